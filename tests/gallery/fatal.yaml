@@ -1,0 +1,13 @@
+version: 1
+backend: opencl
+source: fatal.cl
+params: {fault: [false, true], W: 8}
+defines: {FAULT: $fault}
+tensors:
+  src: {shape: [W], dtype: float32}
+  dst: {shape: [W], dtype: float32, role: output}
+expect: {dst: src}
+
+cases:
+  - {name: wild_write, kernel: wild_write, tags: ["kind:crash", slow], global: [W]}
+  - {name: endless_loop, kernel: endless_loop, tags: ["kind:timeout", slow], global: [1]}
