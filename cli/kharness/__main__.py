@@ -1,0 +1,5 @@
+"""`python -m kharness`."""
+
+from kharness.commands.main import main
+
+main()

@@ -1,0 +1,200 @@
+"""A validated case: its sweep, and the variant for any choice of parameters."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from itertools import product
+from math import floor, prod
+from pathlib import Path
+from typing import Any
+
+from kharness.catalogue.expressions import spell
+from kharness.catalogue.schema import CaseModel, RangeModel, StageModel, XfailModel
+from kharness.catalogue.scope import Locate, Scope
+from kharness.catalogue.settings import setting
+from kharness.catalogue.stages import StageResolver
+from kharness.catalogue.tensors import TensorResolver
+from kharness.catalogue.values import View
+from kharness.catalogue.variant import Params, Stage, Variant, Xfail
+from kharness.errors import InputError, Place, shown
+from kharness.limits import Limit
+from kharness.sources.files import SourceFiles
+from kharness.tensors.spec import Code
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """Use `dataclasses.replace` to vary `overrides`, `source` or `files`."""
+
+    path: Path
+    model: CaseModel
+    locate: Locate
+    stages: Sequence[tuple[StageModel, Locate]]
+    """Each stage with the case's defaults applied; one, for a case with no `stages`."""
+    references: Mapping[str, tuple[Path, Place]]
+    overrides: Params = field(default_factory=dict)
+    """Values from `--set`; a list is a sweep."""
+    source: Path | None = None
+    """The file from `--source`."""
+    files: SourceFiles = field(default_factory=SourceFiles)
+
+    @property
+    def name(self) -> str:
+        return self.model.name or ""
+
+    @cached_property
+    def id(self) -> str:
+        return f"{self.path.stem}/{self.name}"
+
+    @cached_property
+    def place(self) -> Place:
+        return self.locate(())
+
+    @cached_property
+    def parameters(self) -> list[str]:
+        return list(dict.fromkeys(n for one in (self.model.params, *self.model.sets) for n in one))
+
+    @cached_property
+    def swept(self) -> list[str]:
+        """The parameters that ids list."""
+        varied = {*self.overrides, *(name for one in self.model.sets for name in one)}
+        varied |= {n for n, v in self.model.params.items() if isinstance(v, list | RangeModel)}
+        return [name for name in self.parameters if name in varied]
+
+    def pinned(self, params: Params) -> "Case":
+        """This case with parameters set as `--set` would: for variants outside the sweep."""
+        wrapped = {name: [v] if isinstance(v, list) else v for name, v in params.items()}
+        return replace(self, overrides={**self.overrides, **wrapped})
+
+    def variant_id(self, params: Params) -> str:
+        listed = ",".join(f"{name}={spell(params[name])}" for name in self.swept)
+        return f"{self.id}[{listed}]" if listed else self.id
+
+    def sweep(self) -> Iterator[Params]:
+        """Every distinct combination of parameters, before `where` is applied."""
+        grids = [{**self.model.params, **one, **self.overrides} for one in self.model.sets or [{}]]
+        total = sum(prod(map(count_of, grid.values())) for grid in grids)
+        Limit.MAX_VARIANTS.enforce(total, f"case '{self.name}' has {{}} combinations", self.place)
+        seen = set()
+        for grid in grids:
+            for values in product(*(values_of(grid[name]) for name in self.parameters)):
+                if (key := spell(values)) not in seen:
+                    seen.add(key)
+                    yield dict(zip(self.parameters, values, strict=True))
+
+    def admits(self, params: Params) -> bool:
+        """Whether the parameters meet every `where` condition."""
+        scope = self._scope(params, dense=False)
+        try:
+            return all(scope.flag(raw, ("where", i)) for i, raw in enumerate(self.model.where))
+        except InputError as error:
+            raise self._in_variant(error, params) from None
+
+    def variant(self, params: Params, dense: bool = False) -> Variant:
+        """Resolve one variant. `dense` drops the padding that holds only poison."""
+        try:
+            return self._variant(params, self._scope(params, dense))
+        except InputError as error:
+            raise self._in_variant(error, params) from None
+
+    def _in_variant(self, error: InputError, params: Params) -> InputError:
+        return InputError(f"{error.message} (in {self.variant_id(params)})", error.place)
+
+    def _scope(self, params: Params, dense: bool) -> Scope:
+        pending: dict[str, Callable[[], Any]] = {}
+        scope = Scope(dict(params), pending, self.locate)
+        for name, raw in self.model.let.items():
+            pending[name] = partial(scope.value, raw, ("let", name))
+        for name in self.model.tensors:
+            pending[name] = partial(self._view, name, scope, dense)
+        return scope
+
+    def _view(self, name: str, scope: Scope, dense: bool) -> View | None:
+        model = self.model.tensors[name]
+        if not scope.flag(model.when, ("tensors", name, "when")):
+            return None
+        return View(TensorResolver(name, model, scope, self.path.parent).resolve(dense))
+
+    def _variant(self, params: Params, scope: Scope) -> Variant:
+        model = self.model
+        values = {**params, **{name: scope[name] for name in model.let}}
+        views = {name: scope[name] for name in model.tensors}
+        variant_id = self.variant_id(params)
+        needs = model.requires
+        needs = needs if isinstance(needs, dict) else dict.fromkeys(needs, True)
+        return Variant(
+            id=variant_id,
+            case=self.id,
+            place=self.place,
+            backend=model.backend or "",
+            params=params,
+            values=values,
+            tensors={name: view.tensor for name, view in views.items() if view is not None},
+            absent=tuple(name for name, view in views.items() if view is None),
+            stages=self._stages(scope),
+            references=self.references,
+            expect={
+                name: Code(text, self.locate(("expect", name)))
+                for name, text in model.expect.items()
+                if views[name] is not None
+            },
+            data_key=f"{self.name}{spell(sorted(params.items()))}",
+            requires=tuple(n for n, raw in needs.items() if scope.flag(raw, ("requires", n))),
+            xfail=tuple(self._xfails(scope)),
+            deterministic=scope.flag(model.deterministic, ("deterministic",)),
+            selectors=(self.place.file, "-k", variant_id, *self._selectors(params)),
+        )
+
+    def _stages(self, scope: Scope) -> tuple[Stage, ...]:
+        resolvers = []
+        for model, locate in self.stages:
+            own = Scope(scope.known, {}, locate)
+            if own.flag(model.when, ("when",)):
+                resolvers.append(
+                    StageResolver(model, own, self.path.parent, self.model.backend or "")
+                )
+        if not resolvers:
+            raise scope.error("every stage's 'when' is false", ("stages",))
+        sources = self._replaced([resolver.source() for resolver in resolvers])
+        return tuple(r.resolve(s, self.files) for r, s in zip(resolvers, sources, strict=True))
+
+    def _replaced(self, sources: list[Path]) -> list[Path]:
+        """`--source` replaces the case's only source, or else the one with the same file name."""
+        if self.source is None:
+            return sources
+        if len(set(sources)) == 1:
+            return [self.source] * len(sources)
+        if all(source.name != self.source.name for source in sources):
+            names = ", ".join(sorted({source.name for source in sources}))
+            message = f"the stages have several sources, so --source must be named as one: {names}"
+            raise InputError(message, self.place)
+        return [self.source if source.name == self.source.name else source for source in sources]
+
+    def _xfails(self, scope: Scope) -> Iterator[Xfail]:
+        for index, raw in enumerate(self.model.xfail):
+            entry = XfailModel(reason=raw) if isinstance(raw, str) else raw
+            if scope.flag(entry.when, ("xfail", index, "when")):
+                yield Xfail(entry.reason, entry.device, entry.kind)
+
+    def _selectors(self, params: Params) -> Iterator[str]:
+        for name in self.overrides:
+            yield from ("--set", setting(name, params[name]))
+        if self.source:
+            yield from ("--source", shown(self.source))
+
+
+def count_of(raw: Any) -> int:
+    """How many values a parameter or domain has, without listing them."""
+    if isinstance(raw, RangeModel):
+        return floor((raw.max - raw.min) / (raw.step or 1) + 1e-9) + 1
+    return len(raw) if isinstance(raw, list) else 1
+
+
+def values_of(raw: Any) -> Sequence[Any]:
+    """The values of a parameter or domain."""
+    if not isinstance(raw, RangeModel):
+        return raw if isinstance(raw, list) else [raw]
+    step = raw.step or 1
+    if isinstance(raw.min, int) and isinstance(step, int):
+        return range(raw.min, floor(raw.max) + 1, step)
+    return [round(raw.min + index * step, 12) for index in range(count_of(raw))]

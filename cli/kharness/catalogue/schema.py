@@ -1,0 +1,125 @@
+"""The shape of catalogue format 1. The same models validate files and give the JSON Schema."""
+
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+FORMAT_VERSION = 1
+
+T = TypeVar("T")
+Expression = bool | int | float | str
+Expressions = list[Expression] | Expression
+Text = Annotated[
+    str, BeforeValidator(lambda v: str(v) if type(v) in (int, float) else v, str | int)
+]
+Several = Annotated[list[T], BeforeValidator(lambda v: v if isinstance(v, list) else [v], Any)]
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", strict=True, frozen=True, defer_build=True, use_attribute_docstrings=False
+    )
+
+
+def key(description: str, default: Any = None, alias: str | None = None) -> Any:
+    return Field(default, description=description, alias=alias)
+
+
+class RangeModel(Model):
+    min: int | float
+    max: int | float
+    step: int | float | None = key("Distance between values; 1 for whole numbers")
+
+
+class DataModel(Model):
+    min: Expression | None = key("Smallest generated value")
+    max: Expression | None = key("Largest generated value")
+    special: Several[Literal["nan", "inf", "denormal"]] = key("Values to sprinkle in", [])
+    file: Text | None = key("A .npy file that holds the values")
+
+
+class ToleranceModel(Model):
+    exact: Expression = key("Allow no error", False)
+    ulp: Expression | None = key("Units in the last place of the output type")
+    rtol: Expression | None = key("Share of the expected value")
+    atol: Expression | None = key("Absolute error")
+    bound: Text | None = key("Python giving a limit per element; also sees expected and eps")
+    precision: Text | None = key("The float type whose rounding the limit follows")
+
+
+class TensorModel(Model):
+    shape: Expressions | None = key("Logical shape, outermost axis first")
+    dtype: Text | None = key("float32, float16, uint8, ...")
+    role: Literal["input", "output", "inout", "scratch"] = key("How the kernel uses it", "input")
+    axes: list[str] = key("Axis names, for the layout and for reports", [])
+    padding: list[Expressions] | str | None = key("A [before, after] pair per logical axis")
+    layout: Text | None = key("Axes in storage order, such as '(n h) (c/4 w) c%4'")
+    storage: Text = key("buffer, image2d or image3d", "buffer")
+    filter: Literal["nearest", "linear"] = key("Filter of a GL sampler", "nearest")
+    pad_value: Expression | None = key("What padding holds: a number or finite")
+    lane_value: Expression | None = key("What unused lanes hold: a number or finite")
+    pad_writable: Expression = key("Whether the kernel may write into the padding", False)
+    prefill: Expression | list[Any] | None = key("What an output holds before the launch")
+    data: DataModel | list[Any] | Expression | None = key("A range, a file, values or Python")
+    tolerance: ToleranceModel | Literal["exact"] | None = key("The error allowed")
+    when: Expression = key("The tensor exists only where this holds", True)
+
+
+class XfailModel(Model):
+    reason: Text = key("Why the failure is expected", ...)
+    device: Text | None = key("Only on devices whose name contains this")
+    when: Expression = key("Only where this holds", True)
+    kind: str | None = key("Only findings of this kind")
+
+
+class LaunchModel(Model):
+    """The keys that a case and a stage share."""
+
+    name: Text | None = key("The name in ids and reports")
+    source: Text | None = key("The source file")
+    kernel: Text | None = key("The OpenCL entry point")
+    defines: dict[str, Expression | None] = key("Macros; false or null leaves one out", {})
+    includes: Several[Text] = key("Folders searched by #include", [])
+    prelude: Several[Text] = key("Source text placed before the file", [])
+    options: Several[Text] = key("OpenCL build options", [])
+    glsl: Text = key("GLSL version for a shader that has none", "430")
+    symbol: Text | None = key("The variable that holds the kernel in a C++ file")
+    args: dict[str, Any] = key("Argument, uniform or block name to expression", {})
+    convention: Literal["arm"] | None = key("Binds tensor descriptors by their field names")
+    types: dict[str, Text] = key("Typedef or struct name to OpenCL type", {})
+    signature: list[Text] | None = key("Declarations, for a driver that reports none")
+    global_size: Expressions | None = key("Launch size in work-items", alias="global")
+    local: Expressions | None = key("Work-group size")
+    groups: Expressions | None = key("Launch size in work-groups")
+    repeat: dict[str, Expression] = key("Index name to number of launches", {})
+
+
+class StageModel(LaunchModel):
+    when: Expression = key("The stage runs only where this holds", True)
+
+
+class CaseModel(LaunchModel):
+    description: Text | None = key("Free text")
+    tags: Several[Text] = key("Words that --tag selects", [])
+    backend: Literal["opencl", "gl"] | None = key("The API that runs the kernel")
+    params: dict[str, RangeModel | list[Any] | Expression | None] = key("A list is a sweep", {})
+    sets: list[dict[str, RangeModel | list[Any] | Expression | None]] = key(
+        "Explicit combinations of parameters", []
+    )
+    let: dict[str, Any] = key("Derived values", {})
+    where: Several[Expression] = key("Conditions that a variant must meet", [])
+    domain: dict[str, RangeModel | list[Any]] = key("Values for fuzzing and shrinking", {})
+    tensors: dict[str, TensorModel] = key("The kernel's memory", {})
+    stages: list[StageModel] = key("Launches that share the tensors, in order", [])
+    references: dict[str, Text] = key("Alias to Python file", {})
+    expect: dict[str, Text] = key("Per output, a NumPy expression", {})
+    requires: dict[str, Expression] | Several[Text] = key("Device features needed", [])
+    xfail: Several[XfailModel | str] = key("Expected failures, with their reasons", [])
+    deterministic: Expression = key("false lets identical runs differ", True)
+
+
+class CatalogueModel(CaseModel):
+    """A kharness catalogue. Any case key may stand at the top as a default."""
+
+    version: Literal[1]
+    cases: list[CaseModel]

@@ -1,0 +1,89 @@
+"""The names that one variant's expressions see, each worked out when it is first needed."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, TypeVar
+
+from kharness.catalogue.document import KeyPath
+from kharness.catalogue.expressions import evaluate, spell, substitute
+from kharness.errors import InputError, Place
+from kharness.tensors.layout import Shape
+
+T = TypeVar("T")
+Locate = Callable[[KeyPath], Place]
+
+
+class Scope(Mapping[str, Any]):
+    """Every method takes the path of the catalogue key it evaluates, and blames that line."""
+
+    def __init__(
+        self, known: dict[str, Any], pending: Mapping[str, Callable[[], Any]], locate: Locate
+    ) -> None:
+        self.known, self.pending, self.locate = known, pending, locate
+        self._resolving: list[str] = []
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self.known:
+            if name in self._resolving:
+                raise InputError(f"circular definition: {' -> '.join([*self._resolving, name])}")
+            self._resolving.append(name)
+            self.known[name] = self.pending[name]()
+            self._resolving.pop()
+        return self.known[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.known or name in self.pending
+
+    def __iter__(self) -> Iterator[str]:
+        return iter({**self.known, **self.pending})
+
+    def __len__(self) -> int:
+        return len({**self.known, **self.pending})
+
+    def error(self, message: str, path: KeyPath) -> InputError:
+        return InputError(message, self.locate(path))
+
+    def at(self, path: KeyPath, function: Callable[..., T], *arguments: Any) -> T:
+        """Call `function`, giving a place to any input error that has none."""
+        try:
+            return function(*arguments)
+        except InputError as error:
+            raise InputError(error.message, error.place or self.locate(path)) from None
+
+    def value(self, raw: Any, path: KeyPath) -> Any:
+        """Strings are expressions, at any depth of lists and mappings."""
+        if isinstance(raw, list):
+            return [self.value(item, (*path, index)) for index, item in enumerate(raw)]
+        if isinstance(raw, dict):
+            return {name: self.value(item, (*path, name)) for name, item in raw.items()}
+        return self.at(path, evaluate, raw, self) if isinstance(raw, str) else raw
+
+    def flag(self, raw: Any, path: KeyPath) -> bool:
+        value = self.value(raw, path)
+        if isinstance(value, str):
+            raise self.error(f"'{raw}' is the text '{value}', not true or false", path)
+        return bool(value)
+
+    def number(self, raw: Any, path: KeyPath) -> float | None:
+        value = self.value(raw, path)
+        if value is not None and not isinstance(value, int | float):
+            raise self.error(f"'{path[-1]}' must be a number, not {value!r}", path)
+        return value
+
+    def sizes(self, raw: Any, path: KeyPath, least: int = 1) -> Shape:
+        return self.whole(self.value(raw, path), path, least)
+
+    def whole(self, value: Any, path: KeyPath, least: int) -> Shape:
+        """One or several whole numbers of at least `least`."""
+        items = value if isinstance(value, list | tuple) else [value]
+        for item in items:
+            is_whole = isinstance(item, int) or (isinstance(item, float) and item.is_integer())
+            if not is_whole or item < least:
+                wanted = f"whole numbers of at least {least}"
+                raise self.error(f"'{path[-1]}' needs {wanted}, not {spell(value)}", path)
+        return tuple(map(int, items))
+
+    def substituted(self, raw: str, path: KeyPath) -> Any:
+        return self.at(path, substitute, raw, self) if "$" in raw else raw
+
+    def text(self, raw: str, path: KeyPath) -> str:
+        return spell(self.substituted(raw, path))

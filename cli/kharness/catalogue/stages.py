@@ -1,0 +1,146 @@
+"""Resolves a case's source, arguments and launch sizes for one variant."""
+
+import re
+import shlex
+from functools import lru_cache
+from itertools import product
+from math import prod
+from pathlib import Path
+from typing import Any
+
+from kharness.catalogue.expressions import spell
+from kharness.catalogue.schema import StageModel
+from kharness.catalogue.scope import Scope
+from kharness.catalogue.variant import Launch, Stage
+from kharness.limits import Limit
+from kharness.sources.files import Request, SourceFiles
+from kharness.sources.program import Define, Program
+from kharness.tensors.layout import Shape
+
+_MACRO_HEAD = re.compile(r"[A-Za-z_]\w*(\([\w\s,.]*\))?")
+
+
+class StageResolver:
+    def __init__(self, model: StageModel, scope: Scope, folder: Path, backend: str) -> None:
+        self.model, self.scope, self.folder, self.backend = model, scope, folder, backend
+
+    def source(self) -> Path:
+        return _resolved(self.folder, self.scope.text(self.model.source or "", ("source",)))
+
+    def resolve(self, source: Path, files: SourceFiles) -> Stage:
+        model, scope = self.model, self.scope
+        signature = model.signature
+        return Stage(
+            name=model.name,
+            program=self._program(source, files),
+            kernel=scope.text(model.kernel or "", ("kernel",)) if self.backend != "gl" else "main",
+            launches=self._launches(),
+            convention=model.convention,
+            types={name: scope.text(text, ("types", name)) for name, text in model.types.items()},
+            signature=None if signature is None else tuple(self._texts(signature, "signature")),
+            place=scope.locate(("groups",) if model.global_size is None else ("global",)),
+            arg_places={"": scope.locate(("args",))}
+            | {name: scope.locate(("args", name)) for name in model.args},
+        )
+
+    def _texts(self, raw: list[str], key: str) -> list[str]:
+        return [self.scope.text(text, (key, index)) for index, text in enumerate(raw)]
+
+    def _program(self, source: Path, files: SourceFiles) -> Program:
+        model, scope = self.model, self.scope
+        defines = self._defines()
+        folders, options = self._options()
+        request = Request(
+            path=source,
+            folders=tuple(_resolved(self.folder, name) for name in folders),
+            symbol=model.symbol and scope.text(model.symbol, ("symbol",)),
+            prelude="\n".join(self._texts(model.prelude, "prelude")),
+            prelude_place=scope.locate(("prelude",)),
+            headers=tuple((d.head, d.value) for d in defines if d.value.startswith(('"', "<"))),
+        )
+        unit = scope.at(("source",), files.unit, request)
+        if self.backend != "gl":
+            return Program(unit, defines, options)
+        return Program(unit, defines, (), unit.version or scope.text(model.glsl, ("glsl",)))
+
+    def _options(self) -> tuple[list[str], tuple[str, ...]]:
+        """Include folders, with those that -I names, and the other build options."""
+        folders, options = self._texts(self.model.includes, "includes"), []
+        try:
+            words = iter(shlex.split(" ".join(self._texts(self.model.options, "options"))))
+        except ValueError as error:
+            raise self.scope.error(f"cannot read 'options': {error}", ("options",)) from None
+        for word in words:
+            if word.startswith("-I"):
+                folders.append(word[2:] or next(words, ""))
+            elif word.startswith(("-include", "-imacros")) or " " in word:
+                message = f"write the option '{word}' under 'prelude' or 'defines'"
+                raise self.scope.error(message, ("options",))
+            else:
+                options.append(word)
+        return folders, tuple(options)
+
+    def _defines(self) -> tuple[Define, ...]:
+        defines = []
+        for head, raw in self.model.defines.items():
+            path = ("defines", head)
+            if not _MACRO_HEAD.fullmatch(head):
+                hint = "inside {...}, quote a key or value that holds a comma"
+                raise self.scope.error(f"'{head}' is not a macro name; {hint}", path)
+            value = self.scope.substituted(raw, path) if isinstance(raw, str) else raw
+            if value is not False and value is not None:
+                text = "1" if value is True else re.sub(r"\\?\n", " ", spell(value)).strip()
+                defines.append(Define(head, text, self.scope.locate(path)))
+        return tuple(defines)
+
+    def _launches(self) -> tuple[Launch, ...]:
+        scope, repeat = self.scope, self.model.repeat
+        counts = [prod(scope.sizes(raw, ("repeat", name))) for name, raw in repeat.items()]
+        Limit.MAX_VARIANTS.enforce(prod(counts), "{} launches", scope.locate(("repeat",)))
+        indices = (
+            dict(zip(repeat, values, strict=True)) for values in product(*map(range, counts))
+        )
+        return tuple(map(self._launch, indices))
+
+    def _launch(self, indices: dict[str, int]) -> Launch:
+        model = self.model
+        scope = Scope(self.scope.known | indices, {}, self.scope.locate) if indices else self.scope
+        launch = Launch(
+            args=indices | _flattened(scope.value(model.args, ("args",))),
+            global_size=_size(scope, model.global_size, "global"),
+            local=_size(scope, model.local, "local"),
+            groups=_size(scope, model.groups, "groups"),
+        )
+        size = launch.global_size or launch.groups
+        if size is None:
+            raise scope.error("the launch size is null", ("global",))
+        if self.backend == "gl":
+            return launch
+        if launch.groups and not launch.local:
+            raise scope.error("'groups' needs 'local' on OpenCL", ("groups",))
+        if launch.local and len(launch.local) != len(size):
+            raise scope.error(f"'local' needs {len(size)} sizes, as the launch has", ("local",))
+        return launch
+
+
+def _size(scope: Scope, raw: Any, key: str) -> Shape | None:
+    if (value := scope.value(raw, (key,))) is None:
+        return None
+    size = scope.whole(value, (key,), 1)
+    if not 1 <= len(size) <= 3 or max(size) >= 2**32:
+        raise scope.error(f"'{key}' needs one to three sizes below 2^32, not {spell(size)}", (key,))
+    return size
+
+
+def _flattened(args: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Members of a block or struct, given as a nested mapping, under their dotted names."""
+    flat = {}
+    for name, value in args.items():
+        nested = isinstance(value, dict)
+        flat.update(_flattened(value, f"{prefix}{name}.") if nested else {prefix + name: value})
+    return flat
+
+
+@lru_cache(256)
+def _resolved(folder: Path, name: str) -> Path:
+    return (folder / name).resolve()

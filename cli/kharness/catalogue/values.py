@@ -1,0 +1,87 @@
+"""What expressions give besides numbers, text and lists."""
+
+from dataclasses import dataclass, replace
+from math import prod
+
+from kharness.errors import InputError
+from kharness.tensors.layout import Shape
+from kharness.tensors.spec import Tensor
+
+AXIS_LETTERS = "xyzw"
+
+
+@dataclass(frozen=True)
+class LocalMemory:
+    nbytes: int
+
+
+@dataclass(frozen=True)
+class Sampler:
+    address: str = "clamp_to_edge"
+    filter: str = "nearest"
+    normalized: bool = False
+
+    def __post_init__(self) -> None:
+        modes = ("none", "clamp", "clamp_to_edge", "repeat", "mirrored_repeat")
+        if self.address not in modes or self.filter not in ("nearest", "linear"):
+            raise InputError(f"a sampler's address is one of {modes}, its filter nearest or linear")
+
+
+@dataclass(frozen=True, repr=False)
+class View:
+    """A tensor as expressions see it, perhaps with its outer axes indexed away."""
+
+    tensor: Tensor
+    index: Shape = ()
+    steps: Shape = (1, 1, 1, 1)
+    """Elements that one work-item advances on x, y, z and w."""
+
+    ATTRIBUTES = ("shape", "stride", "offset", "size", "dtype", "itemsize", "nbytes", "extent")
+
+    @property
+    def shape(self) -> Shape:
+        return self.tensor.shape[len(self.index) :]
+
+    @property
+    def stride(self) -> tuple[int | None, ...]:
+        return self.tensor.layout.stride[len(self.index) :]
+
+    @property
+    def offset(self) -> int:
+        layout = self.tensor.layout
+        return layout.offset + sum(
+            i * (stride or 0) for i, stride in zip(self.index, layout.stride, strict=False)
+        )
+
+    @property
+    def size(self) -> int:
+        return prod(self.shape)
+
+    @property
+    def dtype(self) -> str:
+        return self.tensor.dtype
+
+    @property
+    def itemsize(self) -> int:
+        return self.tensor.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        return self.tensor.nbytes
+
+    @property
+    def extent(self) -> Shape:
+        return self.tensor.extent
+
+    def step(self, x: int = 1, y: int = 1, z: int = 1, w: int = 1) -> "View":
+        return replace(self, steps=(x, y, z, w))
+
+    def __getitem__(self, index: int) -> "View":
+        if not self.shape or self.stride[0] is None:
+            raise InputError(f"{self} has no outer axis with a stride to index")
+        if not isinstance(index, int) or not 0 <= index < self.shape[0]:
+            raise InputError(f"index {index} is outside {self}, whose shape is {self.shape}")
+        return replace(self, index=(*self.index, index))
+
+    def __repr__(self) -> str:
+        return self.tensor.name + "".join(f"[{i}]" for i in self.index)

@@ -1,0 +1,119 @@
+"""The options that commands share, gathered into the values that the library takes."""
+
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+from kharness.catalogue.selection import Query
+from kharness.catalogue.settings import parse_setting
+from kharness.errors import InputError, Place
+from kharness.files import write_atomically
+from kharness.options import Options
+from kharness.runner import Runner, core_count
+from kharness.workers.pool import Pool
+
+Command = Callable[..., Any]
+FILE = click.Path(dir_okay=False, path_type=Path)
+
+json_option = click.option("--json", "json_file", type=FILE, help="Write the results as JSON.")
+
+
+def _with(function: Command, *decorators: Callable[[Command], Command]) -> Command:
+    for decorator in reversed(decorators):
+        function = decorator(function)
+    return function
+
+
+def selecting(command: Command) -> Command:
+    """Adds PATH..., -k, --tag, --set and --source; passes `query`."""
+
+    @wraps(command)
+    def gather(**given: Any) -> Any:
+        paths, patterns, tags = given.pop("paths"), given.pop("patterns"), given.pop("tags")
+        settings = dict(map(parse_setting, given.pop("settings")))
+        source = given.pop("source")
+        return command(query=Query(paths, patterns, tags, settings, source), **given)
+
+    return _with(
+        gather,
+        click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path()),
+        click.option(
+            "-k",
+            "patterns",
+            metavar="PATTERN",
+            multiple=True,
+            help="Only ids that match: a substring, a glob or a whole id.",
+        ),
+        click.option(
+            "--tag", "tags", metavar="TAG", multiple=True, help="Only cases with this tag."
+        ),
+        click.option(
+            "--set",
+            "settings",
+            metavar="NAME=VALUE",
+            multiple=True,
+            help="Replace a parameter's values.",
+        ),
+        click.option("--source", type=FILE, help="Use this file in place of the cases' source."),
+    )
+
+
+def running(command: Command) -> Command:
+    """Adds the options of a run; passes `options` and an open `runner`."""
+
+    @wraps(command)
+    def gather(jobs: int | None, **given: Any) -> Any:
+        keys = ("seed", "devices", "timeout", "sanitize", "batch", "cache")
+        options = Options(**{key: given.pop(key) for key in keys})
+        with Runner(Pool(jobs or core_count())) as runner:
+            return command(options=options, runner=runner, **given)
+
+    seconds = click.FloatRange(0, min_open=True)
+    return _with(
+        gather,
+        click.option(
+            "--device",
+            "devices",
+            metavar="NAME",
+            multiple=True,
+            help="Part of a device's name, its id, cpu or gpu. Repeat it for two back ends.",
+        ),
+        click.option(
+            "--seed",
+            type=int,
+            metavar="N",
+            default=Options.seed,
+            show_default=True,
+            help="Seed of the data.",
+        ),
+        click.option(
+            "--timeout",
+            type=seconds,
+            metavar="SECONDS",
+            default=Options.timeout,
+            show_default=True,
+            help="Limit for one launch.",
+        ),
+        click.option(
+            "-j",
+            "--jobs",
+            type=click.IntRange(1),
+            metavar="N",
+            help="Worker processes.  [default: the cores]",
+        ),
+        click.option("--sanitize", is_flag=True, help="Run under Oclgrind."),
+        click.option(
+            "--batch/--no-batch", default=True, help="Build many variants in one program."
+        ),
+        click.option("--cache/--no-cache", default=True, help="Keep compiled programs on disk."),
+    )
+
+
+def save(path: Path, content: bytes) -> None:
+    try:
+        write_atomically(path, content)
+    except OSError as error:
+        raise InputError(f"cannot write: {error.strerror}", Place(str(path))) from None

@@ -1,0 +1,32 @@
+"""`kharness devices`."""
+
+import click
+
+from kharness.backends.base import choose
+from kharness.backends.registry import BACKENDS
+from kharness.report.terminal import make_console, say
+from kharness.results import Exit
+from kharness.workers.pool import devices_of
+
+
+@click.command("devices")
+def command() -> None:
+    """List the devices, and say what to install where a back end has none.
+
+    \b
+    Example:
+      kharness devices
+    """
+    console = make_console()
+    found = devices_of(BACKENDS)
+    for backend, devices in found.items():
+        if isinstance(devices, str):
+            say(console, f"{backend}: unusable: {devices}", "yellow")
+            continue
+        for device in devices:
+            role = "for --sanitize" if backend == "oclgrind" else "default"
+            marks = ["GPU" if device.is_gpu else "CPU"] + [role] * (device == choose(devices, ()))
+            say(console, f"{device.id:<11}{device.name} ({device.driver})  [{', '.join(marks)}]")
+    raise SystemExit(
+        Exit.NOTHING_RAN if all(isinstance(d, str) for d in found.values()) else Exit.OK
+    )

@@ -1,0 +1,62 @@
+"""The `kharness` command. Each subcommand is the `command` of the module with its name."""
+
+import os
+import signal
+import sys
+from importlib import import_module
+from pkgutil import iter_modules
+from typing import Any
+
+import click
+
+from kharness import commands
+from kharness.errors import InputError
+
+_SUFFIX = "_command"
+
+
+class _Commands(click.Group):
+    """Imports a subcommand only when it is asked for."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        modules = [module.name for module in iter_modules(commands.__path__)]
+        return [name.removesuffix(_SUFFIX) for name in modules if name.endswith(_SUFFIX)]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        found: click.Command = import_module(f"kharness.commands.{cmd_name}{_SUFFIX}").command
+        return found
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            from kharness.report.text import printable
+
+            click.echo(printable(f"error: {error}"), err=True)
+            ctx.exit(2)
+        except KeyboardInterrupt:
+            click.echo("interrupted", err=True)
+            ctx.exit(130)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="kharness")
+def cli() -> None:
+    """Test GPU compute kernels against NumPy references, with no host code.
+
+    \b
+    Example:
+      kharness run bundled:im2col
+
+    Exit status: 0 passed, 1 a kernel failed, 2 bad input, 3 nothing could run.
+    """
+
+
+def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # this process does no linear algebra
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    cli(prog_name="kharness")

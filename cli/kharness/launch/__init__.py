@@ -1,0 +1,1 @@
+"""From a variant and a compiled signature to what a back end needs: bytes and sizes."""

@@ -1,0 +1,24 @@
+"""How variants are run."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Options:
+    seed: int = 0
+    devices: tuple[str, ...] = ()
+    """Parts of device names. Each back end takes the first that it has a device for."""
+    timeout: float = 60.0
+    """Seconds that one launch may take."""
+    sanitize: bool = False
+    batch: bool = True
+    cache: bool = True
+    optimise: bool = True
+    compile_only: bool = False
+    patterns: tuple[str, ...] = ()
+    """Only these data patterns; by default, all that apply."""
+    evidence: Literal["none", "failures", "all"] = "none"
+    """Which results carry their arrays."""
+    timings: int = 0
+    """How many times to time a variant that passes."""

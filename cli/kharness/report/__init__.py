@@ -1,0 +1,1 @@
+"""Terminal and file reports. They only read results."""

@@ -1,0 +1,1 @@
+"""Fuzz, shrink, bisect, compare, mutate and bench: all clients of the ordinary runner."""

@@ -1,0 +1,1 @@
+"""Kernel source text: includes, defines, preludes, line maps and batches."""

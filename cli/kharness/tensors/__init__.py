@@ -1,0 +1,1 @@
+"""Seeded data, layouts, padding and poison."""

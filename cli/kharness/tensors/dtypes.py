@@ -1,0 +1,59 @@
+"""Element types, by their NumPy and OpenCL names."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kharness.errors import InputError, suggestion
+
+Array = NDArray[Any]
+Mask = NDArray[np.bool_]
+
+C_NAMES = {
+    "float16": "half",
+    "float32": "float",
+    "float64": "double",
+    "int8": "char",
+    "uint8": "uchar",
+    "int16": "short",
+    "uint16": "ushort",
+    "int32": "int",
+    "uint32": "uint",
+    "int64": "long",
+    "uint64": "ulong",
+}
+NUMPY_NAMES = {c_name: name for name, c_name in C_NAMES.items()}
+
+
+def canonical(name: str) -> str:
+    """The NumPy name of a type. `float` is OpenCL's 32-bit float, not Python's."""
+    found = NUMPY_NAMES.get(name, name)
+    if found not in C_NAMES:
+        raise InputError(f"unknown dtype '{name}'{suggestion(str(name), C_NAMES)}")
+    return found
+
+
+def is_float(dtype: str) -> bool:
+    return dtype.startswith("float")
+
+
+def bits(values: Array) -> Array:
+    """The same memory as unsigned integers, so that NaNs compare by payload."""
+    return values.view(f"u{values.itemsize}")
+
+
+def convert(value: object, dtype: str) -> Array:
+    """Numbers as `dtype`. Floats may round; anything else that would change is an error."""
+    try:
+        given = np.asarray(value)
+    except ValueError:
+        raise InputError("the rows have different lengths") from None
+    if given.dtype.kind not in "biuf":
+        raise InputError(f"{value!r:.60} does not fit {dtype}")
+    with np.errstate(all="ignore"):
+        stored = given.astype(dtype)
+        lost = np.isinf(stored) & np.isfinite(given) if is_float(dtype) else stored != given
+    if lost.any():
+        raise InputError(f"{given[lost].flat[0].item()!r} does not fit {dtype}")
+    return stored

@@ -1,0 +1,174 @@
+"""Where each logical element of a tensor is stored.
+
+Every axis is padded, then split into blocks of `lanes[axis]` elements (1 when it is not split).
+The pieces are stored densely in the order of `dims`.
+"""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from kharness.errors import InputError, suggestion
+from kharness.tensors.dtypes import Array, Mask
+
+Shape = tuple[int, ...]
+Padding = tuple[tuple[int, int], ...]
+
+
+class Piece(NamedTuple):
+    axis: int
+    is_lane: bool
+
+
+@dataclass(frozen=True)
+class Layout:
+    shape: Shape
+    padding: Padding
+    lanes: Shape
+    dims: tuple[tuple[Piece, ...], ...]
+
+    @cached_property
+    def padded(self) -> Shape:
+        return tuple(n + sum(pair) for n, pair in zip(self.shape, self.padding, strict=True))
+
+    @cached_property
+    def storage_shape(self) -> Shape:
+        return tuple(prod(map(self._length, dim)) for dim in self.dims)
+
+    @cached_property
+    def size(self) -> int:
+        """Stored elements, with padding and unused lanes."""
+        return prod(self.storage_shape)
+
+    @cached_property
+    def order(self) -> Shape:
+        """The logical axes in storage order, innermost first."""
+        return tuple(piece.axis for piece in self._steps if not piece.is_lane)
+
+    @cached_property
+    def stride(self) -> tuple[int | None, ...]:
+        """Elements between neighbours on each axis; None where lanes are stored apart."""
+        strides: list[int | None] = []
+        for axis, lanes in enumerate(self.lanes):
+            block = self._steps[Piece(axis, False)]
+            lane = self._steps[Piece(axis, True)] if lanes > 1 else block
+            strides.append(lane if lane * lanes == block else None)
+        return tuple(strides)
+
+    @cached_property
+    def offset(self) -> int:
+        return sum(self._along(axis, pair[0]) for axis, pair in enumerate(self.padding))
+
+    def read(self, stored: Array) -> Array:
+        """The logical elements of flat storage: a view where the layout allows one."""
+        if None in self.stride:
+            picked: Array = stored[self._positions()]
+            return picked
+        size = stored.itemsize
+        strides = [(step or 0) * size for step in self.stride]
+        return np.ndarray(self.shape, stored.dtype, stored, self.offset * size, strides)
+
+    def write(self, stored: Array, values: Array) -> None:
+        if None in self.stride:
+            stored[self._positions()] = values
+        else:
+            self.read(stored)[...] = values
+
+    def padding_mask(self) -> Mask | None:
+        """Which stored elements are padding; None when there are none."""
+        if self.padded == self.shape:
+            return None
+        mask = np.zeros(self.size, bool)
+        self._whole().write(mask, np.asarray(True))
+        self.write(mask, np.asarray(False))
+        return mask
+
+    def unused_mask(self) -> Mask | None:
+        """Which stored elements are unused lanes; None when there are none."""
+        if self.size == prod(self.padded):
+            return None
+        mask = np.ones(self.size, bool)
+        self._whole().write(mask, np.asarray(False))
+        return mask
+
+    def index_of(self, position: int) -> Shape:
+        """The logical index of a stored element: outside the shape for padding and lanes."""
+        index = [-before for before, _ in self.padding]
+        for piece, step in self._steps.items():
+            weight = 1 if piece.is_lane else self.lanes[piece.axis]
+            index[piece.axis] += position // step % self._length(piece) * weight
+        return tuple(index)
+
+    def _whole(self) -> "Layout":
+        """The same storage, with the padding counted as logical elements."""
+        return Layout(self.padded, ((0, 0),) * len(self.shape), self.lanes, self.dims)
+
+    def _length(self, piece: Piece) -> int:
+        lanes = self.lanes[piece.axis]
+        return lanes if piece.is_lane else -(-self.padded[piece.axis] // lanes)
+
+    @cached_property
+    def _steps(self) -> dict[Piece, int]:
+        steps, step = {}, 1
+        for piece in reversed([piece for dim in self.dims for piece in dim]):
+            steps[piece] = step
+            step *= self._length(piece)
+        return steps
+
+    def _along(self, axis: int, index: int) -> int:
+        block, lane = divmod(index, self.lanes[axis])
+        return block * self._steps[Piece(axis, False)] + lane * self._steps.get(
+            Piece(axis, True), 0
+        )
+
+    def _positions(self) -> Array:
+        per_axis = [
+            [self._along(axis, before + i) for i in range(n)]
+            for axis, (n, (before, _)) in enumerate(zip(self.shape, self.padding, strict=True))
+        ]
+        return np.asarray(sum(np.ix_(*per_axis)))
+
+
+_PIECE = re.compile(r"([^\W\d]\w*)(?:([/%])([1-9]\d*))?")
+
+
+def make_layout(shape: Shape, padding: Padding, axes: tuple[str, ...], text: str | None) -> Layout:
+    """A layout from its catalogue spelling, such as `(n h) (c/4 w) c%4`; None is row-major."""
+    if text is None:
+        dims = tuple((Piece(axis, False),) for axis in range(len(shape)))
+        return Layout(shape, padding, (1,) * len(shape), dims)
+    if shape and not axes:
+        raise InputError("a layout needs 'axes' to name the axes, such as axes: [n, c, h, w]")
+    return Layout(shape, padding, *_parse(text, axes))
+
+
+@lru_cache(256)
+def _parse(text: str, axes: tuple[str, ...]) -> tuple[Shape, tuple[tuple[Piece, ...], ...]]:
+    uses: dict[str, list[tuple[str, int]]] = {axis: [] for axis in axes}
+    dims = []
+    for group, single in re.findall(r"\(([^()]*)\)|(\S+)", re.sub(r"\s*([/%])\s*", r"\1", text)):
+        dim = []
+        for word in (group or single).split():
+            if word == "1":
+                continue
+            if not (match := _PIECE.fullmatch(word)):
+                raise InputError(f"cannot read '{word}' in layout; write it as c, c/4, c%4 or 1")
+            if match[1] not in uses:
+                raise InputError(
+                    f"unknown axis '{match[1]}' in layout; write the axes ({' '.join(axes)}) "
+                    f"with spaces between them{suggestion(match[1], axes)}"
+                )
+            uses[match[1]].append((match[2] or "", int(match[3] or 1)))
+            dim.append(Piece(axes.index(match[1]), match[2] == "%"))
+        dims.append(tuple(dim))
+    for axis, found in uses.items():
+        lanes = found[0][1] if found else 1
+        if sorted(found) not in ([("", 1)], [("%", lanes), ("/", lanes)]):
+            raise InputError(
+                f"layout '{text}' must hold axis '{axis}' once, or as a pair like {axis}/4 {axis}%4"
+            )
+    return tuple(found[0][1] for found in uses.values()), tuple(dims)

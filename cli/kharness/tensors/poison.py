@@ -1,0 +1,40 @@
+"""Values for memory that a correct kernel neither reads nor leaves in its output.
+
+No single value shows every misuse: `max` swallows NaN, `min` a large value, and any integer can
+be a right answer. So there are three fills. Each tensor has its own value in each, so that copied
+poison can be traced.
+"""
+
+from enum import Enum
+from functools import cache
+
+import numpy as np
+
+from kharness.tensors.dtypes import Array, is_float
+
+# Quiet NaNs: drivers preserve their payloads, but quieten signalling ones.
+_NAN_BITS = {"float16": 0x7F50, "float32": 0x7FC1_A500, "float64": 0x7FF8_0001_A5A5_A500}
+_LARGE = {"float16": 60_000.0, "float32": 1e30, "float64": 1e30}
+_MODEST = 1000.0  # stays finite in half arithmetic
+
+
+class Fill(Enum):
+    NAN = "NaN"
+    HIGH = "large positive"
+    LOW = "large negative"
+
+
+@cache
+def poison(dtype: str, fill: Fill, number: int, finite: bool = False) -> Array:
+    """The value of `fill` for a variant's tensor `number`, as an array with no axes."""
+    number %= 32
+    size = np.dtype(dtype).itemsize
+    if not is_float(dtype):
+        info = np.iinfo(dtype)
+        if fill is Fill.NAN:
+            return np.array(int("a5" * size, 16) + number, f"u{size}").view(dtype)
+        return np.array(info.max - number if fill is Fill.HIGH else info.min + 1 + number, dtype)
+    if fill is Fill.NAN and not finite:
+        return np.array(_NAN_BITS[dtype] + number, f"u{size}").view(dtype)
+    scale = {Fill.NAN: 0.25, Fill.HIGH: 1, Fill.LOW: -1}[fill] * (1 - number / 64)
+    return np.array(scale * (_MODEST if finite else _LARGE[dtype]), dtype)

@@ -1,0 +1,1 @@
+"""Spawned processes, deadlines and restarts, and the work done inside them."""

@@ -1,0 +1,56 @@
+"""One worker process, as its parent sees it."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+from collections.abc import Hashable
+from contextlib import suppress
+from multiprocessing.connection import Connection
+
+from kharness.workers.capture import Capture
+from kharness.workers.watch import Phase, Watch
+
+
+class Worker:
+    """Spawned, never forked: drivers hang in a forked child."""
+
+    def __init__(self) -> None:
+        self.needs: Hashable | None = None
+        ours, theirs = socket.socketpair()
+        self._output = tempfile.TemporaryFile("a+b")  # noqa: SIM115 (closed in stop)
+        self.capture = Capture(self._output.fileno())
+        with theirs, tempfile.TemporaryFile() as shared:
+            self.watch = Watch(shared.fileno())
+            self.watch.enter(Phase.SETUP)
+            descriptors = (theirs.fileno(), shared.fileno())
+            self.process = subprocess.Popen(
+                # -P: a file in the working directory must not stand in for a module.
+                [sys.executable, "-P", "-u", "-m", "kharness.workers.main", *map(str, descriptors)],
+                stdin=subprocess.PIPE,
+                stdout=self._output,
+                stderr=self._output,
+                pass_fds=descriptors,
+                start_new_session=True,  # Ctrl-C is the parent's to handle
+                env={"OPENBLAS_NUM_THREADS": "1", **os.environ},
+            )
+        self.connection = Connection(ours.detach())
+
+    def cause_of_death(self) -> str:
+        """Call once the connection has closed."""
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(5)
+        code = self.process.returncode
+        if code is not None and -code in list(signal.Signals):
+            return f"{signal.Signals(-code).name} ({signal.strsignal(-code)})"
+        return f"exit status {code}"
+
+    def stop(self) -> None:
+        """Kill the process and whatever it started, such as a linker."""
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.communicate()
+        self.connection.close()
+        self._output.close()

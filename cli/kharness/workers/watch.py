@@ -1,0 +1,53 @@
+"""What a worker is doing, in memory that its parent can still read after the worker has died."""
+
+import mmap
+import os
+import struct
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import IntEnum
+
+_RECORD = struct.Struct("dq")
+_LEAST_PATIENCE = 60.0
+_CODEGEN_GRACE = 2.0
+
+
+class Phase(IntEnum):
+    SETUP = 0
+    BATCH = 1
+    BUILD = 2
+    FIRST_LAUNCH = 3
+    LAUNCH = 4
+    HOST = 5
+    """References and checks."""
+
+    def allowed(self, timeout: float) -> float:
+        """Seconds. The timeout is meant for kernels, so a short one does not hurry the rest."""
+        if self is Phase.LAUNCH:
+            return timeout
+        if self is Phase.FIRST_LAUNCH:  # some drivers generate machine code here
+            return timeout + _CODEGEN_GRACE
+        return max(timeout, _LEAST_PATIENCE) * (2 if self is Phase.BATCH else 1)
+
+
+class Watch:
+    def __init__(self, descriptor: int) -> None:
+        os.ftruncate(descriptor, _RECORD.size)
+        self._memory = mmap.mmap(descriptor, _RECORD.size)
+
+    def enter(self, phase: Phase) -> None:
+        self._memory[:] = _RECORD.pack(time.monotonic(), phase)
+
+    @contextmanager
+    def during(self, phase: Phase) -> Iterator[None]:
+        self.enter(phase)
+        try:
+            yield
+        finally:
+            self.enter(Phase.HOST)
+
+    def read(self) -> tuple[Phase, float]:
+        """The phase, and the seconds spent in it."""
+        since, phase = _RECORD.unpack(self._memory[:])
+        return Phase(phase), time.monotonic() - since
