@@ -1,0 +1,53 @@
+"""Helpers that the tests share."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from textwrap import dedent
+
+from kharness.catalogue.selection import Query, select
+from kharness.options import Options
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+def kharness(*arguments, cwd=ROOT, env=None):
+    """Run the real command line."""
+    return subprocess.run(
+        [sys.executable, "-m", "kharness", *map(str, arguments)],
+        cwd=cwd,
+        env={**os.environ, **(env or {})},
+        capture_output=True,
+        text=True,
+        timeout=600,
+        check=False,
+    )
+
+
+class Project:
+    """A user's folder."""
+
+    def __init__(self, folder, runner):
+        self.folder, self.runner = folder, runner
+
+    def write(self, name, text):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(dedent(text).lstrip("\n"), encoding="utf-8")
+        return path
+
+    def variants(self, name, **query):
+        selection = select(Query([self.folder / name], **query))
+        return [choice.variant() for choice in selection.choices]
+
+    def results(self, name, **options):
+        """Run a catalogue on the shared workers, which is faster than the command line."""
+        return self.runner.results(self.variants(name), Options(**options))
+
+    def cli(self, *arguments, env=None):
+        return kharness(*arguments, cwd=self.folder, env=env)
+
+    def json(self, name):
+        return json.loads((self.folder / name).read_text())
