@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum
+from functools import cached_property
 from typing import Any
 
 from kharness.errors import Place
@@ -113,6 +114,35 @@ class Result:
 
 
 @dataclass(frozen=True)
+class Shard:
+    """One part of a selection, with what every other part must agree on."""
+
+    index: int
+    """From 1 to `count`."""
+    count: int
+    total: int
+    """The variants of all the shards together."""
+    selection: str
+    """SHA-256 over their ids and parameters."""
+    sources: str
+    """SHA-256 over their kernels, headers, catalogues, references and data."""
+    mode: str
+    """`run`, `sanitize` or `compile-only`."""
+
+
+@dataclass(frozen=True)
+class Changes:
+    """How a run differs from a baseline, as variant ids."""
+
+    new: tuple[str, ...] = ()
+    known: tuple[str, ...] = ()
+    fixed: tuple[str, ...] = ()
+    skipped: tuple[str, ...] = ()
+    """Ran in the baseline, and is skipped now."""
+    vanished: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Run:
     results: tuple[Result, ...]
     selected: int
@@ -121,21 +151,42 @@ class Run:
     seed: int = 0
     seconds: float = 0.0
     interrupted: bool = False
+    deselected: tuple[str, ...] = ()
+    """Ids that `--changed` or `--last-failed` left out."""
+    notes: tuple[str, ...] = ()
+    """How the selection was narrowed, in words."""
+    shard: Shard | None = None
+    fail_on_skip: bool = False
+    baseline: Changes | None = None
 
     @property
     def counts(self) -> Counter[Status]:
         return Counter(result.status for result in self.results)
 
+    @cached_property
+    def known(self) -> frozenset[str]:
+        """Ids of the failures that the baseline excuses."""
+        return frozenset(self.baseline.known if self.baseline else ())
+
+    def blocks(self, result: Result) -> bool:
+        """Whether this result keeps the run from being green."""
+        if result.status is Status.SKIP:
+            return self.fail_on_skip and result.reason != COMPILED_ONLY
+        return result.status.is_red and result.id not in self.known
+
+    @property
+    def ok(self) -> bool:
+        return self.exit_code is Exit.OK
+
     @property
     def exit_code(self) -> Exit:
-        counts = self.counts
         if self.interrupted:
             return Exit.INTERRUPTED
-        if counts[Status.ERROR]:
+        if self.counts[Status.ERROR]:
             return Exit.BAD_INPUT
-        if counts[Status.FAIL] or counts[Status.XPASS]:
-            return Exit.FAILED
-        compiled = any(result.reason == COMPILED_ONLY for result in self.results)
-        return (
-            Exit.OK if counts[Status.PASS] or counts[Status.XFAIL] or compiled else Exit.NOTHING_RAN
-        )
+        if not self.selected and not self.results and (self.deselected or self.shard):
+            return Exit.OK
+        if all(r.status is Status.SKIP and r.reason != COMPILED_ONLY for r in self.results):
+            return Exit.NOTHING_RAN
+        unfinished = len(self.results) < self.selected
+        return Exit.FAILED if unfinished or any(map(self.blocks, self.results)) else Exit.OK

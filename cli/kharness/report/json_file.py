@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Any
 
 from kharness.errors import Place
@@ -29,6 +30,11 @@ def run_to_json(run: Run) -> dict[str, Any]:
         "seed": run.seed,
         "seconds": run.seconds,
         "counts": dict(run.counts),
+        "deselected": run.deselected,
+        "notes": run.notes,
+        "shard": run.shard and asdict(run.shard),
+        "fail_on_skip": run.fail_on_skip,
+        "baseline": run.baseline and asdict(run.baseline),
         "results": list(map(result_to_json, run.results)),
     }
 
