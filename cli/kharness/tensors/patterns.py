@@ -11,6 +11,7 @@ from kharness.tensors.spec import Generated, Tensor
 
 PATTERNS = ("mixed", "negative", "positive", "ties", "wide", "extremes", "special")
 _WIDE = 8.0  # past the usual activation clamps, and small enough for exp() in half precision
+_MOST_STEPS = 120  # there are up to twice as many levels, and a byte picks one
 _INTEGER_SPAN = {1: 255, 2: 100, 4: 1000, 8: 1000}
 
 
@@ -41,7 +42,7 @@ def patterns_for(tensors: Iterable[Tensor]) -> list[str]:
 def generate(tensor: Tensor, data: Generated, pattern: str, rng: np.random.Generator) -> Array:
     low, high = _span(tensor.dtype, data, pattern)
     if pattern == "ties":
-        return _pick(_levels(low, high, tensor.dtype), tensor, rng)
+        return _pick(_levels(low, high, tensor), tensor, rng)
     if not is_float(tensor.dtype):
         values: Array = rng.integers(int(low), int(high), tensor.shape, tensor.dtype, endpoint=True)
         if pattern == "extremes":
@@ -81,12 +82,18 @@ def _span(dtype: str, data: Generated, pattern: str) -> tuple[float, float]:
     return low, high
 
 
-def _levels(low: float, high: float, dtype: str) -> list[float]:
-    """A few round values. Sums of them are exact, so repeats add no systematic rounding error."""
+def _levels(low: float, high: float, tensor: Tensor) -> list[float]:
+    """A few round values. Sums of them are exact, so repeats add no systematic rounding error.
+
+    Sums of a function of them are not exact, and each repeat then rounds the same way. So a long
+    axis of floats gets more levels, while it still holds each of them several times.
+    """
     if low == high:
         return [low]
-    grid = 2 ** math.floor(math.log2(high / 4 - low / 4))
-    grid = grid if is_float(dtype) else max(grid, 1)
+    floats = is_float(tensor.dtype)
+    steps = min(max(4, max(tensor.shape, default=1) // 16), _MOST_STEPS) if floats else 4
+    grid = 2 ** math.floor(math.log2(high / steps - low / steps))
+    grid = grid if floats else max(grid, 1)
     return [step * grid for step in range(-int(-low // grid), int(high // grid) + 1)]
 
 
