@@ -14,6 +14,8 @@ class Options:
     sanitize: bool = False
     batch: bool = True
     cache: bool = True
+    confirm: bool = True
+    """Whether a batched or cached program that fails is built again, alone, to be sure."""
     optimise: bool = True
     compile_only: bool = False
     patterns: tuple[str, ...] = ()

@@ -36,7 +36,7 @@ def say(console: Console, text: str = "", style: str = "") -> None:
 
 @contextmanager
 def progress(
-    console: Console, total: int, what: str = "variants"
+    console: Console, total: int | None, what: str = "variants"
 ) -> Iterator[Callable[[bool], None]]:
     """A counter on a terminal, and nothing in a pipe. Call it with whether an item was red."""
     if not console.is_terminal:

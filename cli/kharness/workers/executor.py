@@ -55,7 +55,7 @@ class Executor:
     def _confirmed(self, variant: Variant, options: Options) -> "_Attempt":
         """A batched or cached program's failure stands only once a plain build has been tried."""
         first = _Attempt(self, variant, options)
-        if first.direct or first.spent or not first.result.status.is_red:
+        if first.direct or first.spent or not (options.confirm and first.result.status.is_red):
             return first
         plain = _Attempt(self, variant, replace(options, batch=False, cache=False))
         if plain.result.status is not Status.PASS:

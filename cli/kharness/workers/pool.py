@@ -143,6 +143,7 @@ def _lost(
     else:
         allowed = job.options.timeout if launching else phase.allowed(job.options.timeout)
         finding = Finding("timeout", f"{_DOING[phase]} did not finish in {allowed:g} s (--timeout)")
+    finding = replace(finding, details={"during": "launch" if launching else phase.name.lower()})
     status = Status.ERROR if phase in (Phase.SETUP, Phase.HOST) else Status.FAIL
     yield ticket, result_for(variant, status, task.device, findings=(finding,), output=output)
 
@@ -152,7 +153,8 @@ def _after_crash(result: Result, cause: str | None) -> Result:
     if cause is None or result.status is not Status.PASS:
         return result
     notes = ("it faults only sometimes, or an earlier variant damaged the process",)
-    finding = Finding("crash", f"the worker died ({cause}), but a second run passed", notes=notes)
+    message = f"the worker died ({cause}), but a second run passed"
+    finding = Finding("crash", message, notes=notes, details={"during": "earlier run"})
     return replace(result, status=Status.FAIL, findings=(finding,), used=None)
 
 
