@@ -17,6 +17,7 @@ _DEFAULT_EPSILONS = {"float16": 4.0, "float32": 32.0, "float64": 32.0}
 _CHUNK = 1 << 18  # elements compared at once, which bounds the temporaries
 _MEDIAN_SAMPLE = 1 << 16
 _WORTH_REFINING = 0.5
+_LONGEST_ROW = 1 << 16  # a longer axis is more likely mapped over than summed along
 
 
 class Comparison(NamedTuple):
@@ -149,12 +150,15 @@ class Expectation:
 
     @cached_property
     def _epsilons(self) -> float:
-        """Rounding errors add up as a random walk, so very long reductions get more room."""
+        """More room for long sums, whose length the shapes only hint at."""
         base = _DEFAULT_EPSILONS[self.precision]
-        if self.precision == "float16":
+        if self.precision == "float16" or not self.data:
             return base
-        terms = max((values.size for values in self.data.values()), default=1) / self.flat.size
-        return max(base, math.sqrt(terms) / 2)
+        per_output = max(values.size for values in self.data.values()) / self.flat.size
+        longest = max(max(values.shape, default=1) for values in self.data.values())
+        terms = max(per_output, min(longest, _LONGEST_ROW))
+        # Rounding errors add up as a random walk, but those of equal terms all lean one way.
+        return max(base, terms / 4 if self.pattern == "ties" else math.sqrt(terms) / 2)
 
     @cached_property
     def _underflow(self) -> float:
