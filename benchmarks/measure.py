@@ -1,0 +1,106 @@
+"""Whole-process time and peak memory of `kharness run`, beside Kernel Tuner.
+
+Usage: measure.py [tuner] [startup] [scaling] (all three by default), on an idle machine.
+Needs `pip install kernel_tuner`, here or in the Python that TUNER_PYTHON names.
+"""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+HERE = Path(__file__).resolve().parent
+KHARNESS = [sys.executable, "-m", "kharness"]
+CACHES = ("XDG_CACHE_HOME", "POCL_CACHE_DIR", "CUDA_CACHE_PATH", "KHARNESS_CACHE_DIR")
+DEPENDENCIES = "import click, numpy, pydantic, rich.console, simpleeval, yaml"
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+
+    def __str__(self):
+        return f"{self.seconds:6.2f} s {self.megabytes:5.0f} MB"
+
+
+@contextmanager
+def empty_caches():
+    with tempfile.TemporaryDirectory() as folder:
+        yield {**os.environ, **{name: f"{folder}/{name}" for name in CACHES}}
+
+
+def measure(command, env=None):
+    """Memory is the peak of the summed resident sizes of all processes, sampled at 20 Hz."""
+    peak, done = 0, threading.Event()
+
+    def sample(root):
+        nonlocal peak
+        while not done.wait(0.05):
+            with suppress(psutil.Error):
+                family = [root, *root.children(recursive=True)]
+                peak = max(peak, sum(process.memory_info().rss for process in family))
+
+    start = time.perf_counter()
+    with psutil.Popen(list(map(str, command)), env=env, stdout=subprocess.DEVNULL) as process:
+        threading.Thread(target=sample, args=[process]).start()
+        process.communicate()
+    seconds = time.perf_counter() - start
+    done.set()
+    if process.returncode:
+        sys.exit(f"failed with status {process.returncode}: {command}")
+    return Cost(seconds, peak / 1e6)
+
+
+def median(command, env=None, runs=3):
+    costs = [measure(command, env) for _ in range(runs)]
+    return Cost(*map(statistics.median, zip(*costs, strict=True)))
+
+
+def cold_and_warm(command, runs=3):
+    with empty_caches() as env:
+        return measure(command, env), median(command, env, runs)
+
+
+def tuner():
+    python = os.environ.get("TUNER_PYTHON", sys.executable)
+    for catalogue in (HERE / "sweep.yaml", HERE.parent / "cases" / "im2col.yaml"):
+        with tempfile.NamedTemporaryFile() as plan:
+            subprocess.run([sys.executable, HERE / "export.py", catalogue, plan.name], check=True)
+            ours = cold_and_warm([*KHARNESS, "run", catalogue])
+            theirs = cold_and_warm([python, "-W", "ignore", HERE / "tuner.py", plan.name], runs=1)
+        for state, own, other in zip(("cold", "warm"), ours, theirs, strict=True):
+            ratio = other.seconds / own.seconds
+            print(f"{catalogue.name} {state}: kharness {own}, Kernel Tuner {other}, {ratio:.1f}x")
+
+
+def startup():
+    bare = median([sys.executable, "-c", DEPENDENCIES], runs=5).seconds
+    for arguments in (["--help"], ["list", HERE.parent / "cases"]):
+        seconds = median([*KHARNESS, *arguments], runs=5).seconds
+        print(
+            f"{arguments[0]}: {seconds:.2f} s, {seconds / bare:.1f}x a bare import ({bare:.2f} s)"
+        )
+
+
+def scaling():
+    sweep, large = [*KHARNESS, "run", HERE / "sweep.yaml"], [*KHARNESS, "run", HERE / "large.yaml"]
+    few, many = cold_and_warm(sweep), cold_and_warm([*sweep, "--set", f"H={[*range(9, 19)]}"])
+    for state, one, ten in zip(("cold", "warm"), few, many, strict=True):
+        print(f"240 variants {state}: {one}; 2,400: {ten}, {ten.seconds / one.seconds:.1f}x")
+    (_, one), (_, ten) = cold_and_warm([*large, "--set", "H=800"]), cold_and_warm(large)
+    print(f"25.6 MB output: {one}; 256 MB: {ten}, {ten.seconds / one.seconds:.1f}x the time")
+    print(f"256 MB output: peak memory is {ten.megabytes / 256:.1f}x the tensors' bytes")
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (tuner, startup, scaling)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()
