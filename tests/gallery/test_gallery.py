@@ -1,0 +1,108 @@
+"""Every faulty kernel is caught with the right kind of finding, and no correct twin is flagged.
+
+A case sweeps `fault`, and its tags say what the fault must be reported as: `kind:...` and, for a
+pipeline, `stage:...`. `sanitize` marks what needs Oclgrind, and `slow` a crash or a hang.
+"""
+
+import json
+from pathlib import Path
+
+import pytest
+import yaml
+
+from support import kharness
+
+GALLERY = Path(__file__).parent
+TAGS = {
+    f"{file.stem}/{case['name']}": case.get("tags") or catalogue["tags"]
+    for file in sorted(GALLERY.glob("*.yaml"))
+    for catalogue in [yaml.safe_load(file.read_text())]
+    for case in catalogue["cases"]
+}
+OPTIONS = {"fatal": ("--timeout", "4"), "sanitize": ("--sanitize",)}
+KINDS = {
+    *("mismatch", "unwritten", "stray-write", "stray-read", "input-modified", "nondeterministic"),
+    *("build-error", "crash", "timeout", "race", "barrier-divergence", "uninitialised"),
+}
+
+pytestmark = pytest.mark.xdist_group("gallery")
+
+
+def tagged(case, key):
+    return next((tag.partition(":")[2] for tag in TAGS[case] if tag.startswith(f"{key}:")), None)
+
+
+def run(folder, *arguments):
+    report = folder / "report.json"
+    report.unlink(missing_ok=True)
+    done = kharness("run", *arguments, "--json", report, env={"KHARNESS_CACHE_DIR": str(folder)})
+    assert done.returncode in (0, 1), done.stdout + done.stderr
+    return json.loads(report.read_text())["results"]
+
+
+def run_gallery(folder, *options):
+    ordinary = [file for file in sorted(GALLERY.glob("*.yaml")) if file.stem not in OPTIONS]
+    results = run(folder, *ordinary, *options)
+    for stem, needed in OPTIONS.items():
+        results += run(folder, GALLERY / f"{stem}.yaml", *needed, *options)
+    return results
+
+
+def verdicts(results):
+    return {r["id"]: (r["status"], {f["kind"] for f in r["findings"]}) for r in results}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """Holds the program cache, which starts empty."""
+    return tmp_path_factory.mktemp("gallery")
+
+
+@pytest.fixture(scope="module")
+def results(folder):
+    return run_gallery(folder)
+
+
+@pytest.mark.parametrize("case", TAGS)
+def test_the_fault_is_caught_with_its_kind(results, case):
+    (faulty,) = [r for r in results if r["case"] == case and r["params"]["fault"]]
+    assert faulty["status"] == "fail"
+    first = faulty["findings"][0]
+    assert (first["kind"], first["stage"]) == (tagged(case, "kind"), tagged(case, "stage"))
+
+
+@pytest.mark.parametrize("case", TAGS)
+def test_the_twin_passes(results, case):
+    twins = [r for r in results if r["case"] == case and not r["params"]["fault"]]
+    assert twins
+    for twin in twins:
+        assert (twin["status"], twin["findings"], twin["warnings"]) == ("pass", [], [])
+
+
+def test_every_kind_has_a_fault():
+    assert {tagged(case, "kind") for case in TAGS} == KINDS
+
+
+def test_a_warm_cache_gives_the_same_verdicts(results, folder):
+    assert any(folder.rglob("*.bin"))
+    assert verdicts(run_gallery(folder)) == verdicts(results)
+
+
+def test_single_uncached_builds_give_the_same_verdicts(results, tmp_path):
+    assert verdicts(run_gallery(tmp_path, "--no-batch", "--no-cache")) == verdicts(results)
+    assert not any(tmp_path.rglob("*.bin"))
+
+
+@pytest.mark.parametrize(
+    ("case", "setting"),
+    [
+        ("tail_columns_wrong", "W=12"),
+        ("later_batches_wrong", "N=1"),
+        ("pitch_ignored", "border=0"),
+        ("padding_dilated", "dilation=1"),
+        ("padding_dilated", "pad=0"),
+    ],
+)
+def test_a_fault_that_is_not_reached_is_not_reported(folder, case, setting):
+    results = run(folder, GALLERY / "shapes.yaml", "-k", case, "--set", setting)
+    assert [result["status"] for result in results] == ["pass", "pass"]
