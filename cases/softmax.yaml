@@ -10,6 +10,7 @@ params:
   H: 3
   W: 7
   dtype: float32
+  # Arm's source pastes tokens, which Mesa forbids in ES. Ours also runs with --set 'version=310 es'.
   version: "430"
   border: 0
   LY: 1
@@ -86,7 +87,12 @@ stages:
     args: {src: "logits[batch]", dst: "peak[batch]", width: W}
   - name: exp_sum
     defines: {SOFTMAX_LAYER_SHIFT_EXP_SUM: true}
-    args: {src: "logits[batch]", max: "peak[batch]", dst: "exps[batch]", sum: "total[batch]", width: W}
+    args:
+      src: logits[batch]
+      max: peak[batch]
+      dst: exps[batch]
+      sum: total[batch]
+      width: W
   - name: norm
     defines: {SOFTMAX_LAYER_NORM: true, NON_MULTIPLE_OF_4: false}
     args: {src: "exps[batch].step(x=4)", sum: "total[batch]", dst: "probs[batch].step(x=4)"}
@@ -101,14 +107,11 @@ expect:
 cases:
   - name: widths
     description: Every remainder by four, with and without a whole vector before it.
-    params:
-      W: [1, 2, 3, 4, 5, 6, 7, 8]
-      dtype: [float32, float16]
-      version: ["430", 310 es]
+    params: {W: [1, 2, 3, 4, 5, 6, 7, 8, 17, 34], dtype: [float32, float16]}
 
   - name: borders
     description: Offsets and strides that differ from tensor to tensor.
-    params: {W: [1, 6, 11, 16], dtype: [float32, float16], border: 1}
+    params: {W: [2, 5, 11, 16], dtype: [float32, float16], border: 1}
 
   - name: batches
     description: One launch for each batch with raised offsets, or one for all.
@@ -123,11 +126,7 @@ cases:
 
   - name: long_rows
     description: As many classes as an image classifier has.
-    params:
-      Z: 1
-      W: [128, 1001]
-      dtype: [float32, float16]
-      version: ["430", 310 es]
+    params: {Z: 1, W: [128, 1001], dtype: [float32, float16]}
     domain:
       W: {min: 1, max: 1024}
 
