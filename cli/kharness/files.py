@@ -1,7 +1,13 @@
-"""Writes files so that a reader sees the old content or the new, never part of either."""
+"""Files that kharness writes: a reader sees the old content or the new, never part of either."""
 
 import os
 from pathlib import Path
+
+import platformdirs
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("KHARNESS_CACHE_DIR") or platformdirs.user_cache_dir("kharness"))
 
 
 def write_atomically(path: Path, content: bytes) -> None:

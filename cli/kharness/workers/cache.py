@@ -10,12 +10,9 @@ import json
 import os
 from collections.abc import Mapping
 from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
-import platformdirs
-
-from kharness.files import write_atomically
+from kharness.files import cache_folder, write_atomically
 from kharness.limits import Limit
 
 _BLOCK = 4096  # the least that a file takes on disk
@@ -31,8 +28,7 @@ class BinaryCache:
     """Failing to read or write the cache is never an error."""
 
     def __init__(self) -> None:
-        home = os.environ.get("KHARNESS_CACHE_DIR") or platformdirs.user_cache_dir("kharness")
-        self.folder = Path(home, "programs-1")
+        self.folder = cache_folder() / "programs-1"
         self._unpruned: int | None = None
 
     def find(self, key: str) -> Entry | None:
