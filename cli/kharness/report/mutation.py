@@ -1,0 +1,113 @@
+"""A mutation score, on the terminal and as JSON."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from rich.console import Console
+
+from kharness.report.json_file import run_to_json
+from kharness.report.terminal import print_run, say
+from kharness.report.text import devices, headline, summary
+from kharness.results import Exit
+from kharness.search.mutation_score import Fate, Outcome, Score
+
+_APART = {
+    Outcome.UNBUILT: "did not build",
+    Outcome.UNJUDGED: "could not be judged",
+    Outcome.UNREACHED: "on lines that no variant compiles in",
+}
+_LINES_LISTED = 12
+
+
+def print_score(console: Console, score: Score, least: float, verbose: bool = False) -> None:
+    if score.baseline.exit_code is not Exit.OK:
+        print_run(console, score.baseline)
+        say(console, "nothing was mutated: the kernel must pass as it is first", "bold red")
+        return
+    shown = Outcome if verbose else (Outcome.UNJUDGED, Outcome.SURVIVED)
+    for fate in _in_source_order(score):
+        if fate.outcome in shown:
+            _print_fate(console, fate)
+    for line in (*devices(score.baseline), f"baseline: {summary(score.baseline)}", *_apart(score)):
+        say(console, line, "dim")
+    verdict = "no mutant was scored"
+    if score.percent is not None:
+        killed, percent = score.counts[Outcome.KILLED], math.floor(score.percent * 10) / 10
+        verdict = f"score {percent:g}%: {killed} of {score.scored} mutants killed"
+    style = "bold green" if score.exit_code(least) is Exit.OK else "bold red"
+    prefix = "INTERRUPTED: " * score.interrupted
+    say(console, f"{prefix}{verdict} in {score.seconds:.1f} s (seed {score.baseline.seed})", style)
+    if score.exit_code(least) is Exit.FAILED:
+        say(console, f"that is below --min-score {least:g}", style)
+
+
+def _in_source_order(score: Score) -> list[Fate]:
+    return sorted(score.fates, key=lambda fate: fate.mutant.changes)
+
+
+def _print_fate(console: Console, fate: Fate) -> None:
+    ran = f", {fate.variants} variant{'s' * (fate.variants > 1)}" * bool(fate.variants)
+    title = f"{fate.outcome.upper()} {fate.mutant.place}  ({fate.mutant.kind}{ran})"
+    say(console, title, "bold" if fate.outcome is Outcome.SURVIVED else "yellow")
+    for change in fate.mutant.changes:
+        say(console, f"  - {change.before.strip()}", "red")
+    for change in fate.mutant.changes:
+        if change.after.strip():
+            say(console, f"  + {change.after.strip()}", "green")
+    if fate.result:
+        say(console, f"  {fate.result.id}: {_reason(fate)}", "dim")
+    say(console)
+
+
+def _reason(fate: Fate) -> str | None:
+    if fate.result is None:
+        return None
+    return headline(fate.result.findings[0]) if fate.result.findings else fate.result.reason
+
+
+def _apart(score: Score) -> Iterator[str]:
+    counts = score.counts
+    parts = [f"{counts[outcome]} {words}" for outcome, words in _APART.items() if counts[outcome]]
+    parts += [f"{score.untried} not tried"] * bool(score.untried)
+    yield from (f"not scored: {part}" for part in parts[:1])
+    yield from (f"{'':12}{part}" for part in parts[1:])
+    unreached: dict[str, set[int]] = defaultdict(set)
+    for fate in _in_source_order(score):
+        if fate.outcome is Outcome.UNREACHED:
+            unreached[fate.mutant.place.file].add(fate.mutant.place.line)
+    for file, lines in unreached.items():
+        listed = ", ".join(map(str, sorted(lines)[:_LINES_LISTED]))
+        more = f" and {len(lines) - _LINES_LISTED} more" * (len(lines) > _LINES_LISTED)
+        yield f"never compiled in: {file}:{listed}{more}"
+
+
+def score_to_json(score: Score, least: float) -> dict[str, Any]:
+    return {
+        "exit_code": score.exit_code(least),
+        "interrupted": score.interrupted,
+        "seed": score.baseline.seed,
+        "seconds": score.seconds,
+        "score": score.percent,
+        "min_score": least,
+        "counts": {outcome: score.counts[outcome] for outcome in Outcome},
+        "untried": score.untried,
+        "mutants": list(map(_fate_to_json, _in_source_order(score))),
+        "baseline": run_to_json(score.baseline),
+    }
+
+
+def _fate_to_json(fate: Fate) -> dict[str, Any]:
+    mutant = fate.mutant
+    return {
+        "outcome": fate.outcome,
+        "kind": mutant.kind,
+        "file": mutant.place.file,
+        "line": mutant.place.line,
+        "before": "\n".join(change.before for change in mutant.changes),
+        "after": "\n".join(change.after for change in mutant.changes),
+        "variants": fate.variants,
+        "decided_by": fate.result and fate.result.id,
+        "reason": _reason(fate),
+    }

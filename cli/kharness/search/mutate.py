@@ -1,0 +1,233 @@
+"""Scores a catalogue by the share of small faults in its kernel that it notices."""
+
+import hashlib
+import math
+import re
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+
+from kharness.catalogue.expressions import spell
+from kharness.catalogue.selection import Selection
+from kharness.catalogue.variant import Variant
+from kharness.errors import InputError, Place
+from kharness.options import Options
+from kharness.results import Exit, Result, Run, Status
+from kharness.runner import Runner
+from kharness.search.live_macros import PredefinedMacros
+from kharness.search.mutation_score import Fate, Outcome, Score
+from kharness.search.mutations import Mutant, mutants_of
+
+_MUTANTS_PER_WORKER = 4
+_ROUNDS = (1, 3, 8, 24)
+"""Variants tried on a mutant in each round; the last repeats. Most mutants die in the first."""
+_PATIENCE, _LEAST_TIMEOUT = 10, 2.0
+_FATAL = frozenset({"crash", "timeout"})
+
+
+@dataclass(frozen=True)
+class Lines:
+    file: str
+    """The end of a path; empty for any file."""
+    first: int
+    last: int
+
+    def __contains__(self, place: Place) -> bool:
+        tail = Path(self.file).parts
+        named = not tail or Path(place.file).resolve().parts[-len(tail) :] == tail
+        return named and self.first <= place.line <= self.last
+
+
+def parse_lines(text: str) -> Lines:
+    if not (match := re.fullmatch(r"(?:(.+):)?([0-9]{1,9})(?:-([0-9]{1,9}))?", text)):
+        raise InputError(f"--lines needs [FILE:]FIRST[-LAST], not '{text}'")
+    return Lines(match[1] or "", int(match[2]), int(match[3] or match[2]))
+
+
+@dataclass(frozen=True)
+class Budget:
+    sample: int | None = None
+    """How many mutants to score."""
+    seconds: float | None = None
+    """Counted from the end of the baseline."""
+    lines: tuple[Lines, ...] = ()
+    """Mutate only these."""
+
+
+def mutate(
+    selection: Selection,
+    runner: Runner,
+    options: Options,
+    budget: Budget,
+    decided: Callable[[Fate], None] = lambda fate: None,
+) -> Score:
+    """Try mutants in a seeded order on the variants that pass, if none fails."""
+    start = time.perf_counter()
+    variants = [choice.variant() for choice in selection.choices]
+    mutants = _within(_shuffled(variants, options.seed), budget.lines)
+    baseline = runner.run(selection, options)
+    if baseline.exit_code is not Exit.OK:
+        return Score(baseline, seconds=baseline.seconds, interrupted=baseline.interrupted)
+    deadline = time.monotonic() + (budget.seconds or math.inf)
+    pairs = zip(variants, baseline.results, strict=True)
+    passing = [variant for variant, result in pairs if result.status is Status.PASS]
+    users = _users(_diverse_first(passing), PredefinedMacros(runner, options))
+    trials = [_Trial(mutant, list(users[mutant.place])) for mutant in mutants]
+    live = [trial for trial in trials if trial.waiting]
+    unreached = [Fate(trial.mutant, Outcome.UNREACHED) for trial in trials if not trial.waiting]
+    interrupted = False
+    try:
+        _Campaign(runner, _hurried(options, baseline), deadline, decided).run(live, budget.sample)
+    except KeyboardInterrupt:
+        interrupted = True
+    # Survivors take longest: counting a kill that overtook an open trial would raise the score.
+    done = next((at for at, trial in enumerate(live) if not trial.fate), len(live))
+    fates = (*(trial.fate for trial in live[:done] if trial.fate), *unreached)
+    return Score(baseline, fates, len(live) - done, time.perf_counter() - start, interrupted)
+
+
+def _hurried(options: Options, baseline: Run) -> Options:
+    slowest = max(result.seconds for result in baseline.results)
+    timeout = min(options.timeout, max(_LEAST_TIMEOUT, math.ceil(_PATIENCE * slowest)))
+    return replace(options, timeout=timeout, cache=False, confirm=False)
+
+
+def _shuffled(variants: Sequence[Variant], seed: int) -> list[Mutant]:
+    """An order that depends on the seed and the source, and so holds as the catalogue changes."""
+
+    def rank(mutant: Mutant) -> bytes:
+        edits = [(Path(c.place.file).name, c.place.line, c.after) for c in mutant.changes]
+        return hashlib.sha256(repr((seed, edits)).encode()).digest()
+
+    units = {s.program.unit.text: s.program.unit for variant in variants for s in variant.stages}
+    distinct = {mutant.changes: mutant for unit in units.values() for mutant in mutants_of(unit)}
+    return sorted(distinct.values(), key=rank)
+
+
+def _within(mutants: list[Mutant], spans: Sequence[Lines]) -> list[Mutant]:
+    kept = [m for m in mutants if not spans or any(m.place in span for span in spans)]
+    if spans and not kept:
+        raise InputError("--lines: those lines hold nothing to mutate")
+    return kept
+
+
+def _diverse_first(variants: Sequence[Variant]) -> list[Variant]:
+    """Lead with the variants that bring the most parameter values not yet seen."""
+    traits = [{(v.case, name, spell(value)) for name, value in v.params.items()} for v in variants]
+    order, waiting = [], list(reversed(range(len(variants))))
+    while waiting and traits[best := max(waiting, key=lambda index: len(traits[index]))]:
+        waiting.remove(best)
+        order.append(best)
+        traits = [own - traits[best] for own in traits]
+    return [variants[index] for index in (*order, *waiting)]
+
+
+def _users(variants: Sequence[Variant], macros: PredefinedMacros) -> dict[Place, list[Variant]]:
+    """For each line, the variants in which it is live."""
+    from kharness.search.live_lines import live_lines
+
+    known: dict[Hashable, frozenset[Place]] = {}
+    users = defaultdict(list)
+    for variant in variants:
+        lines: set[Place] = set()
+        for stage in variant.stages:
+            if (key := (stage.program, stage.kernel)) not in known:
+                known[key] = live_lines(*key, macros.of(variant, stage))
+            lines |= known[key]
+        for line in lines:
+            users[line].append(variant)
+    return users
+
+
+@dataclass(eq=False)
+class _Trial:
+    """One mutant on its way through the variants that use its line."""
+
+    mutant: Mutant
+    waiting: list[Variant]
+    rounds: int = 0
+    ran: int = 0
+    doubt: Result | None = None
+    fate: Fate | None = None
+
+    def next_round(self, kills: Counter[str]) -> list[Variant]:
+        self.waiting.sort(key=lambda variant: -kills[variant.id])
+        size, self.rounds = _ROUNDS[min(self.rounds, len(_ROUNDS) - 1)], self.rounds + 1
+        edited = cache(self.mutant.applied_to)
+        return [
+            replace(
+                variant,
+                stages=tuple(
+                    replace(stage, program=replace(stage.program, unit=edited(stage.program.unit)))
+                    for stage in variant.stages
+                ),
+            )
+            for variant in self.waiting[:size]
+        ]
+
+    def record(self, result: Result) -> None:
+        self.waiting = [variant for variant in self.waiting if variant.id != result.id]
+        self.ran += 1
+        outcome = _outcome(result)
+        if outcome in (Outcome.KILLED, Outcome.UNBUILT):
+            self.fate = Fate(self.mutant, outcome, self.ran, result)
+            return
+        self.doubt = self.doubt or (result if outcome is Outcome.UNJUDGED else None)
+        if not self.waiting:
+            outcome = Outcome.UNJUDGED if self.doubt else Outcome.SURVIVED
+            self.fate = Fate(self.mutant, outcome, self.ran, self.doubt)
+
+
+def _outcome(result: Result) -> Outcome:
+    if result.status is Status.PASS:
+        return Outcome.SURVIVED
+    if result.status in (Status.SKIP, Status.ERROR):
+        return Outcome.UNJUDGED
+    during = {finding.details.get("during") for finding in result.findings}
+    if "build-error" in result.kinds or "build" in during:
+        return Outcome.UNBUILT
+    # A crash that a fresh worker does not repeat may be the work of the mutant before.
+    return Outcome.SURVIVED if "earlier run" in during else Outcome.KILLED
+
+
+@dataclass
+class _Campaign:
+    runner: Runner
+    options: Options
+    deadline: float
+    decided: Callable[[Fate], None]
+    kills: Counter[str] = field(default_factory=Counter)
+
+    def run(self, trials: Sequence[_Trial], sample: int | None) -> None:
+        """Keep a few trials open at once, and never more than the sample can still take."""
+        apart = (Outcome.UNBUILT, Outcome.UNJUDGED)
+        while time.monotonic() < self.deadline:
+            counted = [t for t in trials if not (t.fate and t.fate.outcome in apart)][:sample]
+            if not (undecided := [trial for trial in counted if not trial.fate]):
+                return
+            self._round(undecided[: _MUTANTS_PER_WORKER * self.runner.scheduler.size])
+
+    def _round(self, trials: Sequence[_Trial]) -> None:
+        work = [(trial, variant) for trial in trials for variant in trial.next_round(self.kills)]
+        left = Counter(trial for trial, _ in work)
+        with closing(self.runner.stream([variant for _, variant in work], self.options)) as results:
+            for index, result in results:
+                trial = work[index][0]
+                left[trial] -= 1
+                if not trial.fate:
+                    self._record(trial, result)
+                # Each further crash or hang of a dead mutant would cost more than a restart.
+                wasteful = left[trial] and trial.fate and result.kinds & _FATAL
+                if wasteful or time.monotonic() >= self.deadline:
+                    return
+
+    def _record(self, trial: _Trial, result: Result) -> None:
+        trial.record(result)
+        if trial.fate:
+            if trial.fate.outcome is Outcome.KILLED:
+                self.kills[result.id] += trial.ran  # a kill that others missed says more
+            self.decided(trial.fate)
