@@ -25,8 +25,6 @@ domain:
   OC: {min: 1, max: 32}
   activation: [none, relu, relu6]
   dtype: [float32, float16]
-  version: ["430", 310 es]
-  precision: [highp, mediump]
   XLOCAL: [1, 2, 4, 8]
   YLOCAL: [1, 2, 3, 4]
   ZLOCAL: [1, 2, 3, 4]
@@ -92,15 +90,34 @@ expect:
 
 cases:
   - name: formats
-    description: Every activation, texture format and language version.
+    description: Every activation and texture format.
     params:
       activation: [none, relu, relu6]
       dtype: [float32, float16]
-      version: ["430", 310 es]
 
-  - name: highp
+  - name: es_mediump
+    description: The same in the ES language, where the whole sum may be in half precision.
+    params:
+      version: 310 es
+      activation: [none, relu, relu6]
+      dtype: [float32, float16]
+      IC: [6, 256]
+    domain:
+      IC: {min: 1, max: 256}
+    tensors:
+      dst:
+        # A term is rounded up to six times by half an eps: two factors, their product, and three
+        # additions in its block. The additions of the I4 blocks add up as a random walk. Errors
+        # follow the sums before the activation, whose size RELU6 hides from the default tolerance.
+        tolerance:
+          precision: float16
+          bound: (3 + np.sqrt(I4)) * eps * ref.partial_sum_size(src, weights, bias)
+
+  - name: es_highp
     description: Full precision in the ES language.
     params: {version: 310 es, precision: highp, dtype: [float32, float16]}
+    domain:
+      activation: [none, relu]
 
   - name: widths
     description: Every remainder of the four texels that one invocation computes.
@@ -135,9 +152,6 @@ cases:
 
   - name: deep
     description: Long sums, where rounding errors add up.
-    params:
-      IC: [67, 256]
-      dtype: [float32, float16]
-      version: ["430", 310 es]
+    params: {IC: [67, 256], dtype: [float32, float16]}
     domain:
       IC: {min: 1, max: 256}

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-conv1x1 = runpy.run_path(str(Path(__file__).parents[2] / "references/conv1x1.py"))["conv1x1"]
+REFERENCE = runpy.run_path(str(Path(__file__).parents[2] / "references/conv1x1.py"))
+conv1x1, partial_sum_size = REFERENCE["conv1x1"], REFERENCE["partial_sum_size"]
 
 PLAIN = {"none": lambda v: v, "relu": lambda v: max(v, 0), "relu6": lambda v: min(max(v, 0), 6)}
 
@@ -37,3 +38,8 @@ def test_it_matches_a_plain_loop(activation, inputs, outputs):
         total = bias[o] + sum(weights[o, i] * image[i, y, x] for i in range(inputs))
         plain[o, y, x] = PLAIN[activation](total)
     np.testing.assert_allclose(conv1x1(image, weights, bias, activation), plain, atol=1e-12)
+
+
+def test_terms_that_cancel_still_count_towards_the_size_of_a_sum():
+    image, weights = np.array([[[3.0]], [[-4.0]]]), np.ones((1, 2))
+    assert partial_sum_size(image, weights, np.zeros(1)).tolist() == [[[1 + 5]]]
