@@ -73,6 +73,8 @@ class Evidence:
     outputs: Mapping[str, Output]
     stray: Mapping[str, tuple[Shape, ...]]
     """Per tensor, the logical indices, outside its shape, of padding that was overwritten."""
+    masks: Mapping[tuple[str, str], Mask] = field(default_factory=dict)
+    """By output and kind of finding, the elements that those findings are about."""
 
 
 @dataclass(frozen=True)

@@ -43,6 +43,7 @@ class TensorResolver:
             pad_writable=writable,
             data=self._data(dtype),
             tolerance=self._tolerance(),
+            sizes=tuple(map(str, model.shape)) if isinstance(model.shape, list) else (),
         )
         what = f"tensor '{self.name}' needs {{}} bytes"
         Limit.MAX_TENSOR_BYTES.enforce(tensor.nbytes, what, tensor.place)

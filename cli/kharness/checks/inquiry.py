@@ -27,6 +27,7 @@ class Inquiry:
         """`seen` are the kept trials that raised the alarm; they count even if it never recurs."""
         self.rig, self.data, self.expectations = rig, data, expectations
         self.judged = judged_outputs(rig)
+        self.masks: dict[tuple[str, str], Mask] = {}
         missing = [fill for fill in Fill if all(trial.fill is not fill for trial in seen)]
         self.trials = [*seen, *(rig.run(data, fill).kept() for fill in missing)]
 
@@ -45,7 +46,7 @@ class Inquiry:
             for (name, part), positions, _ in trial.damage
             if part == "padding"
         }
-        return Evidence(pattern, self.data, self._outputs, stray)
+        return Evidence(pattern, self.data, self._outputs, stray, self.masks)
 
     def _explain(self, name: str) -> Iterator[Finding]:
         output, changed = self._outputs[name], self._changed[name]
@@ -53,6 +54,8 @@ class Inquiry:
 
         def report(kind: str, claim: str, mask: Mask) -> Finding:
             np.logical_or(explained, mask, out=explained)
+            earlier = self.masks.get((name, kind))
+            self.masks[name, kind] = mask if earlier is None else mask | earlier
             return element_finding(kind, claim, mask, output, self.expectations.get(name))
 
         if output.unwritten.any():

@@ -65,6 +65,8 @@ class Tensor:
     data: Data | None = None
     """What the tensor holds before the launch. None, in an output or scratch, is poison."""
     tolerance: Tolerance = Tolerance()
+    sizes: tuple[str, ...] = ()
+    """Each axis's length as the catalogue writes it, such as `W`; empty for a computed list."""
 
     @property
     def shape(self) -> Shape:
