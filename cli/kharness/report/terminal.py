@@ -1,16 +1,16 @@
 """The report on the terminal. Users' text always goes in as `Text`, never as markup."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+import os
+import textwrap
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
-from rich import box
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
-from kharness.catalogue.expressions import spell
-from kharness.report.text import by_case, devices, explanation, printable, summary
+from kharness.report.grouping import group_failures, overview
+from kharness.report.table import Line, case_table, title
+from kharness.report.text import devices, explanation, printable, remarks, summary
 from kharness.results import Exit, Result, Run, Status
 
 STATUS_STYLES = {
@@ -21,8 +21,17 @@ STATUS_STYLES = {
     Status.XFAIL: "yellow",
     Status.SKIP: "yellow",
 }
-_ROLE_STYLES = {"finding": "red", "diagnosis": "bold cyan", "log": "dim", "rerun": "dim"}
-_VALUES_LISTED = 8
+_ROLE_STYLES: dict[str, str] = {
+    **{str(status): style for status, style in STATUS_STYLES.items()},
+    **dict.fromkeys(("log", "rerun", "quiet"), "dim"),
+    **dict.fromkeys(("diagnosis", "rule"), "bold cyan"),
+    "finding": "red",
+    "case": "bold",
+    "remark": "yellow",
+}
+_EXIT_STYLES = {Exit.OK: "bold green", Exit.NOTHING_RAN: "bold yellow"}
+_VERBATIM = ("log", "rerun")
+_UNLIMITED = 1 << 20
 
 
 def make_console(stderr: bool = False) -> Console:
@@ -57,71 +66,59 @@ def progress(
 
 
 def print_run(console: Console, run: Run, verbose: bool = False) -> None:
-    cases = by_case(run.results)
-    for name, results in cases.items():
-        say(
-            console,
-            f"{name}  ({', '.join(dict.fromkeys(k for r in results for k in r.kernels))})",
-            "bold",
-        )
-        console.print(_table(results, verbose))
-        say(console)
-    for result in run.results:
-        if result.status.is_red:
+    """The table of cases, one example of each group of failures, and the totals."""
+    width = _prose_width(console)
+    if run.results:
+        _print(console, [*case_table(run.results, console.width, verbose), []])
+    groups = group_failures(run.results)
+    for group in groups:
+        _print(console, _failure(group.example, overview(group), width))
+        for result in group.results[1:] if verbose else ():
             print_failure(console, result)
-    _print_remarks(console, run.results)
-    for device in devices(run):
-        say(console, device, "dim")
-    style = {Exit.OK: "bold green", Exit.NOTHING_RAN: "bold yellow"}.get(run.exit_code, "bold red")
-    say(console, f"{summary(run)} in {run.seconds:.1f} s (seed {run.seed})", style)
+    closing = [("remark", remark) for remark in remarks(run.results)]
+    if not verbose and any(len(group.results) > 1 for group in groups):
+        closing.append(("quiet", "like failures are shown once; -v shows each"))
+    closing += [("quiet", device) for device in devices(run)]
+    _print(console, ([(role, _wrapped(text, width))] for role, text in closing))
+    totals = f"{summary(run)} in {run.seconds:.1f} s (seed {run.seed})"
+    say(console, _wrapped(totals, width), _EXIT_STYLES.get(run.exit_code, "bold red"))
 
 
 def print_failure(console: Console, result: Result) -> None:
-    title = f"{result.status.upper()} {result.id}  ({', '.join(result.kernels)})"
-    say(console, title, STATUS_STYLES[result.status])
-    for role, line in explanation(result):
-        say(console, f"  {line}", _ROLE_STYLES.get(role, ""))
-    say(console)
+    _print(console, _failure(result, (), _prose_width(console)))
 
 
-def _print_remarks(console: Console, results: Sequence[Result]) -> None:
-    remarks: Counter[str] = Counter()
-    for result in results:
-        if result.status in (Status.SKIP, Status.XFAIL):
-            remarks[f"{result.status}: {result.reason}"] += 1
-        remarks.update(f"warning: {result.case}: {warning}" for warning in result.warnings)
-    for remark, count in remarks.items():
-        say(console, f"{remark} ({count} variant{'s' * (count > 1)})", "yellow")
+def _failure(result: Result, preface: Iterable[tuple[str, str]], width: int) -> Iterator[Line]:
+    heading = f"{result.status.upper()} {result.id}"
+    yield title(heading, result.status, ", ".join(result.kernels), width)
+    for role, text in (*preface, *explanation(result)):
+        yield [(role, f"  {text}" if role in _VERBATIM else _wrapped(f"  {text}", width))]
+    yield []
 
 
-def _table(results: Sequence[Result], verbose: bool) -> Table:
-    """A row per outcome, or per variant when verbose."""
-    rows: dict[object, list[Result]] = {}
-    for result in results:
-        rows.setdefault(result.id if verbose else result.status, []).append(result)
-    varying = [n for n in results[0].params if len({spell(r.params[n]) for r in results}) > 1]
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, header_style="dim")
-    table.add_column("status")
-    table.add_column("count", justify="right")
-    table.add_column("limit used", justify="right", no_wrap=True)
-    table.add_column("parameters", overflow="fold")
-    for group in rows.values():
-        used = [result.used for result in group if result.used is not None]
-        table.add_row(
-            Text(group[0].status, STATUS_STYLES[group[0].status]),
-            str(len(group)),
-            (f"{max(used):.0%}" if max(used) >= 0.01 else "<1%" if any(used) else "exact")
-            if used
-            else "",
-            Text(
-                printable(" ".join(_values(name, group) for name in varying or results[0].params))
-            ),
-        )
-    return table
+def _prose_width(console: Console) -> int:
+    """In a pipe a sentence stays on one line, where grep can find it."""
+    return console.width if console.is_terminal or "COLUMNS" in os.environ else _UNLIMITED
 
 
-def _values(name: str, results: Sequence[Result]) -> str:
-    values = list(dict.fromkeys(spell(result.params[name]) for result in results))
-    if len(values) > _VALUES_LISTED:
-        values[_VALUES_LISTED - 2 : -1] = ["..."]
-    return f"{name}={','.join(values)}"
+def _wrapped(text: str, width: int) -> str:
+    """With a hanging indent, and a closing bracket kept whole where that is enough."""
+    if len(text) <= width:
+        return text
+    indent = " " * (len(text) - len(text.lstrip()) + 2)
+    head, _, tail = text.rpartition(" (")
+    if text.endswith(")") and head.strip() and max(len(head), len(indent + tail) + 1) <= width:
+        return f"{head}\n{indent}({tail}"
+    return textwrap.fill(
+        text, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+    )
+
+
+def _print(console: Console, lines: Iterable[Line]) -> None:
+    """In one call, as each costs far more than a line does."""
+    text = Text()
+    for line in lines:
+        for role, piece in line:
+            text.append(printable(piece), _ROLE_STYLES.get(role))
+        text.append("\n")
+    console.print(text, soft_wrap=True, end="")

@@ -1,7 +1,9 @@
 """Plain words for results, shared by every report."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 
 from kharness.results import Finding, Result, Run, Status
 
@@ -48,8 +50,14 @@ def explanation(result: Result) -> Iterator[tuple[str, str]]:
     for title, text in (("compiler log", result.log), ("output", result.output)):
         if text and (title == "output") != ("build-error" in result.kinds):
             yield "note", f"{title}:"
-            yield from (("log", f"  {line}") for line in text.splitlines())
+            yield from (("log", f"  {line}") for line in _without_echoes(text, title))
     yield "rerun", f"rerun: {result.rerun}"
+
+
+def _without_echoes(text: str, title: str) -> list[str]:
+    """A compiler repeats a message for each use on the line; a kernel's own output stays whole."""
+    lines = text.splitlines()
+    return lines if title == "output" else [line for line, _ in groupby(lines)]
 
 
 def summary(run: Run) -> str:
@@ -65,3 +73,21 @@ def summary(run: Run) -> str:
 def devices(run: Run) -> list[str]:
     found = (f"{r.backend}: {r.device} ({r.driver})" for r in run.results if r.device)
     return list(dict.fromkeys(found))
+
+
+def limit_used(results: Iterable[Result]) -> str:
+    """How near the closest of these passes came to its error limit."""
+    used = max((result.used for result in results if result.used is not None), default=None)
+    if used is None:
+        return ""
+    return f"{used:.0%}" if used >= 0.01 else "<1%" if used else "exact"
+
+
+def remarks(results: Iterable[Result]) -> list[str]:
+    """Each reason for a skip or an expected failure, and each warning, once."""
+    counts: Counter[str] = Counter()
+    for result in results:
+        if result.status in (Status.SKIP, Status.XFAIL):
+            counts[f"{result.status}: {result.reason}"] += 1
+        counts.update(f"warning: {result.case}: {warning}" for warning in result.warnings)
+    return [f"{remark} ({count} variant{'s' * (count > 1)})" for remark, count in counts.items()]

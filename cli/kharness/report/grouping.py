@@ -1,0 +1,154 @@
+"""Like failures as one group, with a worked example and the rule that picks them out.
+
+Only what the JSON report keeps is used, so merged shards group as one run does.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from kharness.report.rules import Rule, separating_rule
+from kharness.report.text import by_case, headline
+from kharness.results import Finding, Result, Status
+
+_NUMBER = re.compile(r"\b\d[\d.,]*(?:e[-+]?\d+)?")
+_MOST_CAUSES = 4
+
+
+@dataclass(frozen=True)
+class Symptom:
+    """A finding that only some of a group have."""
+
+    example: Finding
+    count: int
+    rule: Rule | None
+
+
+@dataclass(frozen=True)
+class Group:
+    results: tuple[Result, ...]
+    """The worked example first, then the rest in the run's order."""
+    among: int
+    """How many variants their cases have in the run."""
+    rule: Rule | None = None
+    symptoms: tuple[Symptom, ...] = ()
+
+    @property
+    def example(self) -> Result:
+        return self.results[0]
+
+
+def group_failures(results: Sequence[Result]) -> list[Group]:
+    """Every red result in exactly one group, in the order of the run."""
+    cases = by_case(results)
+    groups = []
+    for members in _alike([result for result in results if result.status.is_red]):
+        whole = _group(members, cases)
+        groups += [whole] if whole.rule and whole.rule.joiner == "and" else _split(whole, cases)
+    return groups
+
+
+def overview(group: Group) -> Iterator[tuple[str, str]]:
+    """The lines that say what a group's example stands for, each as (role, text)."""
+    count, cases = len(group.results), len(by_case(group.results))
+    if count == 1:
+        return
+    share = f"all {count}" if count == group.among else f"{count} of {group.among}"
+    verbs = {Status.ERROR: "have this error", Status.XPASS: "pass like this one"}
+    verb = verbs.get(group.example.status, "fail like this one")
+    yield "group", f"{share} variants{f' of {cases} cases' * (cases > 1)} {verb}"
+    if group.rule:
+        verb = "passes" if group.example.status is Status.XPASS else "fails"
+        yield "rule", f"{verb} exactly when {group.rule}"
+        for term, twin in group.rule.twins:
+            yield "note", f"  this sweep cannot tell {term} from {twin}"
+    shown = {_mark(group.example, finding) for finding in group.example.findings}
+    for symptom in group.symptoms:
+        finding = symptom.example
+        when = f", exactly when {symptom.rule}" if symptom.rule else ""
+        yield "group", f"{finding.kind} in {symptom.count} of them{when}"
+        if _mark(group.example, finding) not in shown:
+            yield "note", f"  such as {headline(finding)}"
+
+
+def _depth(result: Result) -> int:
+    """How far a variant got. One that stopped early says nothing about later faults."""
+    if result.status in (Status.SKIP, Status.ERROR):
+        return 0
+    if "build-error" in result.kinds:
+        return 1
+    return 2 if result.kinds & {"crash", "timeout"} else 3
+
+
+def _mark(result: Result, finding: Finding) -> Hashable:
+    """Equal for findings that are alike. One error in a shared file can stop many cases."""
+    if finding.kind in ("error", "build-error"):
+        return finding.kind, finding.place, _NUMBER.sub("#", finding.message)
+    return result.case, finding.kind, finding.tensor, finding.stage, finding.place
+
+
+def _alike(red: Sequence[Result]) -> list[list[Result]]:
+    """Results that share a finding, directly or through others: one fault has many symptoms."""
+    parents: dict[Hashable, Hashable] = {}
+
+    def root(mark: Hashable) -> Hashable:
+        while parents.setdefault(mark, mark) != mark:
+            mark = parents[mark]
+        return mark
+
+    marks = [[_mark(r, f) for f in r.findings] or [(r.case, r.status, r.reason)] for r in red]
+    for first, *rest in marks:
+        for mark in rest:
+            parents[root(mark)] = root(first)
+    groups: dict[Hashable, list[Result]] = {}
+    for result, own in zip(red, marks, strict=True):
+        groups.setdefault(root(own[0]), []).append(result)
+    return list(groups.values())
+
+
+def _gist(result: Result) -> Hashable:
+    clues = (clue for finding in result.findings for clue in finding.diagnosis)
+    return result.kinds, tuple(re.findall(r"[a-z]+", next(clues, ""))[:3])
+
+
+def _split(whole: Group, cases: Mapping[str, Sequence[Result]]) -> list[Group]:
+    """Part a group by diagnosis, if each part then has a rule: those are separate faults."""
+    parts: dict[Hashable, list[Result]] = {}
+    for result in whole.results:
+        parts.setdefault(_gist(result), []).append(result)
+    if not 1 < len(parts) <= _MOST_CAUSES:
+        return [whole]
+    groups = [_group(part, cases) for part in parts.values()]
+    return groups if all(group.rule for group in groups) else [whole]
+
+
+def _group(members: Sequence[Result], cases: Mapping[str, Sequence[Result]]) -> Group:
+    peers = [result for case in by_case(members) for result in cases[case]]
+    gists = Counter(map(_gist, members))
+
+    def merit(result: Result) -> tuple[int, int, int]:
+        clues = sum(len(finding.diagnosis) for finding in result.findings)
+        size = sum(finding.details.get("total", 0) for finding in result.findings)
+        return -clues, -gists[_gist(result)], size
+
+    example = min(members, key=merit)
+    having: dict[Hashable, list[tuple[Result, Finding]]] = {}
+    for result in members:
+        for mark, finding in {_mark(result, f): f for f in result.findings}.items():
+            having.setdefault(mark, []).append((result, finding))
+    symptoms = tuple(
+        Symptom(pairs[0][1], len(pairs), _rule([result for result, _ in pairs], peers))
+        for pairs in having.values()
+        if len(pairs) < len(members)
+    )
+    rest = (result for result in members if result is not example)
+    return Group((example, *rest), len(peers), _rule(members, peers), symptoms)
+
+
+def _rule(members: Sequence[Result], peers: Sequence[Result]) -> Rule | None:
+    if len(by_case(members)) > 1:
+        return None
+    inside, depth = set(map(id, members)), _depth(members[0])
+    others = [r for r in peers if id(r) not in inside and _depth(r) >= max(depth, 1)]
+    return separating_rule([r.params for r in members], [r.params for r in others])
