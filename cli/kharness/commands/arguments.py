@@ -21,6 +21,12 @@ FILE = click.Path(dir_okay=False, path_type=Path)
 json_option = click.option("--json", "json_file", type=FILE, help="Write the results as JSON.")
 
 
+def time_option(text: str) -> Callable[[Command], Command]:
+    """Adds --time, a search's budget; passes `seconds`."""
+    seconds = click.FloatRange(0, min_open=True)
+    return click.option("--time", "seconds", type=seconds, metavar="SECONDS", help=text)
+
+
 def _with(function: Command, *decorators: Callable[[Command], Command]) -> Command:
     for decorator in reversed(decorators):
         function = decorator(function)

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from kharness.catalogue.selection import Query, require_references, select
-from kharness.commands.arguments import json_option, running, save, selecting
+from kharness.commands.arguments import json_option, running, save, selecting, time_option
 from kharness.options import Options
 from kharness.report.json_file import encode
 from kharness.report.mutation import print_score, score_to_json
@@ -21,13 +21,7 @@ from kharness.search.mutation_score import Fate, Outcome
 @click.option(
     "--sample", type=click.IntRange(1), metavar="N", help="Score N mutants.  [default: all]"
 )
-@click.option(
-    "--time",
-    "seconds",
-    type=click.FloatRange(0, min_open=True),
-    metavar="SECONDS",
-    help="Stop this long after the baseline.",
-)
+@time_option("Stop this long after the baseline.")
 @click.option(
     "--lines", metavar="[FILE:]FIRST[-LAST]", multiple=True, help="Mutate only these lines."
 )
