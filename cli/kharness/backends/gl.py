@@ -19,7 +19,7 @@ _INSTALL = (
     "install your GPU's driver, or Mesa for the CPU: 'apt install libegl1 libgl1 libgl1-mesa-dri'"
 )
 _SOFTWARE = re.compile(r"llvmpipe|softpipe|swrast|swiftshader", re.IGNORECASE)
-_MODERNGL_BANNER = re.compile(r"\A.*\n\nComputeShader\n=+\n")
+_MODERNGL_BANNER = re.compile(r"\A.*\n\n(?:ComputeShader|compute_shader)\n=+\n")
 _FEATURES = {
     "fp16": {
         "GL_EXT_shader_explicit_arithmetic_types_float16",

@@ -60,7 +60,7 @@ class Shader:
         return None
 
     def _storage_blocks(self) -> Iterator[tuple[Parameter, StorageSlot]]:
-        keys = ("block", "offset", "top_length", "top_stride")
+        keys = ("block", "offset", "length", "array_stride", "top_length", "top_stride")
         variables = list(gl_api.resources(self.program, gl_api.BUFFER_VARIABLE, *keys))
         variables.sort(key=lambda variable: variable[1]["offset"])
         for index, (block, _) in enumerate(
@@ -77,19 +77,15 @@ class Shader:
                 if found["block"] == index or name.startswith(prefix)
             }
             own = [name for name in members if not name.startswith(GUARD_MEMBER)]
-            rear = GUARD_BYTES
-            if (
-                own
-                and not members[own[-1]]["top_length"]
-                and (stride := members[own[-1]]["top_stride"])
-            ):
+            rear, stride = GUARD_BYTES, _unsized_stride(members[own[-1]]) if own else 0
+            if stride:
                 self.strides.setdefault(own[-1], set()).add(stride)
                 rear -= rear % stride
             # Some drivers do not list the unused guard member; the offsets show it all the same.
             guarded = len(own) < len(members) or any(
                 members[name]["offset"] == GUARD_BYTES for name in own[:1]
             )
-            parameter = Parameter(block, "buffer", "buffer", aliases=tuple(own[:1]))
+            parameter = Parameter(block, "buffer", "buffer", tuple(own[:1]), itemsize=stride or 4)
             yield parameter, StorageSlot(index, guarded, rear)
 
     def _uniforms(self, blocks: list[str]) -> None:
@@ -125,3 +121,11 @@ class Shader:
             may_shrink=is_array and not block,
         )
         self.slots[parameter] = UniformSlot(kind, found)
+
+
+def _unsized_stride(member: dict[str, int]) -> int:
+    """Bytes per element of an unsized array; 0 for any other member of a storage block."""
+    if member["top_stride"]:
+        return 0 if member["top_length"] else member["top_stride"]
+    # Mesa gives top-level figures only for arrays of structs and of arrays.
+    return 0 if member["length"] else member["array_stride"]

@@ -10,6 +10,7 @@ from typing import Any
 from kharness.catalogue.case import Case
 from kharness.catalogue.document import Document, KeyPath, read_document
 from kharness.catalogue.expressions import CONSTANTS, HELPERS, parse
+from kharness.catalogue.placeholders import refuse_placeholders
 from kharness.catalogue.schema import (
     FORMAT_VERSION,
     CaseModel,
@@ -28,6 +29,7 @@ _STAGE_KEYS = {field.alias or name for name, field in LaunchModel.model_fields.i
 
 def read_catalogue(path: Path, files: SourceFiles | None = None) -> list[Case]:
     document = read_document(path)
+    refuse_placeholders(document)
     defaults = _defaults(document)
     files = files or SourceFiles()
     cases: dict[str, Case] = {}

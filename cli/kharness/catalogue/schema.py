@@ -84,6 +84,7 @@ class LaunchModel(Model):
     options: Several[Text] = key("OpenCL build options", [])
     glsl: Text = key("GLSL version for a shader that has none", "430")
     symbol: Text | None = key("The variable that holds the kernel in a C++ file")
+    isolate: Expression = key("Build the kernel without the file's other kernels", False)
     args: dict[str, Any] = key("Argument, uniform or block name to expression", {})
     convention: Literal["arm"] | None = key("Binds tensor descriptors by their field names")
     types: dict[str, Text] = key("Typedef or struct name to OpenCL type", {})

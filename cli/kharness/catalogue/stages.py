@@ -13,6 +13,7 @@ from kharness.catalogue.schema import StageModel
 from kharness.catalogue.scope import Scope
 from kharness.catalogue.variant import Launch, Stage
 from kharness.limits import Limit
+from kharness.sources.entries import isolated
 from kharness.sources.files import Request, SourceFiles
 from kharness.sources.program import Define, Program
 from kharness.tensors.layout import Shape
@@ -30,10 +31,11 @@ class StageResolver:
     def resolve(self, source: Path, files: SourceFiles) -> Stage:
         model, scope = self.model, self.scope
         signature = model.signature
+        kernel = scope.text(model.kernel or "", ("kernel",)) if self.backend != "gl" else "main"
         return Stage(
             name=model.name,
-            program=self._program(source, files),
-            kernel=scope.text(model.kernel or "", ("kernel",)) if self.backend != "gl" else "main",
+            program=self._program(source, files, kernel),
+            kernel=kernel,
             launches=self._launches(),
             convention=model.convention,
             types={name: scope.text(text, ("types", name)) for name, text in model.types.items()},
@@ -46,7 +48,7 @@ class StageResolver:
     def _texts(self, raw: list[str], key: str) -> list[str]:
         return [self.scope.text(text, (key, index)) for index, text in enumerate(raw)]
 
-    def _program(self, source: Path, files: SourceFiles) -> Program:
+    def _program(self, source: Path, files: SourceFiles, kernel: str) -> Program:
         model, scope = self.model, self.scope
         defines = self._defines()
         folders, options = self._options()
@@ -59,6 +61,8 @@ class StageResolver:
             headers=tuple((d.head, d.value) for d in defines if d.value.startswith(('"', "<"))),
         )
         unit = scope.at(("source",), files.unit, request)
+        if scope.flag(model.isolate, ("isolate",)):
+            unit = isolated(unit, kernel)
         if self.backend != "gl":
             return Program(unit, defines, options)
         return Program(unit, defines, (), unit.version or scope.text(model.glsl, ("glsl",)))
@@ -82,8 +86,9 @@ class StageResolver:
 
     def _defines(self) -> tuple[Define, ...]:
         defines = []
-        for head, raw in self.model.defines.items():
-            path = ("defines", head)
+        for key, raw in self.model.defines.items():
+            path = ("defines", key)
+            head = self.scope.text(key, path)
             if not _MACRO_HEAD.fullmatch(head):
                 hint = "inside {...}, quote a key or value that holds a comma"
                 raise self.scope.error(f"'{head}' is not a macro name; {hint}", path)

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 from kharness.catalogue.values import LocalMemory, Sampler, View
 from kharness.catalogue.variant import Launch, Stage, Variant
 from kharness.errors import InputError, suggestion
-from kharness.launch.conventions import CONVENTIONS
+from kharness.launch.conventions import ARM_FIELD, CONVENTIONS
+from kharness.launch.image_format import require_format
 from kharness.launch.signature import Parameter, elements, pack_opencl
 from kharness.tensors.spec import Tensor
 
@@ -29,14 +30,18 @@ def bind(
 ) -> list[Argument]:
     views = {name: View(tensor) for name, tensor in variant.tensors.items()}
     names = {**variant.values, **dict.fromkeys(variant.absent), **views, **launch.args}
+    found = {one: _find(one, names, launch, stage, signature) for one in signature}
+    unbound = [one for one in signature if found[one][1] is _UNBOUND]
     arguments = []
     for parameter in signature:
-        key, given = _find(parameter, names, launch, stage)
+        key, given = found[parameter]
         try:
             if given is _UNBOUND:
-                listing = "".join(f"\n    {each}" for each in signature)
+                listing = "".join(
+                    f"\n    {each}" + "  <- not bound" * (each in unbound) for each in signature
+                )
                 raise InputError(
-                    f"is not bound; add it to 'args'{suggestion(parameter.name, names)}"
+                    f"is not bound; {_remedy(parameter, names, stage)}"
                     f"\n  the signature of {stage.kernel}:{listing}"
                 )
             arguments.append(Argument(parameter, _converted(parameter, given, stage), given))
@@ -44,6 +49,13 @@ def bind(
             place = stage.arg_places.get(key.partition(".")[0], stage.arg_places[""])
             raise InputError(f"argument '{parameter}': {error.message}", place) from None
     return arguments
+
+
+def _remedy(parameter: Parameter, names: Mapping[str, Any], stage: Stage) -> str:
+    for match in filter(None, map(ARM_FIELD.fullmatch, (parameter.name, *parameter.aliases))):
+        if not stage.convention and isinstance(names.get(match["tensor"]), View):
+            return "add it to 'args', or bind Arm's tensor descriptors with 'convention: arm'"
+    return f"add it to 'args'{suggestion(parameter.name, names)}"
 
 
 def unused_entries(stage: Stage, signature: Sequence[Parameter]) -> list[str]:
@@ -54,7 +66,11 @@ def unused_entries(stage: Stage, signature: Sequence[Parameter]) -> list[str]:
 
 
 def _find(
-    parameter: Parameter, names: Mapping[str, Any], launch: Launch, stage: Stage
+    parameter: Parameter,
+    names: Mapping[str, Any],
+    launch: Launch,
+    stage: Stage,
+    signature: Sequence[Parameter],
 ) -> tuple[str, Any]:
     keys = (parameter.name, *parameter.aliases)
     for key in keys:
@@ -65,7 +81,7 @@ def _find(
             return key, names[key]
         if (
             stage.convention
-            and (value := CONVENTIONS[stage.convention](key, names.get)) is not None
+            and (value := CONVENTIONS[stage.convention](key, names.get, signature)) is not None
         ):
             return key, value
     return "", _UNBOUND
@@ -84,7 +100,14 @@ def _converted(parameter: Parameter, given: Any, stage: Stage) -> Value:
         if not isinstance(given, Sampler):
             raise InputError(f"needs sampler(...), not {given!r}")
         return given
-    return None if given is None and parameter.kind == "buffer" else _tensor(parameter, given)
+    if given is None:
+        if parameter.kind != "buffer":
+            raise InputError("an image cannot be null; if it is unused, pass any image tensor")
+        return None
+    tensor = _tensor(parameter, given)
+    if stage.program.version and parameter.kind != "buffer":
+        require_format(stage.program, parameter.name, tensor)
+    return tensor
 
 
 def _tensor(parameter: Parameter, given: Any) -> Tensor:

@@ -1,32 +1,34 @@
 """Argument conventions: families of arguments whose values follow from their names."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from kharness.catalogue.values import AXIS_LETTERS, View
 from kharness.errors import InputError
+from kharness.launch.signature import Parameter
 
-_ARM_FIELD = re.compile(
+ARM_FIELD = re.compile(
     r"(?:\w+\.)??(?P<tensor>\w+?)(?:_attrs\.|_)(?:(?P<measure>stride|step)_(?P<axis>[xyzw])"
     r"|(?P<other>ptr|offset_first_element_in_bytes|buffer_data_type_size))"
 )
-_WORD_SHIFT = 2  # from a byte address to an index into 32-bit words
 
 
-def arm(name: str, find: Callable[[str], Any]) -> Any:
+def arm(name: str, find: Callable[[str], Any], signature: Sequence[Parameter]) -> Any:
     """The value of a field of an Arm Compute Library tensor descriptor, or None."""
-    match = _ARM_FIELD.fullmatch(name)
+    match = ARM_FIELD.fullmatch(name)
     if not match or not isinstance(view := find(match["tensor"]), View):
         return None
     if match["measure"]:
         axis = AXIS_LETTERS.index(match["axis"])
         step = view.steps[axis] if match["measure"] == "step" else 1
         return _stride(view, axis) * view.itemsize * step
+    pointer = f"{match['tensor']}_ptr"
+    itemsize = next((one.itemsize for one in signature if pointer in one.aliases), 4)
     return {
         "ptr": View(view.tensor),
         "offset_first_element_in_bytes": view.offset * view.itemsize,
-        "buffer_data_type_size": _WORD_SHIFT,
+        "buffer_data_type_size": itemsize.bit_length() - 1,  # from a byte address to an index
     }[match["other"]]
 
 

@@ -32,6 +32,8 @@ class Parameter:
     """Elements in a GL value."""
     may_shrink: bool = False
     """A GL array that the driver may have cut to the part that the shader uses."""
+    itemsize: int = 4
+    """Bytes per element of the array that ends a GL storage block."""
 
     def __str__(self) -> str:
         return f"{self.declared} {self.name}"

@@ -1,8 +1,10 @@
 """The file that takes a worker's standard output and error: kernel printf and driver messages."""
 
 import os
+import re
 
 _KEPT_BYTES = 8192
+_TALLY = re.compile(r"^\d+ warnings? generated\.$\n?", re.MULTILINE)  # clang's, after each build
 
 
 class Capture:
@@ -17,4 +19,5 @@ class Capture:
     def text(self) -> str:
         """The end of what was written since `clear`."""
         start = max(0, os.fstat(self.descriptor).st_size - _KEPT_BYTES)
-        return os.pread(self.descriptor, _KEPT_BYTES, start).decode(errors="replace").strip()
+        written = os.pread(self.descriptor, _KEPT_BYTES, start).decode(errors="replace")
+        return _TALLY.sub("", written).strip()

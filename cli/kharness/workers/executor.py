@@ -15,6 +15,7 @@ from kharness.backends.base import (
     Unsupported,
 )
 from kharness.catalogue.variant import Stage, Variant
+from kharness.checks.build_advice import build_advice
 from kharness.checks.examine import Examination
 from kharness.checks.oracle import Oracle
 from kharness.checks.rig import Rig
@@ -130,7 +131,11 @@ class _Attempt:
         self.logs.append(log)
         lines = log.splitlines() or ["the build failed"]
         headline = next((line for line in lines if "error" in line.lower()), lines[0])
-        return Finding("build-error", headline, stage=self.stage.name, place=place)
+        advice = tuple(build_advice(log, place, self.stage))
+        headline = headline.removeprefix("error: ")
+        return Finding(
+            "build-error", headline, stage=self.stage.name, place=place, diagnosis=advice
+        )
 
     def _dispatches(self, stage: Stage) -> list[Dispatch]:
         self.stage = stage
