@@ -19,6 +19,9 @@ Command = Callable[..., Any]
 FILE = click.Path(dir_okay=False, path_type=Path)
 
 json_option = click.option("--json", "json_file", type=FILE, help="Write the results as JSON.")
+_source_option = click.option(
+    "--source", type=FILE, help="Use this file in place of the cases' source."
+)
 
 
 def time_option(text: str) -> Callable[[Command], Command]:
@@ -33,14 +36,14 @@ def _with(function: Command, *decorators: Callable[[Command], Command]) -> Comma
     return function
 
 
-def selecting(command: Command) -> Command:
-    """Adds PATH..., -k, --tag, --set and --source; passes `query`."""
+def selecting(command: Command, with_source: bool = True) -> Command:
+    """Adds PATH..., -k, --tag, --set and, unless told not to, --source; passes `query`."""
 
     @wraps(command)
     def gather(**given: Any) -> Any:
         paths, patterns, tags = given.pop("paths"), given.pop("patterns"), given.pop("tags")
         settings = dict(map(parse_setting, given.pop("settings")))
-        source = given.pop("source")
+        source = given.pop("source", None)
         return command(query=Query(paths, patterns, tags, settings, source), **given)
 
     return _with(
@@ -63,7 +66,7 @@ def selecting(command: Command) -> Command:
             multiple=True,
             help="Replace a parameter's values.",
         ),
-        click.option("--source", type=FILE, help="Use this file in place of the cases' source."),
+        *[_source_option] * with_source,
     )
 
 

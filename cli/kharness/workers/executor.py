@@ -107,7 +107,8 @@ class _Attempt:
                 refuse_if_fatal(self.executor.capture.text())
                 return self._result(Status.FAIL, self._build_finding(str(error)))
             if self.options.compile_only:
-                return self._result(Status.SKIP, reason=COMPILED_ONLY)
+                arguments = _listed(stages) if self.options.evidence == "all" else ()
+                return self._result(Status.SKIP, reason=COMPILED_ONLY, arguments=arguments)
             return self._run(stages)
         except Unsupported as error:
             return self._result(Status.SKIP, reason=str(error))
@@ -182,7 +183,7 @@ class _Attempt:
             used=verdict.used,
             timings=timings,
             evidence=verdict.evidence if wanted else None,
-            arguments=tuple("\n".join(map(str, s[0].arguments)) for s in stages if wanted),
+            arguments=_listed(stages) if wanted else (),
         )
 
     def _sanitize(self, rig: Rig, oracle: Oracle) -> list[Finding]:
@@ -204,3 +205,7 @@ class _Attempt:
             with self._launching():
                 seconds = rig.session.time([dispatch for stage in rig.stages for dispatch in stage])
             yield seconds
+
+
+def _listed(stages: Sequence[Sequence[Dispatch]]) -> tuple[str, ...]:
+    return tuple("\n".join(map(str, stage[0].arguments)) for stage in stages)
