@@ -1,6 +1,8 @@
 """Files that kharness writes: a reader sees the old content or the new, never part of either."""
 
 import os
+import re
+import stat
 from pathlib import Path
 
 import platformdirs
@@ -10,9 +12,20 @@ def cache_folder() -> Path:
     return Path(os.environ.get("KHARNESS_CACHE_DIR") or platformdirs.user_cache_dir("kharness"))
 
 
+def is_stream(path: Path) -> bool:
+    """Whether it must be written to, not replaced: a pipe, or /dev/stdout wherever that leads."""
+    if re.fullmatch(r"/dev/(stdout|stderr|fd/\d+)", str(path)):
+        return True
+    try:
+        return not stat.S_ISREG(path.stat().st_mode)
+    except OSError:
+        return False
+
+
 def write_atomically(path: Path, content: bytes) -> None:
-    if path.exists() and not path.is_file():  # a pipe or /dev/stdout must not be replaced
-        path.write_bytes(content)
+    if is_stream(path):
+        with path.open("ab") as stream:
+            stream.write(content)
         return
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
