@@ -20,6 +20,8 @@ class Needs(NamedTuple):
     """The references, and every place where a module that they import could be."""
     opaque: bool
     """Whether it may read other files too."""
+    modules: frozenset[Path]
+    """Those of `files` that exist, by the paths that Python finds them at."""
 
 
 def python_needs(references: Iterable[Path], expressions: Iterable[str]) -> Needs:
@@ -38,7 +40,8 @@ def python_needs(references: Iterable[Path], expressions: Iterable[str]) -> Need
             opaque |= not (found or level or _is_installed(name[0]))
             pending += found - files
             files |= places
-    return Needs(frozenset(file.resolve() for file in files), opaque)
+    modules = frozenset(filter(Path.is_file, files))
+    return Needs(frozenset(file.resolve() for file in files), opaque, modules)
 
 
 def _parsed(source: str | bytes) -> ast.AST | None:
