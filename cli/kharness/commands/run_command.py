@@ -1,25 +1,52 @@
 """`kharness run`."""
 
-from pathlib import Path
+import re
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
+from typing import Any
 
 import click
 
-from kharness.catalogue.selection import Query, require_references, select
-from kharness.commands.arguments import json_option, running, save, selecting
+from kharness.catalogue.selection import Query, Selection, require_references, select
+from kharness.commands.arguments import running, selecting
+from kharness.commands.reporting import ReportingCommand, Reports, reporting
+from kharness.errors import InputError
+from kharness.gate.baseline import Baseline
+from kharness.gate.last_failed import remember
+from kharness.gate.narrowing import Narrowing
 from kharness.options import Options
-from kharness.report.json_file import encode, run_to_json
-from kharness.report.terminal import make_console, print_run, progress
-from kharness.results import Result
+from kharness.report.terminal import make_console, progress
+from kharness.results import Result, Run
 from kharness.runner import Runner
 
 
-@click.command("run")
+def _parse_shard(ctx: click.Context, param: object, text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    found = re.fullmatch(r"(\d{1,9})/(\d{1,9})", text)
+    if not found or not 1 <= int(found[1]) <= int(found[2]):
+        raise click.BadParameter(f"give I/N with I from 1 to N, such as 2/3, not '{text}'")
+    return int(found[1]), int(found[2])
+
+
+@click.command("run", cls=ReportingCommand)
 @selecting
+@click.option("--changed", metavar="REV", help="Only what differs from a git revision.")
+@click.option("--last-failed", is_flag=True, help="Only what failed last time, if anything did.")
+@click.option("--shard", metavar="I/N", callback=_parse_shard, help="Only part I of N.")
 @running
-@json_option
-@click.option("-v", "--verbose", is_flag=True, help="List every variant and every failure.")
+@click.option("--scheduler", metavar="ADDRESS", help="Run on a Dask cluster.")
+@click.option("--compile-only", is_flag=True, help="Build and bind arguments; launch nothing.")
+@click.option("-x", "--exitfirst", is_flag=True, help="Stop at the first failure.")
+@reporting
 def command(
-    query: Query, options: Options, runner: Runner, json_file: Path | None, verbose: bool
+    query: Query,
+    options: Options,
+    runner: Runner,
+    reports: Reports,
+    compile_only: bool,
+    **gate: Any,
 ) -> None:
     """Compile, run and judge variants.
 
@@ -28,18 +55,72 @@ def command(
     \b
     Example:
       kharness run cases/ -k 'W=7' --json results.json
+      kharness run cases/ --changed origin/main --fail-on-skip --junit junit.xml
     """
-    selection = select(query)
-    require_references(selection.cases)
-    console = make_console()
-    with progress(console, len(selection.choices)) as advance:
-
-        def seen(result: Result) -> bool:
-            advance(result.status.is_red)
-            return False
-
-        run = runner.run(selection, options, seen)
-    print_run(console, run, verbose)
-    if json_file:
-        save(json_file, encode(run_to_json(run)))
+    options = replace(options, compile_only=compile_only)
+    if "html" in reports.files:
+        options = replace(options, evidence="failures")
+    try:
+        run = _Gate(**gate).run(query, options, runner)
+    except KeyboardInterrupt:  # before the first variant
+        run = Run((), 0, seed=options.seed, interrupted=True)
+    reports.deliver(run)
     raise SystemExit(run.exit_code)
+
+
+@dataclass(frozen=True)
+class _Gate:
+    """The flags that decide what runs, where, and what counts as red."""
+
+    changed: str | None
+    last_failed: bool
+    shard: tuple[int, int] | None
+    scheduler: str | None
+    exitfirst: bool
+    baseline: Baseline | None
+    fail_on_skip: bool
+
+    def run(self, query: Query, options: Options, local: Runner) -> Run:
+        selection = select(query)
+        if not options.compile_only:
+            require_references(selection.cases)
+        narrowing = self._narrowed(selection, options)
+        seed_source = click.get_current_context().get_parameter_source("seed")
+        if narrowing.seed is not None and seed_source is click.core.ParameterSource.DEFAULT:
+            options = replace(options, seed=narrowing.seed)
+        address = self.scheduler if narrowing.selection.choices else None
+        with nullcontext(local) if address is None else _cluster(address, options) as runner:
+            run = self._executed(narrowing.selection, options, runner)
+        remember(run)
+        run = replace(narrowing.recorded_in(run), fail_on_skip=self.fail_on_skip)
+        if self.baseline:
+            run = self.baseline.applied(run, (choice.id for choice in selection.choices))
+        return run
+
+    def _narrowed(self, selection: Selection, options: Options) -> Narrowing:
+        narrowing = Narrowing(selection)
+        if self.changed is not None:
+            narrowing = narrowing.to_changed(self.changed)
+        if self.last_failed and narrowing.selection.choices:
+            narrowing = narrowing.to_last_failed()
+        return narrowing.to_shard(*self.shard, options) if self.shard else narrowing
+
+    def _executed(self, selection: Selection, options: Options, runner: Runner) -> Run:
+        terms = Run((), 0, fail_on_skip=self.fail_on_skip)
+        with progress(make_console(), len(selection.choices)) as advance:
+
+            def seen(result: Result) -> bool:
+                red = terms.blocks(result) and not (self.baseline and self.baseline.excuses(result))
+                advance(red)
+                return red and self.exitfirst
+
+            return runner.run(selection, options, seen)
+
+
+def _cluster(address: str, options: Options) -> Runner:
+    if not find_spec("distributed"):
+        raise InputError("--scheduler needs the extra 'dask': pip install distributed")
+    from kharness.gate.host_files import HostFiles
+    from kharness.workers.cluster import Cluster
+
+    return Runner(Cluster(address, HostFiles().of, options.timeout))

@@ -1,0 +1,180 @@
+"""The report and gate flags that `run` and `merge` share, and the delivery of the reports.
+
+Earlier reports are removed before anything can go wrong, so a report that exists is this run's.
+"""
+
+import os
+import signal
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+from kharness.commands.arguments import FILE, Command, save
+from kharness.errors import InputError, Place
+from kharness.files import is_stream
+from kharness.gate.baseline import Baseline
+from kharness.report import github
+from kharness.report.formats import FORMATS, Format, render
+from kharness.report.gate import one_line, remarks, verdict
+from kharness.report.terminal import make_console, print_run, say
+from kharness.results import Run
+
+_MOST_IDS = 20
+_SOURCE_SUFFIXES = (".yaml", ".yml", ".cl", ".comp", ".glsl", ".h", ".cpp", ".py", ".npy")
+
+
+@dataclass(frozen=True)
+class Reports:
+    files: Mapping[Format, Path]
+    github: bool
+    verbose: bool
+
+    def deliver(self, run: Run) -> None:
+        """Files come first, as printing can end at a closed pipe."""
+        try:
+            with _signals_ignored():
+                self._save(run)
+        finally:
+            with github.commands_suspended() if self.github else nullcontext():
+                self._print(run)
+        if self.github:
+            for annotation in github.annotations(run):
+                click.echo(annotation)
+
+    def _save(self, run: Run) -> None:
+        for format, path in self.files.items():
+            save(path, render(run, format).encode(errors="backslashreplace"))
+        if self.github and (name := os.environ.get("GITHUB_STEP_SUMMARY")):
+            try:
+                with Path(name).open("a", encoding="utf-8") as summary:
+                    summary.write(render(run, "markdown") + "\n")
+            except OSError as error:
+                click.echo(f"warning: {name}: cannot write: {error.strerror}", err=True)
+
+    def _print(self, run: Run) -> None:
+        console = make_console()
+        if run.selected or not run.ok:
+            print_run(console, run, self.verbose)
+        found = list(remarks(run))
+        for text, ids in found:
+            say(console, text, "bold")
+            listed = ids if self.verbose else ids[:_MOST_IDS]
+            for id in listed:
+                say(console, f"  {one_line(id)}")
+            if more := len(ids) - len(listed):
+                say(console, f"  ... and {more} more (-v lists them)")
+        if found:
+            say(console, verdict(run), "bold green" if run.ok else "bold red")
+
+
+class ReportingCommand(click.Command):
+    """Leaves no report behind when the command line or the input is refused."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, list(args))
+        except click.UsageError:
+            lenient = click.Context(self, resilient_parsing=True, ignore_unknown_options=True)
+            super().parse_args(lenient, args)
+            _discard(lenient.params)
+            raise
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            _discard(ctx.params)
+            _require_usable(ctx.params)
+            return super().invoke(ctx)
+        except InputError:
+            _discard(ctx.params)
+            raise
+
+
+def reporting(command: Command) -> Command:
+    """For a ReportingCommand. Passes `reports`, `baseline` and `fail_on_skip`."""
+
+    @wraps(command)
+    def gather(**given: Any) -> Any:
+        files = {format: path for format in FORMATS if (path := given.pop(format))}
+        annotate = given.pop("github")
+        if annotate is None:
+            annotate = os.environ.get("GITHUB_ACTIONS") == "true"
+        if given["baseline"]:
+            from kharness.report.json_reader import read_results
+
+            given["baseline"] = Baseline(read_results(given["baseline"]))
+        return command(reports=Reports(files, annotate, given.pop("verbose")), **given)
+
+    decorated: Command = gather
+    for option in (
+        click.option("-v", "--verbose", is_flag=True, help="List every variant and every failure."),
+        click.option(
+            "--github/--no-github",
+            default=None,
+            help="Annotations and a job summary.  [default: in GitHub Actions]",
+        ),
+        *(
+            click.option(f"--{f}", type=FILE, help=f"Write {FORMATS[f]}.")
+            for f in reversed(FORMATS)
+        ),
+        click.option("--baseline", type=FILE, help="Fail only on what these results lack."),
+        click.option("--fail-on-skip", is_flag=True, help="Count a skipped variant as a failure."),
+    ):
+        decorated = option(decorated)
+    return decorated
+
+
+def _targets(params: Mapping[str, Any]) -> Iterator[tuple[Format, Path, str | None]]:
+    """Each report that goes to an ordinary file, with the reason that it must not, if any."""
+    inputs = [params.get("baseline"), params.get("source"), *(params.get("paths") or ())]
+    read = {os.path.realpath(path) for path in inputs if isinstance(path, str | Path)}
+    for format in FORMATS:
+        path = params.get(format)
+        if not isinstance(path, Path) or is_stream(path):
+            continue
+        if os.path.realpath(path) in read:
+            yield format, path, "it is also an input; name another file"
+        elif path.suffix.lower() in _SOURCE_SUFFIXES:
+            yield format, path, "it is named like a catalogue or a source; name the report's file"
+        else:
+            yield format, path, None
+
+
+def _discard(params: Mapping[str, Any]) -> None:
+    for _, path, objection in _targets(params):
+        with suppress(OSError):
+            if not objection:
+                Path(os.path.realpath(path)).unlink()
+
+
+def _require_usable(params: Mapping[str, Any]) -> None:
+    taken: dict[Path, Format] = {}
+    for format, path, objection in _targets(params):
+        real = Path(os.path.realpath(path))
+        if (other := taken.setdefault(real, format)) != format:
+            objection = f"--{other} names it too"
+        if not objection:
+            try:
+                real.unlink(missing_ok=True)
+                real.parent.mkdir(parents=True, exist_ok=True)
+                tempfile.TemporaryFile(dir=real.parent).close()
+            except OSError as error:
+                objection = error.strerror
+        if objection:
+            raise InputError(f"--{format} cannot write here: {objection}", Place(str(path)))
+
+
+@contextmanager
+def _signals_ignored() -> Iterator[None]:
+    """A CI server that cancels a job sends one signal after another."""
+    handlers = {n: signal.signal(n, signal.SIG_IGN) for n in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)

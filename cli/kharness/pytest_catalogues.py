@@ -1,0 +1,158 @@
+"""Catalogues as pytest tests. A test that has no result yet runs its next neighbours too."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice, takewhile
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from kharness.api import describe
+from kharness.catalogue.expressions import spell
+from kharness.catalogue.selection import Choice, Query, Selection, require_references, select
+from kharness.errors import InputError
+from kharness.options import Options
+from kharness.report.gate import one_line
+from kharness.report.text import printable
+from kharness.results import Result, Status
+from kharness.runner import Runner, core_count
+from kharness.workers.pool import Pool
+
+_CATALOGUE_KEY = re.compile(rb"""\b(cases|tensors)["']?\s*:""")
+_MOST_AT_ONCE = 256
+
+
+class Catalogues:
+    """The hooks, and the workers that the tests of one process share."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        given = self.given = config.option
+        timeout = Options.timeout if given.kharness_timeout is None else given.kharness_timeout
+        if not timeout > 0 or (given.kharness_jobs is not None and given.kharness_jobs < 1):
+            raise pytest.UsageError("--kharness-timeout and --kharness-jobs must be above 0")
+        self.options = Options(
+            seed=given.kharness_seed,
+            devices=tuple(given.kharness_device),
+            timeout=timeout,
+            sanitize=given.kharness_sanitize,
+        )
+        self.distributed = hasattr(config, "workerinput")
+        self.pool = Pool(given.kharness_jobs or (1 if self.distributed else core_count()))
+        self._results: dict[VariantTest, Result] = {}
+        self._places: dict[pytest.Item, int] = {}
+        self._ran = self._skipped = False
+
+    def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> "Catalogue | None":
+        if file_path.suffix.lower() in (".yaml", ".yml") and (
+            parent.session.isinitpath(file_path) or _CATALOGUE_KEY.search(file_path.read_bytes())
+        ):
+            return Catalogue.from_parent(parent, path=file_path, plugin=self)
+        return None
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        skipped = report.skipped and not hasattr(report, "wasxfail")
+        self._ran |= report.when == "call" and not skipped
+        self._skipped |= skipped and ("kharness", "variant") in map(tuple, report.user_properties)
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        """Skips alone are not green, as they are not on the command line."""
+        if self._skipped and not self._ran and session.exitstatus == pytest.ExitCode.OK:
+            session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED
+
+    def pytest_unconfigure(self) -> None:
+        self.pool.close()
+
+    def result_of(self, test: "VariantTest") -> Result:
+        """Each result is handed out once, so a test that is run again runs its kernel again."""
+        while test not in self._results:
+            neighbours = takewhile(lambda item: item.parent is test.parent, self._after(test))
+            waiting = (n for n in neighbours if isinstance(n, VariantTest))
+            others = (n for n in waiting if n is not test and n not in self._results)
+            self._run([test, *islice(others, _MOST_AT_ONCE - 1)])
+        return self._results.pop(test)
+
+    def _run(self, tests: Sequence["VariantTest"]) -> None:
+        by_id = {test.choice.id: test for test in tests}
+        first = tests[0].choice.id
+        failed = answered = False
+
+        def enough(result: Result) -> bool:
+            nonlocal failed, answered
+            failed |= result.status.is_red
+            answered |= result.id == first
+            return self.given.maxfail == 1 and failed and answered
+
+        selection = Selection([test.choice for test in by_id.values()])
+        run = Runner(self.pool).run(selection, self.options, enough)
+        if run.interrupted:
+            raise KeyboardInterrupt
+        self._results |= {by_id[result.id]: result for result in run.results}
+
+    def _after(self, test: pytest.Item) -> Iterator[pytest.Item]:
+        """The tests that this process is going to run next."""
+        items = test.session.items
+        if self.distributed:
+            return (items[index] for index in _assigned_by_xdist(test.config))
+        if test not in self._places:
+            self._places = {item: index for index, item in enumerate(items)}
+        return islice(items, self._places[test] + 1, None)
+
+
+def _assigned_by_xdist(config: pytest.Config) -> list[int]:
+    """xdist has no hook for a worker's queue. If it cannot be read, variants run one by one."""
+    plugins: list[Any] = list(config.pluginmanager.get_plugins())
+    try:
+        worker = next(plugin for plugin in plugins if type(plugin).__name__ == "WorkerInteractor")
+        with worker.torun.lock() as queue:
+            return [index for index in (worker.nextitem_index, *queue) if isinstance(index, int)]
+    except (StopIteration, AttributeError):
+        return []
+
+
+class Catalogue(pytest.File):
+    def __init__(self, *, plugin: Catalogues, **node: Any) -> None:
+        super().__init__(**node)
+        self.plugin = plugin
+
+    def collect(self) -> Iterator["VariantTest"]:
+        try:
+            selection = select(Query([self.path]))
+            require_references(selection.cases)
+            for choice in selection.choices:
+                choice.variant()
+        except InputError as error:
+            raise self.CollectError(printable(str(error))) from None
+        for choice in selection.choices:
+            name = one_line(choice.id.partition("/")[2])
+            yield VariantTest.from_parent(self, name=name, choice=choice, plugin=self.plugin)
+
+
+class VariantTest(pytest.Item):
+    def __init__(self, *, choice: Choice, plugin: Catalogues, **node: Any) -> None:
+        super().__init__(**node)
+        self.choice, self.plugin = choice, plugin
+        self.user_properties.append(("kharness", "variant"))
+        # pytest's -k cannot spell '=' or ','.
+        self.extra_keyword_matches |= {f"[{n}:{spell(v)}]" for n, v in choice.params.items()}
+        self.extra_keyword_matches |= set(choice.case.model.tags)
+
+    def setup(self) -> None:
+        """A wrong reference is an error, as a wrong fixture is."""
+        self.result = self.plugin.result_of(self)
+        if self.result.status is Status.ERROR:
+            pytest.fail(describe(self.result), pytrace=False)
+
+    def runtest(self) -> None:
+        result, reason = self.result, printable(self.result.reason or "")
+        for warning in result.warnings:
+            self.warn(UserWarning(printable(warning)))
+        if result.status is Status.XFAIL:
+            pytest.xfail(reason)
+        if result.status is Status.SKIP and not self.plugin.given.kharness_fail_on_skip:
+            raise pytest.skip.Exception(reason, _use_item_location=True)
+        if result.status is not Status.PASS:
+            pytest.fail(describe(result), pytrace=False)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, self.choice.case.place.line - 1, one_line(self.choice.id)

@@ -1,0 +1,124 @@
+"""Reads a `--json` file back. Unknown keys are ignored, so the format can grow within a version."""
+
+import json
+from collections import Counter
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, NonNegativeInt, ValidationError
+
+from kharness.errors import InputError, Place
+from kharness.report.json_file import FORMAT_VERSION
+from kharness.results import Changes, Finding, Result, Run, Shard, Status
+
+
+class _Finding(BaseModel):
+    model_config = ConfigDict(extra="allow")  # the details
+
+    kind: str
+    message: str
+    tensor: str | None = None
+    stage: str | None = None
+    file: str | None = None
+    line: int | None = None
+    notes: tuple[str, ...] = ()
+    diagnosis: tuple[str, ...] = ()
+
+    def finding(self) -> Finding:
+        place = None if self.file is None else Place(self.file, self.line or 0)
+        fields = _fields(self, "file", "line")
+        return Finding(**fields, place=place, details=self.model_extra or {})
+
+
+class _Result(BaseModel):
+    id: str
+    status: Status
+    params: dict[str, Any]
+    findings: list[_Finding]
+    case: str = ""
+    file: str = ""
+    line: int = 0
+    backend: str = ""
+    kernels: tuple[str, ...] = ()
+    reason: str | None = None
+    warnings: tuple[str, ...] = ()
+    used: float | None = None
+    device: str | None = None
+    driver: str | None = None
+    seed: int = 0
+    seconds: float = 0.0
+    sources: dict[str, str] = {}
+    rerun: str = ""
+    log: str = ""
+    output: str = ""
+
+    def result(self) -> Result:
+        return Result(
+            **_fields(self, "case", "file", "line", "findings"),
+            case=self.case or self.id.partition("[")[0],
+            place=Place(self.file, self.line),
+            findings=tuple(finding.finding() for finding in self.findings),
+        )
+
+
+class _Run(BaseModel):
+    results: list[_Result]
+    selected: NonNegativeInt = 0
+    left_out: NonNegativeInt = 0
+    seed: int = 0
+    seconds: float = 0.0
+    interrupted: bool = False
+    deselected: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    shard: Shard | None = None
+    fail_on_skip: bool = False
+    baseline: Changes | None = None
+
+    def run(self) -> Run:
+        return Run(
+            **_fields(self, "results", "selected"),
+            results=tuple(result.result() for result in self.results),
+            selected=max(self.selected, len(self.results)),
+        )
+
+
+def _fields(model: BaseModel, *except_for: str) -> dict[str, Any]:
+    return {n: getattr(model, n) for n in type(model).model_fields if n not in except_for}
+
+
+def read_results(path: str | PathLike[str]) -> Run:
+    """The run in a file that `--json` wrote. Raises InputError if it is damaged or too new."""
+    place = Place(str(path))
+    try:
+        run = _Run.model_validate(_document(Path(path), place)).run()
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in first["loc"])
+        cause = "Input should be an object" if first["type"] == "model_type" else first["msg"]
+        raise InputError(f"damaged results: {key[1:]}: {cause}", place) from None
+    for id, count in Counter(result.id for result in run.results).items():
+        if count > 1:
+            raise InputError(f"damaged results: '{id}' is listed {count} times", place)
+    if (shard := run.shard) and not 1 <= shard.index <= shard.count:
+        raise InputError(f"damaged results: there is no shard {shard.index}/{shard.count}", place)
+    return run
+
+
+def _document(path: Path, place: Place) -> dict[str, Any]:
+    try:
+        document = json.loads(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"cannot read: {error.strerror}", place) from None
+    except json.JSONDecodeError as error:
+        message = f"not JSON, or cut short: {error.msg}"
+        raise InputError(message, place._replace(line=error.lineno)) from None
+    except (ValueError, RecursionError):
+        raise InputError("not JSON text", place) from None
+    version = document.get("version") if isinstance(document, dict) else None
+    if type(version) is int and version > FORMAT_VERSION:
+        message = f"format version {version} is newer than this kharness reads ({FORMAT_VERSION})"
+        raise InputError(f"{message}; upgrade kharness", place)
+    if version != FORMAT_VERSION or "results" not in document:
+        raise InputError("not a file that 'kharness run --json' wrote", place)
+    return dict(document)

@@ -1,0 +1,141 @@
+"""Runs jobs on a Dask cluster whose workers have devices, kharness, and none of the user's files.
+
+Dask itself runs a job again when its worker is lost. What it gives up on ends as an error.
+"""
+
+import time
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from distributed import Client, KilledWorker, wait
+
+from kharness.catalogue.variant import Variant
+from kharness.errors import InputError, shown
+from kharness.results import Finding, Result, Status
+from kharness.workers.cluster_task import Parcel, run_parcel
+from kharness.workers.jobs import Job, result_for
+from kharness.workers.pool import Results
+
+_CONNECT_SECONDS = 10
+_POLL_SECONDS = 1
+
+
+class Cluster:
+    """A Scheduler. It waits up to `patience` seconds whenever the cluster has no worker."""
+
+    def __init__(
+        self, address: str, files_of: Callable[[Variant], Mapping[Path, bytes]], patience: float
+    ) -> None:
+        self._files_of, self._patience = files_of, patience
+        self._version = version("kharness")
+        if not address.strip():  # Dask would start a cluster of its own
+            raise InputError("--scheduler needs an address, such as tcp://host:8786")
+        try:
+            timeout = min(patience, _CONNECT_SECONDS)
+            self._client: Any = Client(address, timeout=timeout, set_as_default=False)
+        except (OSError, ValueError, TypeError, RuntimeError) as error:
+            raise InputError(f"--scheduler: cannot connect to '{address}': {error}") from None
+        try:
+            self._client.wait_for_workers(1, timeout=patience)
+        except TimeoutError:
+            self.close()
+            raise InputError(f"--scheduler: {self._deserted()}") from None
+        self.size: int = max(1, sum(self._client.nthreads().values()))
+
+    def close(self) -> None:
+        self._client.close()
+
+    def run(self, jobs: Iterable[Job]) -> Results:
+        queue = deque(map(self._packed, jobs))
+        sent: dict[Any, Parcel] = {}
+        try:
+            while queue or sent:
+                while queue and len(sent) < 2 * self.size:
+                    future = self._submit(queue[0])
+                    sent[future] = queue.popleft()
+                for future in self._finished(list(sent)):
+                    yield from _collect(future, sent.pop(future), queue)
+        except _Lost as lost:
+            for parcel in (*sent.values(), *queue):
+                yield from _errors(parcel.job, str(lost))
+        finally:
+            for future in sent:
+                future.release()
+
+    def _packed(self, job: Job) -> Parcel:
+        files: dict[Path, bytes] = {}
+        for _, variant in job.variants:
+            files |= self._files_of(variant)
+        return Parcel(job, files)
+
+    def _submit(self, parcel: Parcel) -> Any:
+        self._require_scheduler()
+        with warnings.catch_warnings():
+            # Dask advises scattering instead, but scattered data is lost with its worker.
+            warnings.filterwarnings("ignore", "Sending large graph")
+            return self._client.submit(run_parcel, parcel, self._version, pure=False)
+
+    def _finished(self, futures: list[Any]) -> list[Any]:
+        staffed = time.monotonic()
+        while not (done := [future for future in futures if future.done()]):
+            self._require_scheduler()
+            with suppress(OSError, CancelledError):  # TimeoutError is an OSError
+                wait(futures, _POLL_SECONDS, "FIRST_COMPLETED")
+                continue
+            with suppress(OSError):
+                staffed = time.monotonic() if self._client.nthreads() else staffed
+            if time.monotonic() - staffed > self._patience:
+                raise _Lost(self._deserted())
+        return done
+
+    def _require_scheduler(self) -> None:
+        if self._client.status != "running":
+            raise _Lost("the connection to the scheduler was lost")
+
+    def _deserted(self) -> str:
+        return f"the cluster has had no worker for {self._patience:g} s (--timeout)"
+
+
+class _Lost(Exception):
+    """The cluster can run nothing more."""
+
+
+def _collect(future: Any, parcel: Parcel, queue: deque[Parcel]) -> Iterator[tuple[int, Result]]:
+    """The results of a finished job. What is still to do goes back on the queue."""
+    job = parcel.job
+    try:
+        found = dict(future.result())
+    except KilledWorker:
+        if len(job.variants) == 1:
+            yield from _errors(job, "every cluster worker that ran this variant was lost")
+        else:
+            queue += (parcel._replace(job=replace(job, variants=(one,))) for one in job.variants)
+        return
+    except Exception as error:  # whatever Dask or the worker raised
+        yield from _errors(job, f"the cluster failed: {type(error).__name__}: {error}")
+        return
+    if rest := tuple(one for one in job.variants if one[0] not in found):
+        queue.append(parcel._replace(job=replace(job, variants=rest)))
+    for ticket, result in found.items():
+        findings = tuple(_named_as_here(finding) for finding in result.findings)
+        yield ticket, replace(result, findings=findings)
+
+
+def _named_as_here(finding: Finding) -> Finding:
+    if (place := finding.place) and Path(place.file).is_absolute():
+        return replace(finding, place=place._replace(file=shown(Path(place.file))))
+    return finding
+
+
+def _errors(job: Job, message: str) -> Iterator[tuple[int, Result]]:
+    headline, *notes = message.splitlines()
+    finding = Finding("error", headline, notes=tuple(notes))
+    for ticket, variant in job.variants:
+        yield ticket, result_for(variant, Status.ERROR, None, findings=(finding,))
