@@ -5,8 +5,9 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from kharness.catalogue.selection import Choice
+from kharness.catalogue.selection import Choice, Selection
 from kharness.errors import InputError, Place, shown
+from kharness.results import Result
 from kharness.search.git import Commit, Repository, repository_of
 from kharness.sources.files import Request, SourceFiles, Unit
 
@@ -68,6 +69,22 @@ class RevisionFiles(SourceFiles):
             and (depth := len(now.relative_to(folder).parts) - 1) < len(then.parents)
         )
         return [folder, *dict.fromkeys(moved)]
+
+
+def at_revision(selection: Selection, revision: str) -> tuple[list[Choice], str]:
+    """The choices with the sources that a checkout would give them, and the commit's hash."""
+    repository = source_repository(selection.choices)
+    files = RevisionFiles(repository, repository.commit(revision), untracked=True)
+    cases = {case: replace(case, files=files) for case in selection.cases}
+    return [Choice(cases[c.case], c.params) for c in selection.choices], files.commit.hash
+
+
+def at_commit(result: Result, commit: str | None) -> Result:
+    """With a rerun command for that commit's sources: `kharness run` reads only the work tree."""
+    if commit is None:
+        return result
+    command = result.rerun.replace("kharness run", "kharness explain", 1)
+    return replace(result, rerun=f"{command} --rev {commit[:10]}")
 
 
 class _Blank(SourceFiles):

@@ -1,0 +1,73 @@
+"""`kharness explain`."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from kharness.catalogue.selection import Query, require_references, select
+from kharness.commands.arguments import json_option, running, save, selecting
+from kharness.options import Options
+from kharness.report.explain import explanation_to_json, print_explanation, print_replay
+from kharness.report.json_file import encode
+from kharness.report.terminal import make_console, say
+from kharness.results import Run, Status
+from kharness.runner import Runner
+from kharness.search.explain import explain, first_failing
+from kharness.search.git_sources import at_commit, at_revision
+from kharness.search.reproduction import claim, replay, reproduction
+
+
+@click.command("explain")
+@selecting
+@click.option("--rev", metavar="REV", help="Take the sources from this git revision.")
+@running
+@click.option(
+    "--save",
+    "folder",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Write a self-contained reproduction there.",
+)
+@click.option("--force", is_flag=True, help="Let --save overwrite files of the same names.")
+@click.option("--listing/--no-listing", default=True, help="Show the assembled source.")
+@json_option
+def command(
+    query: Query,
+    options: Options,
+    runner: Runner,
+    rev: str | None,
+    folder: Path | None,
+    force: bool,
+    listing: bool,
+    json_file: Path | None,
+) -> None:
+    """Show all there is to know of one variant.
+
+    Of several variants, the first that fails is explained.
+
+    \b
+    Example:
+      kharness explain cases/pool.yaml -k 'pool/max[W=7]' --save repro
+    """
+    selection, console = select(query), make_console()
+    require_references(selection.cases)
+    if folder:
+        claim(folder, force)
+    choices, commit = (selection.choices, None) if rev is None else at_revision(selection, rev)
+    choice = choices[first_failing([choice.variant() for choice in choices], runner, options)]
+    found = explain(choice.variant(), runner, options)
+    found = replace(found, result=at_commit(found.result, commit))
+    print_explanation(console, found, listing)
+    if len(choices) > 1:
+        say(console, f"this is one of {len(choices)} variants; choose another with -k", "dim")
+    exit_code = Run((found.result,), selected=1).exit_code
+    if json_file:
+        save(json_file, encode({"exit_code": exit_code, **explanation_to_json(found)}))
+    if folder and found.result.status is Status.ERROR:
+        say(console, "nothing was saved: mend the error first", "yellow")
+    elif folder:
+        for name, content in reproduction(choice, options.seed, found.pattern).items():
+            save(folder / name, content)
+        print_replay(console, folder, found.result, replay(folder, runner, options), options)
+    raise SystemExit(exit_code)
