@@ -21,7 +21,7 @@ from kharness.files import is_stream
 from kharness.gate.baseline import Baseline
 from kharness.report import github
 from kharness.report.formats import FORMATS, Format, render
-from kharness.report.gate import one_line, remarks, verdict
+from kharness.report.gate import gate_remarks, one_line, verdict
 from kharness.report.terminal import make_console, print_run, say
 from kharness.results import Run
 
@@ -61,7 +61,7 @@ class Reports:
         console = make_console()
         if run.selected or not run.ok:
             print_run(console, run, self.verbose)
-        found = list(remarks(run))
+        found = list(gate_remarks(run))
         for text, ids in found:
             say(console, text, "bold")
             listed = ids if self.verbose else ids[:_MOST_IDS]

@@ -32,7 +32,7 @@ def shortfall(run: Run) -> str | None:
     return "nothing ran: every variant was skipped" if run.exit_code is Exit.NOTHING_RAN else None
 
 
-def remarks(run: Run) -> Iterator[Remark]:
+def gate_remarks(run: Run) -> Iterator[Remark]:
     """What the counts of a run do not tell."""
     yield from map(Remark, run.notes)
     if shard := run.shard:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from typing import Any
 
+from kharness.report.gate import gate_remarks
 from kharness.report.grouping import Group, group_failures, overview
 from kharness.report.heatmap import cell_count, heat_map
 from kharness.report.text import (
@@ -50,6 +51,7 @@ def render_html(run: Run) -> str:
         counts={status: run.counts[status] for status in Status if run.counts[status]},
         devices=devices(run),
         remarks=remarks(run.results),
+        gate=list(gate_remarks(run)),
         cases=list(by_case(run.results)),
         kinds=sorted({kind for result in run.results for kind in result.kinds}),
         groups=[_section(group, anchors) for group in groups if id(group.example) in anchors],

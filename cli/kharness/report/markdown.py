@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from kharness.report.gate import account, one_line, remarks, shortfall, verdict
+from kharness.report.gate import account, gate_remarks, one_line, shortfall, verdict
 from kharness.report.text import by_case, devices, summary
 from kharness.results import Run, Status
 
@@ -23,7 +23,7 @@ def _blocks(run: Run) -> Iterator[str]:
     yield f"{summary(run)} in {run.seconds:.1f} s (seed {run.seed})"
     if problem := shortfall(run):
         yield f"**{problem.capitalize()}.**"
-    for remark in remarks(run):
+    for remark in gate_remarks(run):
         yield re.sub(r"[\\`*_\[\]<>&|~#!$@]", r"\\\g<0>", one_line(remark.text))
         yield _list([_code(id) for id in remark.ids])
     yield _table(run)
