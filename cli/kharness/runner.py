@@ -13,6 +13,7 @@ from typing import Self
 
 from kharness.catalogue.selection import Selection
 from kharness.catalogue.variant import Variant
+from kharness.dense import with_dense_clues
 from kharness.errors import shown
 from kharness.options import Options
 from kharness.results import Result, Run, Status
@@ -66,6 +67,8 @@ class Runner:
                     found[index] = result
                     if stop_after(result):
                         break
+            plain = replace(options, evidence="none", timings=0, confirm=False)
+            found |= with_dense_clues(found, selection.choices, lambda v: self.results(v, plain))
         except KeyboardInterrupt:
             interrupted = True
         return Run(

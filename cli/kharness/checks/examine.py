@@ -8,6 +8,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from kharness.checks.diagnosis import diagnosed
 from kharness.checks.inquiry import Inquiry, judged_outputs
 from kharness.checks.oracle import Arrays, Oracle
 from kharness.checks.rig import Rig, Trial
@@ -105,4 +106,6 @@ class Examination:
             replace(f, notes=f.notes + notes, details={**f.details, "pattern": pattern})
             for f in findings
         ]
-        return Verdict(tuple(findings), evidence=inquiry.evidence(pattern))
+        evidence, tensors = inquiry.evidence(pattern), self.rig.variant.tensors
+        findings = [diagnosed(f, evidence, inquiry.expectations, tensors) for f in findings]
+        return Verdict(tuple(findings), evidence=evidence)

@@ -62,7 +62,7 @@ class Executor:
         if plain.result.status is not Status.PASS:
             return plain
         again = _Attempt(self, variant, options).result
-        if "nondeterministic" in first.result.kinds or again.findings != first.result.findings:
+        if "nondeterministic" in first.result.kinds or _facts(again) != _facts(first.result):
             flaky = Finding("nondeterministic", "failed on one run and passed on another")
             first.result = replace(first.result, findings=(*first.result.findings, flaky))
             return first
@@ -71,6 +71,11 @@ class Executor:
         )
         plain.result = replace(plain.result, warnings=(*plain.result.warnings, warning))
         return plain
+
+
+def _facts(result: Result) -> list[object]:
+    """The findings without their commentary, which has no say in a verdict."""
+    return [replace(finding, notes=(), diagnosis=()) for finding in result.findings]
 
 
 class _Attempt:
