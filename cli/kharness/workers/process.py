@@ -1,5 +1,6 @@
 """One worker process, as its parent sees it."""
 
+import fcntl
 import os
 import signal
 import socket
@@ -20,7 +21,8 @@ class Worker:
     def __init__(self) -> None:
         self.needs: Hashable | None = None
         ours, theirs = socket.socketpair()
-        self._output = tempfile.TemporaryFile("a+b")  # noqa: SIM115 (closed in stop)
+        self._output = tempfile.TemporaryFile()  # noqa: SIM115 (closed in stop)
+        fcntl.fcntl(self._output, fcntl.F_SETFL, os.O_APPEND)  # tempfile ignores mode "a"
         self.capture = Capture(self._output.fileno())
         with theirs, tempfile.TemporaryFile() as shared:
             self.watch = Watch(shared.fileno())
