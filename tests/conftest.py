@@ -1,5 +1,7 @@
 """Tests run on real runtimes. A missing one fails them: nothing here skips."""
 
+import textwrap
+
 import pytest
 from support import Project
 
@@ -25,3 +27,34 @@ def runner(_private_cache):
 @pytest.fixture
 def project(tmp_path, runner):
     return Project(tmp_path, runner)
+
+
+@pytest.fixture
+def run_kernel(project):
+    """Run one source on a one-case catalogue that maps `src` to `dst`; `keys` override it."""
+
+    def run(source, keys="", file="k.cl", **options):
+        project.write(file, source)
+        backend = "gl" if file.endswith(".comp") else "opencl"
+        case = textwrap.indent(textwrap.dedent(keys).strip("\n"), "    ")
+        project.write("t.yaml", _ONE_CASE.format(backend=backend, file=file, case=case))
+        return project.results("t.yaml", **options)
+
+    return run
+
+
+_ONE_CASE = """\
+version: 1
+backend: {backend}
+source: {file}
+kernel: k
+params: {{N: 8}}
+tensors:
+  src: {{shape: [N], dtype: float32}}
+  dst: {{shape: [N], dtype: float32, role: output}}
+global: [N]
+expect: {{dst: src}}
+cases:
+  - name: c
+{case}
+"""

@@ -5,7 +5,7 @@ tensors, and then any number of times fills the session's host memory, runs disp
 the host memory back. It closes each session before it opens the next.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -69,6 +69,10 @@ class Kernel(Protocol):
     @property
     def signature(self) -> Sequence[Parameter] | None:
         """None if the driver cannot tell."""
+
+    @property
+    def blind_spots(self) -> Iterable[str]:
+        """Faults that the usual checks would catch, but cannot in this kernel."""
 
 
 class Built(Protocol):

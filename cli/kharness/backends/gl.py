@@ -79,8 +79,9 @@ class Gl:
         """With every probe that the shader compiles with; errors are those of the plain text."""
         if "-cl-opt-disable" in options:
             text = text.replace("\n", "\n#pragma optimize(off)\n", 1)
-        base = gl_probes.with_loop_check(text) if "llvmpipe" in self.device.name else text
-        for probed in dict.fromkeys([gl_probes.with_front_guards(base), base]):
+        for probed in dict.fromkeys([gl_probes.with_front_guards(text), text]):
+            if "llvmpipe" in self.device.name:
+                probed = gl_probes.with_loop_check(probed)
             with suppress(BuildError):
                 return self._with_rear_guards(probed)
         return self._with_rear_guards(text)

@@ -53,6 +53,14 @@ class Shader:
     def signature(self) -> list[Parameter]:
         return list(self.slots)
 
+    @property
+    def blind_spots(self) -> Iterator[str]:
+        for parameter, slot in self.slots.items():
+            if isinstance(slot, StorageSlot) and not slot.has_front_guard:
+                yield f"accesses before the start of '{parameter.name}' go unseen in this shader"
+        if not self.rear_guards:
+            yield "accesses past the end of buffers go unseen, as a .length() cannot be traced"
+
     def kernel(self, entry: str) -> "Shader":
         return self
 

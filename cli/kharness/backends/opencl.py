@@ -29,6 +29,7 @@ _SPACES = {
     cl.kernel_arg_address_qualifier.LOCAL: "local",
 }
 _DRIVER_VARIABLES = ("POCL_", "CL_CONFIG_", "AMD_OCL_", "RUSTICL_", "IGC_", "CLOVER_")
+_POCL_PREFIX = "_cl_"  # PoCL's macros put it on any name that a built-in has, such as `step`
 _HALF_PROBE = """
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 __kernel void probe(__global half4 *x) { x[0] = x[1] * x[2] + (half4)((half)2.0f); }
@@ -76,13 +77,17 @@ class ClBuilt:
     binary_compiles_all: bool
 
     @cached_property
-    def entries(self) -> list[str]:
+    def _symbols(self) -> dict[str, str]:
         names = self.program.get_info(cl.program_info.KERNEL_NAMES)
-        return [name for name in names.split(";") if name]
+        return {name.removeprefix(_POCL_PREFIX): name for name in names.split(";") if name}
+
+    @property
+    def entries(self) -> list[str]:
+        return list(self._symbols)
 
     def kernel(self, entry: str) -> ClKernel:
         try:
-            handle = cl.Kernel(self.program, entry)
+            handle = cl.Kernel(self.program, self._symbols.get(entry, entry))
         except cl.Error as error:
             raise BuildError(f"cannot create kernel '{entry}': {error}") from None
         try:
@@ -99,7 +104,7 @@ class ClBuilt:
 
 def _parameter(kernel: Any, index: int) -> Parameter:
     info = cl.kernel_arg_info
-    name = SUFFIX.sub("", kernel.get_arg_info(index, info.NAME))
+    name = SUFFIX.sub("", kernel.get_arg_info(index, info.NAME)).removeprefix(_POCL_PREFIX)
     type_name = SUFFIX.sub("", kernel.get_arg_info(index, info.TYPE_NAME))
     space = _SPACES.get(kernel.get_arg_info(index, info.ADDRESS_QUALIFIER), "")
     return opencl_parameter(name, type_name, space)

@@ -32,6 +32,7 @@ _ORDERS = {1: "R", 2: "RG", 4: "RGBA"}
 class ClKernel:
     handle: Any
     signature: Sequence[Parameter] | None
+    blind_spots: Sequence[str] = ()
 
 
 class ClSession:

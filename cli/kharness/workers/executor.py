@@ -150,6 +150,7 @@ class _Attempt:
         self.logs.append(stage.program.map_log(compiled.built.log)[0] if compiled.direct else "")
         kernel = compiled.kernel()
         signature = kernel.signature
+        self.warnings += kernel.blind_spots
         if stage.signature is not None and self.variant.backend == "opencl":
             signature = list(map(parse_declaration, stage.signature))
             if kernel.signature is not None and len(kernel.signature) != len(signature):

@@ -1,0 +1,102 @@
+"""Batches and the binary cache must never change a verdict."""
+
+import pytest
+
+from kharness.sources.batch import batch_key
+from kharness.workers.cache import BinaryCache, Entry
+
+ENTRY = (
+    "kernel void k(global const float *src, global float *dst) {{ dst[get_global_id(0)] = {}; }}"
+)
+X = "src[get_global_id(0)]"
+SWEEP = "params: {has: [true, false], N: [4, 5, 6]}\ndefines: {HAS: $has, SIZE: $N}\n"
+
+
+@pytest.mark.parametrize(
+    ("declaration", "use"),
+    [
+        ("#define ZERO 0", "ZERO"),
+        ("float zero(void) { return 0; }", "zero()"),
+        ("constant float one = 1, zero[1] = {0};", "zero[0]"),
+        ("typedef float real;", "(real)0"),
+        ("enum { ZERO, ONE };", "ZERO"),
+        ("struct outer { enum inner { ZERO } e; };", "ZERO"),
+        ("struct pair { int a; };", "0 * sizeof(struct pair)"),
+        ("float (zero)(void) { return 0; }", "zero()"),
+        ("#define MAKE(n) float ze##n(void) { return 0; }\nMAKE(ro)", "zero()"),
+        ("#define NAME(n) ze##n\nfloat NAME(ro)(void) { return 0; }", "zero()"),
+        (
+            "#define GROUP constant int zero,\nGROUP other = 0;".replace("zero,", "zero = 0,"),
+            "zero",
+        ),
+    ],
+)
+def test_what_one_variant_declares_does_not_reach_the_next(run_kernel, declaration, use):
+    source = f"#ifdef HAS\n{declaration}\n#endif\n" + ENTRY.format(f"{X} + {use}")
+    # With one worker's worth in each job, a variant that has it precedes one that lacks it.
+    keys = "params: {N: [4, 5], has: [true, false]}\ndefines: {HAS: $has, SIZE: $N}"
+    assert [result.kinds for result in run_kernel(source, keys)] == [set(), {"build-error"}] * 2
+
+
+def test_a_batch_restores_the_compilers_own_macros(run_kernel):
+    source = "#ifdef HAS\n#undef M_PI_F\n#endif\n#ifndef M_PI_F\n#define M_PI_F 3\n#endif\n"
+    keys = "params: {N: [4, 5], has: [true, false]}\ndefines: {HAS: $has, SIZE: $N}\nexpect: {dst: src * 3}"
+    results = run_kernel(source + ENTRY.format(f"{X} * M_PI_F"), keys)
+    assert [result.status for result in results] == ["pass", "fail"] * 2
+
+
+def test_an_error_in_another_kernel_of_the_file_still_fails_the_build(run_kernel):
+    (result,) = run_kernel("kernel void other() { oops; }\n" + ENTRY.format(X))
+    assert result.kinds == {"build-error"}
+
+
+def test_variants_whose_pragmas_may_differ_are_not_joined(run_kernel, project):
+    source = "#ifdef HAS\n#pragma OPENCL FP_CONTRACT OFF\n#endif\n" + ENTRY.format(X)
+    run_kernel(source, SWEEP, compile_only=True)
+    keys = [batch_key(variant.stages[0].program, "k") for variant in project.variants("t.yaml")]
+    assert None not in keys
+    assert keys[0] == keys[2] != keys[3] == keys[5]
+
+
+@pytest.fixture
+def verdict(run_kernel, project):
+    """Runs a kernel whose factor is two includes away, in a new process with one cache."""
+    project.write("a.h", '#define NAME "b.h"\n#include NAME')
+    project.write("later/b.h", "#define FACTOR 1")
+    source = '#include "a.h"\n' + ENTRY.format(f"{X} * FACTOR")
+    run_kernel(source, "includes: later", compile_only=True)
+    env = {"KHARNESS_CACHE_DIR": str(project.folder / "cache")}
+    return lambda: project.cli("run", "t.yaml", "-j", "1", env=env).returncode
+
+
+def test_a_changed_or_newly_shadowing_header_is_never_a_stale_hit(verdict, project):
+    assert verdict() == 0
+    project.write("later/b.h", "#define FACTOR 2")
+    assert verdict() == 1
+    project.write("later/b.h", "#define FACTOR 1")
+    assert verdict() == 0
+    project.write("b.h", "#define FACTOR 2")
+    assert verdict() == 1
+
+
+def test_the_cache_is_used_and_a_damaged_entry_is_rebuilt(verdict, project):
+    assert verdict() == 0
+    (binary,), (reference,) = (list(project.folder.rglob(end)) for end in ("*.bin", "*.ref"))
+    written = reference.stat().st_ino
+    assert (verdict(), reference.stat().st_ino) == (0, written)
+    binary.write_bytes(binary.read_bytes()[:-100])
+    assert verdict() == 0
+    assert reference.stat().st_ino != written
+
+
+def test_the_cache_stays_within_its_limit_and_ignores_a_misdirected_key(tmp_path, monkeypatch):
+    monkeypatch.setenv("KHARNESS_CACHE_DIR", str(tmp_path))
+    monkeypatch.setenv("KHARNESS_MAX_CACHE_BYTES", "200000")
+    cache = BinaryCache()
+    for number in range(40):
+        cache.store(Entry(bytes(20000), {f"key{number}": "k"}))
+    assert sum(file.stat().st_size for file in cache.folder.iterdir()) <= 200000
+    assert cache.find("key0") is None
+    assert cache.find("key39") == (bytes(20000), {"key39": "k"})
+    (cache.folder / "other.ref").write_bytes((cache.folder / "key39.ref").read_bytes())
+    assert cache.find("other") is None
