@@ -11,6 +11,8 @@ from kharness.results import Result
 from kharness.search.git import Commit, Repository, repository_of
 from kharness.sources.files import Request, SourceFiles, Unit
 
+_FOLLOWED = 3  # files of a moved folder whose history is searched for its old name
+
 
 class RevisionFiles(SourceFiles):
     """Files outside the repository, and those that git ignores, still come from the disk."""
@@ -62,9 +64,16 @@ class RevisionFiles(SourceFiles):
             return [folder]
         if repository.names("ls-tree", self.commit.hash, "--", repository.relative(folder)):
             return [folder]
+        samples = repository.names("ls-files", "--", repository.relative(folder))[:_FOLLOWED]
+        followed = [
+            (now, then)
+            for now in map(repository.root.joinpath, samples)
+            for then in repository.former_names(now)
+            if self.read(then) is not None
+        ]
         moved = (
             then.parents[depth]
-            for now, then in self._renames.items()
+            for now, then in (*self._renames.items(), *followed)
             if now.is_relative_to(folder)
             and (depth := len(now.relative_to(folder).parts) - 1) < len(then.parents)
         )
