@@ -5,8 +5,8 @@ Only what the JSON report keeps is used, so merged shards group as one run does.
 
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from kharness.report.rules import Rule, separating_rule
 from kharness.report.text import by_case, headline
@@ -30,18 +30,34 @@ class Group:
     results: tuple[Result, ...]
     """The worked example first, then the rest in the run's order."""
     among: int
-    """How many variants their cases have in the run."""
+    """How many variants of their cases were not skipped."""
     rule: Rule | None = None
     symptoms: tuple[Symptom, ...] = ()
+    known: bool = False
+    """Whether a baseline excuses these failures."""
 
     @property
     def example(self) -> Result:
         return self.results[0]
 
 
-def group_failures(results: Sequence[Result]) -> list[Group]:
-    """Every red result in exactly one group, in the order of the run."""
-    cases = by_case(results)
+def group_failures(results: Sequence[Result], known: Collection[str] = ()) -> list[Group]:
+    """Every red result in exactly one group, in the order of the run.
+
+    Failures whose ids are `known` are grouped apart and come last, so that they hide no new one.
+    """
+    groups = _grouped([result for result in results if result.id not in known])
+    if known:
+        old = _grouped([r for r in results if r.id in known or not r.status.is_red])
+        # With part of the failures set aside, no rule would be exact.
+        mixed = {g.example.case for g in groups} & {g.example.case for g in old}
+        groups += [replace(group, known=True) for group in old]
+        return [replace(g, rule=None) if g.example.case in mixed else g for g in groups]
+    return groups
+
+
+def _grouped(results: Sequence[Result]) -> list[Group]:
+    cases = by_case(result for result in results if result.status is not Status.SKIP)
     groups = []
     for members in _alike([result for result in results if result.status.is_red]):
         whole = _group(members, cases)
@@ -52,6 +68,8 @@ def group_failures(results: Sequence[Result]) -> list[Group]:
 def overview(group: Group) -> Iterator[tuple[str, str]]:
     """The lines that say what a group's example stands for, each as (role, text)."""
     count, cases = len(group.results), len(by_case(group.results))
+    if group.known:
+        yield "remark", "known: the baseline has this failure too"
     if count == 1:
         return
     share = f"all {count}" if count == group.among else f"{count} of {group.among}"
@@ -74,7 +92,7 @@ def overview(group: Group) -> Iterator[tuple[str, str]]:
 
 def _depth(result: Result) -> int:
     """How far a variant got. One that stopped early says nothing about later faults."""
-    if result.status in (Status.SKIP, Status.ERROR):
+    if result.status is Status.ERROR:
         return 0
     if "build-error" in result.kinds:
         return 1

@@ -108,8 +108,8 @@ def _representatives(
     """The row and column of each block's gravest element, one band of blocks at a time."""
     height, width = got.shape
     if step == (1, 1):
-        ys, xs = np.indices(got.shape)
-        return ys, xs
+        grid: Array = np.indices(got.shape)
+        return grid[0], grid[1]
     columns, bands = -(-width // step[1]), []
     for top in range(0, height, step[0]):
         band = slice(top, top + step[0])

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from typing import Any
 
-from kharness.report.gate import gate_remarks
+from kharness.report.gate import gate_remarks, shortfall
 from kharness.report.grouping import Group, group_failures, overview
 from kharness.report.heatmap import cell_count, heat_map
 from kharness.report.text import (
@@ -23,6 +23,7 @@ _MOST_CELLS = 120_000  # about 3 MB
 _MOST_DRAWN = 200
 _MOST_EXPLAINED = 500
 _MOST_ROWS = 5_000
+_MOST_REMARKS = 100
 _MOST_LOG_LINES = 200
 _LONGEST_TEXT = 4_000
 
@@ -40,7 +41,7 @@ def render_html(run: Run) -> str:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    groups = group_failures(run.results)
+    groups = group_failures(run.results, run.known)
     # Every group's example comes before any group's second variant.
     turns = zip_longest(*(group.results for group in groups))
     explained = [result for turn in turns for result in turn if result][:_MOST_EXPLAINED]
@@ -50,8 +51,8 @@ def render_html(run: Run) -> str:
         summary=summary(run),
         counts={status: run.counts[status] for status in Status if run.counts[status]},
         devices=devices(run),
-        remarks=remarks(run.results),
-        gate=list(gate_remarks(run)),
+        remarks=[*filter(None, [shortfall(run)]), *remarks(run.results)][:_MOST_REMARKS],
+        gate=[(text, ids[:_MOST_REMARKS], len(ids)) for text, ids in gate_remarks(run)],
         cases=list(by_case(run.results)),
         kinds=sorted({kind for result in run.results for kind in result.kinds}),
         groups=[_section(group, anchors) for group in groups if id(group.example) in anchors],

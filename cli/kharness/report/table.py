@@ -16,6 +16,7 @@ _INDENT = _HEADER.index("parameters")
 _VALUES_LISTED = 4
 _NARROWEST = 24
 
+_Values = dict[str, list[str]]
 Line = list[tuple[str, str]]
 """Pieces of text, each after its role. A status is a role too."""
 
@@ -27,24 +28,41 @@ def case_table(results: Sequence[Result], width: int, verbose: bool) -> Iterator
     for case, members in by_case(results).items():
         kernels = ", ".join(dict.fromkeys(k for result in members for k in result.kernels))
         yield title(case, "case", kernels, width)
-        spelled = {id(r): {name: spell(v) for name, v in r.params.items()} for r in members}
-        everywhere = _values([spelled[id(result)] for result in members])
-        varying = [name for name, values in everywhere.items() if len(values) > 1]
-        rows: dict[object, list[Result]] = {}
-        for result in members:
-            rows.setdefault(id(result) if verbose else result.status, []).append(result)
-        for row in rows.values():
-            status, here = row[0].status, _values([spelled[id(result)] for result in row])
-            # What sets a row apart from the rest of its case comes first.
-            names = [name for name in varying or everywhere if name in here]
-            names.sort(key=lambda name: not verbose and len(here[name]) == len(everywhere[name]))
-            words = [_word(name, here[name]) for name in names]
-            most = None if verbose else 2 if status.is_red else 1
-            first, *rest = _fitted(words, room, most)
-            figures = f"{len(row):>7}{limit_used(row):>12}  "
-            role = "quiet" if status is Status.PASS and not verbose else ""
-            yield [(status, f"  {status:<6}"), ("", figures), (role, first)]
-            yield from ([(role, " " * _INDENT + line)] for line in rest)
+        spelled = [{name: spell(v) for name, v in result.params.items()} for result in members]
+        everywhere = _values(spelled)
+        names = [name for name, values in everywhere.items() if len(values) > 1] or [*everywhere]
+        if verbose:
+            for result, own in zip(members, spelled, strict=True):
+                words = [_word(name, [own.get(name, "")]) for name in names]
+                yield from _row([result], _fitted(words, room, None))
+            continue
+        values = {
+            status: _values(rows)
+            for status in Status
+            if (rows := [s for s, r in zip(spelled, members, strict=True) if r.status is status])
+        }
+        for status, own_values in values.items():
+            apart = _telling_first(names, own_values, values.get(Status.PASS, own_values))
+            words = [_word(name, own_values[name]) for name in apart]
+            row = [result for result in members if result.status is status]
+            yield from _row(row, _fitted(words, room, 2 if status.is_red else 1))
+
+
+def _row(results: Sequence[Result], parameters: Sequence[str]) -> Iterator[Line]:
+    status = results[0].status
+    role = "" if status.is_red else "quiet"
+    figures = f"{len(results):>7}{limit_used(results):>12}  "
+    yield [(status, f"  {status:<6}"), ("", figures), (role, parameters[0])]
+    yield from ([(role, " " * _INDENT + line)] for line in parameters[1:])
+
+
+def _telling_first(names: Sequence[str], own: _Values, passing: _Values) -> list[str]:
+    """The parameters whose values the passes least share come first."""
+
+    def shared(name: str) -> float:
+        return len(set(own[name]) & set(passing.get(name, ()))) / len(own[name])
+
+    return sorted((name for name in names if name in own), key=shared)
 
 
 def title(text: str, role: str, kernels: str, width: int) -> Line:
@@ -53,7 +71,7 @@ def title(text: str, role: str, kernels: str, width: int) -> Line:
     return [(role, text), ("quiet", f"{gap}({kernels})" if kernels else "")]
 
 
-def _values(rows: Sequence[dict[str, str]]) -> dict[str, list[str]]:
+def _values(rows: Sequence[dict[str, str]]) -> _Values:
     return {name: list(dict.fromkeys(row.get(name, "") for row in rows)) for name in rows[0]}
 
 

@@ -1,6 +1,7 @@
 """The report on the terminal. Users' text always goes in as `Text`, never as markup."""
 
 import os
+import re
 import textwrap
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -31,6 +32,7 @@ _ROLE_STYLES: dict[str, str] = {
 }
 _EXIT_STYLES = {Exit.OK: "bold green", Exit.NOTHING_RAN: "bold yellow"}
 _VERBATIM = ("log", "rerun")
+_UNBROKEN = re.compile(r"\([^()]{1,44}\)|\b(?:got|expected) \S+")
 _UNLIMITED = 1 << 20
 
 
@@ -70,7 +72,7 @@ def print_run(console: Console, run: Run, verbose: bool = False) -> None:
     width = _prose_width(console)
     if run.results:
         _print(console, [*case_table(run.results, console.width, verbose), []])
-    groups = group_failures(run.results)
+    groups = group_failures(run.results, run.known)
     for group in groups:
         _print(console, _failure(group.example, overview(group), width))
         for result in group.results[1:] if verbose else ():
@@ -78,6 +80,8 @@ def print_run(console: Console, run: Run, verbose: bool = False) -> None:
     closing = [("remark", remark) for remark in remarks(run.results)]
     if not verbose and any(len(group.results) > 1 for group in groups):
         closing.append(("quiet", "like failures are shown once; -v shows each"))
+    if any(finding.tensor for group in groups for finding in group.example.findings):
+        closing.append(("quiet", "for more, rerun with 'explain' or 'shrink' in place of 'run'"))
     closing += [("quiet", device) for device in devices(run)]
     _print(console, ([(role, _wrapped(text, width))] for role, text in closing))
     totals = f"{summary(run)} in {run.seconds:.1f} s (seed {run.seed})"
@@ -102,16 +106,15 @@ def _prose_width(console: Console) -> int:
 
 
 def _wrapped(text: str, width: int) -> str:
-    """With a hanging indent, and a closing bracket kept whole where that is enough."""
+    """With a hanging indent. An index stays whole, and a value stays with its label."""
     if len(text) <= width:
         return text
     indent = " " * (len(text) - len(text.lstrip()) + 2)
-    head, _, tail = text.rpartition(" (")
-    if text.endswith(")") and head.strip() and max(len(head), len(indent + tail) + 1) <= width:
-        return f"{head}\n{indent}({tail}"
-    return textwrap.fill(
-        text, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+    glued = _UNBROKEN.sub(lambda match: match[0].replace(" ", "\0"), printable(text))
+    lines = textwrap.fill(
+        glued, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
     )
+    return lines.replace("\0", " ")
 
 
 def _print(console: Console, lines: Iterable[Line]) -> None:

@@ -29,6 +29,11 @@ def repeated(share: float, times: int) -> float:
     return times * math.log(min(max(share, 1e-300), 1))
 
 
+def are_round(values: Array) -> bool:
+    """Whole numbers and halves, say, which are few enough to coincide by luck."""
+    return bool((np.nan_to_num(values.astype(np.float64)) * 256 % 1 == 0).all())
+
+
 def fitted(sample: Elements, slack: Array, free: int = 1) -> float:
     """That errors of this size each land within `slack` of a prediction.
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from kharness.checks.diagnosis.chance import repeated, unlikely, ways
+from kharness.checks.diagnosis.chance import are_round, repeated, unlikely, ways
 from kharness.checks.diagnosis.scene import Scene
 from kharness.checks.elements import spelled
 from kharness.errors import InputError
@@ -97,8 +97,8 @@ def _possible_values(data: Array) -> int:
     """How many values the data might have had. Round floats are as few as small integers."""
     if data.dtype.kind != "f":
         return int(data.max()) - int(data.min()) + 1
-    head = data[:4096].astype(np.float64)
-    return np.unique(head).size if (head * 256 % 1 == 0).all() else 2 << np.finfo(data.dtype).nmant
+    head = data[:4096]
+    return np.unique(head).size if are_round(head) else 2 << np.finfo(data.dtype).nmant
 
 
 def _common_step(scene: Scene, source: Tensor, arrived: dict[int, int], should: Array) -> str:

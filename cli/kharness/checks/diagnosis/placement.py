@@ -138,7 +138,7 @@ def _signed(step: int) -> str:
 def _rearrangements(scene: Scene) -> Iterator[tuple[str, Move]]:
     axes = axes_of(scene.tensor)
     for axis in axes:
-        yield from _within(axis)
+        yield from _within(scene, axis)
     for one, other in combinations(axes, 2):
         order = list(range(len(scene.shape)))
         order[one.number], order[other.number] = other.number, one.number
@@ -151,8 +151,10 @@ def _rearrangements(scene: Scene) -> Iterator[tuple[str, Move]]:
             yield f"axes out of order: {first.name} is taken as innermost on one side", move
 
 
-def _within(axis: Axis) -> Iterator[tuple[str, Move]]:
+def _within(scene: Scene, axis: Axis) -> Iterator[tuple[str, Move]]:
     yield f"every {axis.steps(1)} repeats the first", _on_axis(axis, np.zeros_like)
+    if np.ptp(np.unravel_index(scene.sample.at, scene.shape)[axis.number]) == 0:
+        return  # one index that holds another's values is no sign of a reversal
     yield f"reversed in {axis.name}", _on_axis(axis, lambda i: axis.length - 1 - i)
     for lanes in (2, 4, 8):
         if lanes < axis.length:

@@ -83,9 +83,9 @@ def _run(axis: Axis, hit: Mask) -> _Span | None:
 def _scattered(axis: Axis, hit: Mask) -> _Span | None:
     if text := _periodic(hit, axis.steps(1), axis.name if axis.tensor.axes else "index"):
         return _Span(text, 256)
-    indices = np.flatnonzero(hit)
-    if indices.size > _FEW or hit.size == math.prod(axis.tensor.shape):
+    if hit.sum() > _FEW or hit.size == math.prod(axis.tensor.shape):
         return None
+    indices = np.flatnonzero(hit)
     return _Span(
         axis.at(listed(indices), several=True), int(math.exp(ways(hit.size, indices.size)))
     )

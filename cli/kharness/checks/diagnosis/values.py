@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from kharness.checks.diagnosis.chance import repeated, unlikely
+from kharness.checks.diagnosis.chance import are_round, repeated, unlikely
 from kharness.checks.diagnosis.scene import Scene
 from kharness.checks.elements import plain, spelled
 from kharness.tensors.dtypes import Array, is_float
@@ -25,7 +25,7 @@ def not_finite(scene: Scene) -> Iterator[str]:
 
 def constant(scene: Scene) -> Iterator[str]:
     value, variety = scene.sample.got[0], np.unique(scene.typical).size
-    if scene.judge.is_float and variety > scene.typical.size / 2:
+    if not are_round(scene.typical):
         convincing = scene.count > 1
     else:  # among few possible values, wrong ones can agree by luck
         odds = repeated(1 / max(variety - 1, 1), scene.count - 1)
@@ -63,8 +63,8 @@ def _equals(scene: Scene, data: Array) -> bool:
     if not scene.all(lambda e: data.flat[e.at] == scene.got[e.at]):
         return False
     distinct = np.unique(scene.sample.got).size
-    share = 1e-3 if scene.got.dtype.kind == "f" and distinct == scene.sample.at.size else None
-    return unlikely(repeated(share or 1 / np.unique(data.flat[:4096]).size, distinct))
+    head = data.flat[:4096]
+    return unlikely(repeated(1 / np.unique(head).size if are_round(head) else 1e-3, distinct))
 
 
 def untouched(scene: Scene) -> Iterator[str]:

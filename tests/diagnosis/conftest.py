@@ -1,0 +1,55 @@
+"""Diagnoses made-up outputs, with no device: a reference, and NumPy in place of a kernel."""
+
+import json
+
+import numpy as np
+import pytest
+
+from kharness.checks.diagnosis import clues
+from kharness.checks.diagnosis.scene import Scene
+from kharness.checks.oracle import Oracle
+from kharness.checks.tolerance import Expectation
+from kharness.results import Output
+
+
+class Bench:
+    def __init__(self, variant, pattern):
+        oracle = Oracle(variant, seed=0)
+        data = oracle.data(pattern)
+        self.tensor = variant.tensors["dst"]
+        self.expectation = Expectation(oracle, "dst", pattern, data, oracle.expected(data))
+        self.src, self.want = data["src"], self.expectation.values
+
+    def clues(self, got, kind="mismatch"):
+        with np.errstate(all="ignore"):
+            got = np.asarray(got).astype(self.tensor.dtype)
+            wrong = self.expectation.compare(got).wrong
+            if wrong is None:
+                return None
+            output = Output(self.tensor, got, self.want, wrong, wrong & (kind == "unwritten"))
+            return list(clues(Scene(kind, output, wrong, self.expectation)))
+
+
+@pytest.fixture
+def bench(project):
+    def make(sizes, expect="src * 3 + 1", dtype="float32", pattern="mixed", **tensors):
+        """`sizes` maps parameters to lengths; their lower-case names are the axes."""
+        shared = {"shape": list(sizes), "axes": [name.lower() for name in sizes], "dtype": dtype}
+        case = {
+            "name": "made_up",
+            "backend": "opencl",
+            "source": "k.cl",
+            "kernel": "k",
+            "params": sizes,
+            "tensors": {
+                "src": shared | tensors.get("src", {}),
+                "dst": shared | {"role": "output"} | tensors.get("dst", {}),
+            },
+            "global": [1],
+            "expect": {"dst": expect},
+        }
+        project.write("k.cl", "kernel void k() {}")
+        project.write("k.yaml", json.dumps({"version": 1, "cases": [case]}))
+        return Bench(project.variants("k.yaml")[0], pattern)
+
+    return make

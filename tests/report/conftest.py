@@ -1,0 +1,31 @@
+"""Results made by hand, as a merged report has them: no device is needed."""
+
+from itertools import product
+
+import pytest
+
+from kharness.errors import Place
+from kharness.results import Finding, Result, Status
+
+
+def _sweep(outcome, case="k/case", **axes):
+    """A result for each combination. `outcome` gives findings, true for a mismatch, or a status."""
+    results = []
+    for values in product(*axes.values()):
+        params = dict(zip(axes, values, strict=True))
+        found = outcome(**params)
+        status = found if isinstance(found, Status) else Status.FAIL if found else Status.PASS
+        findings = found if isinstance(found, tuple) else ()
+        if status is Status.FAIL and not findings:
+            findings = (Finding("mismatch", "3 of 9 values in 'dst' are out of tolerance", "dst"),)
+        if any(finding.kind == "error" for finding in findings):
+            status = Status.ERROR
+        id = f"{case}[{','.join(f'{name}={value}' for name, value in params.items())}]"
+        rest = {"kernels": ("entry",), "findings": findings, "rerun": f"kharness run -k '{id}'"}
+        results.append(Result(id, status, params, case, Place("k.yaml", 3), **rest))
+    return tuple(results)
+
+
+@pytest.fixture
+def sweep():
+    return _sweep
