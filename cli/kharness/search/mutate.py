@@ -4,11 +4,9 @@ import hashlib
 import math
 import re
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
-from contextlib import closing
-from dataclasses import dataclass, field, replace
-from functools import cache
+from dataclasses import dataclass
 from pathlib import Path
 
 from kharness.catalogue.expressions import spell
@@ -16,17 +14,12 @@ from kharness.catalogue.selection import Selection
 from kharness.catalogue.variant import Variant
 from kharness.errors import InputError, Place
 from kharness.options import Options
-from kharness.results import Exit, Result, Run, Status
+from kharness.results import Exit, Status
 from kharness.runner import Runner
 from kharness.search.live_macros import PredefinedMacros
 from kharness.search.mutation_score import Fate, Outcome, Score
+from kharness.search.mutation_trials import Campaign, Trial
 from kharness.search.mutations import Mutant, mutants_of
-
-_MUTANTS_PER_WORKER = 4
-_ROUNDS = (1, 3, 8, 24)
-"""Variants tried on a mutant in each round; the last repeats. Most mutants die in the first."""
-_PATIENCE, _LEAST_TIMEOUT = 10, 2.0
-_FATAL = frozenset({"crash", "timeout"})
 
 
 @dataclass(frozen=True)
@@ -76,24 +69,18 @@ def mutate(
     pairs = zip(variants, baseline.results, strict=True)
     passing = [variant for variant, result in pairs if result.status is Status.PASS]
     users = _users(_diverse_first(passing), PredefinedMacros(runner, options))
-    trials = [_Trial(mutant, list(users[mutant.place])) for mutant in mutants]
+    trials = [Trial(mutant, list(users[mutant.place])) for mutant in mutants]
     live = [trial for trial in trials if trial.waiting]
     unreached = [Fate(trial.mutant, Outcome.UNREACHED) for trial in trials if not trial.waiting]
     interrupted = False
     try:
-        _Campaign(runner, _hurried(options, baseline), deadline, decided).run(live, budget.sample)
+        Campaign(runner, options, baseline, deadline, decided).run(live, budget.sample)
     except KeyboardInterrupt:
         interrupted = True
     # Survivors take longest: counting a kill that overtook an open trial would raise the score.
     done = next((at for at, trial in enumerate(live) if not trial.fate), len(live))
     fates = (*(trial.fate for trial in live[:done] if trial.fate), *unreached)
     return Score(baseline, fates, len(live) - done, time.perf_counter() - start, interrupted)
-
-
-def _hurried(options: Options, baseline: Run) -> Options:
-    slowest = max(result.seconds for result in baseline.results)
-    timeout = min(options.timeout, max(_LEAST_TIMEOUT, math.ceil(_PATIENCE * slowest)))
-    return replace(options, timeout=timeout, cache=False, confirm=False)
 
 
 def _shuffled(variants: Sequence[Variant], seed: int) -> list[Mutant]:
@@ -141,93 +128,3 @@ def _users(variants: Sequence[Variant], macros: PredefinedMacros) -> dict[Place,
         for line in lines:
             users[line].append(variant)
     return users
-
-
-@dataclass(eq=False)
-class _Trial:
-    """One mutant on its way through the variants that use its line."""
-
-    mutant: Mutant
-    waiting: list[Variant]
-    rounds: int = 0
-    ran: int = 0
-    doubt: Result | None = None
-    fate: Fate | None = None
-
-    def next_round(self, kills: Counter[str]) -> list[Variant]:
-        self.waiting.sort(key=lambda variant: -kills[variant.id])
-        size, self.rounds = _ROUNDS[min(self.rounds, len(_ROUNDS) - 1)], self.rounds + 1
-        edited = cache(self.mutant.applied_to)
-        return [
-            replace(
-                variant,
-                stages=tuple(
-                    replace(stage, program=replace(stage.program, unit=edited(stage.program.unit)))
-                    for stage in variant.stages
-                ),
-            )
-            for variant in self.waiting[:size]
-        ]
-
-    def record(self, result: Result) -> None:
-        self.waiting = [variant for variant in self.waiting if variant.id != result.id]
-        self.ran += 1
-        outcome = _outcome(result)
-        if outcome in (Outcome.KILLED, Outcome.UNBUILT):
-            self.fate = Fate(self.mutant, outcome, self.ran, result)
-            return
-        self.doubt = self.doubt or (result if outcome is Outcome.UNJUDGED else None)
-        if not self.waiting:
-            outcome = Outcome.UNJUDGED if self.doubt else Outcome.SURVIVED
-            self.fate = Fate(self.mutant, outcome, self.ran, self.doubt)
-
-
-def _outcome(result: Result) -> Outcome:
-    if result.status is Status.PASS:
-        return Outcome.SURVIVED
-    if result.status in (Status.SKIP, Status.ERROR):
-        return Outcome.UNJUDGED
-    during = {finding.details.get("during") for finding in result.findings}
-    if "build-error" in result.kinds or "build" in during:
-        return Outcome.UNBUILT
-    # A crash that a fresh worker does not repeat may be the work of the mutant before.
-    return Outcome.SURVIVED if "earlier run" in during else Outcome.KILLED
-
-
-@dataclass
-class _Campaign:
-    runner: Runner
-    options: Options
-    deadline: float
-    decided: Callable[[Fate], None]
-    kills: Counter[str] = field(default_factory=Counter)
-
-    def run(self, trials: Sequence[_Trial], sample: int | None) -> None:
-        """Keep a few trials open at once, and never more than the sample can still take."""
-        apart = (Outcome.UNBUILT, Outcome.UNJUDGED)
-        while time.monotonic() < self.deadline:
-            counted = [t for t in trials if not (t.fate and t.fate.outcome in apart)][:sample]
-            if not (undecided := [trial for trial in counted if not trial.fate]):
-                return
-            self._round(undecided[: _MUTANTS_PER_WORKER * self.runner.scheduler.size])
-
-    def _round(self, trials: Sequence[_Trial]) -> None:
-        work = [(trial, variant) for trial in trials for variant in trial.next_round(self.kills)]
-        left = Counter(trial for trial, _ in work)
-        with closing(self.runner.stream([variant for _, variant in work], self.options)) as results:
-            for index, result in results:
-                trial = work[index][0]
-                left[trial] -= 1
-                if not trial.fate:
-                    self._record(trial, result)
-                # Each further crash or hang of a dead mutant would cost more than a restart.
-                wasteful = left[trial] and trial.fate and result.kinds & _FATAL
-                if wasteful or time.monotonic() >= self.deadline:
-                    return
-
-    def _record(self, trial: _Trial, result: Result) -> None:
-        trial.record(result)
-        if trial.fate:
-            if trial.fate.outcome is Outcome.KILLED:
-                self.kills[result.id] += trial.ran  # a kill that others missed says more
-            self.decided(trial.fate)

@@ -1,0 +1,58 @@
+"""`kharness fuzz`."""
+
+from pathlib import Path
+
+import click
+
+from kharness.catalogue.selection import Query, require_references, select
+from kharness.commands.arguments import json_option, running, save, selecting, time_option
+from kharness.options import Options
+from kharness.report.fuzzing import fuzzing_to_json, print_fuzzing
+from kharness.report.json_file import encode
+from kharness.report.terminal import make_console, progress
+from kharness.runner import Runner
+from kharness.search.fuzz import DEFAULT_COUNT, Plan, fuzz
+from kharness.search.shrink import Reducer
+
+
+@click.command("fuzz")
+@selecting
+@running
+@click.option(
+    "--count",
+    type=click.IntRange(1),
+    metavar="N",
+    help=f"Draw N variants in all.  [default: {DEFAULT_COUNT} a case, and more until every value"
+    " of a small range has run]",
+)
+@time_option("Draw for this long; shrinking comes after.")
+@click.option("--shrink/--no-shrink", default=True, help="Shrink what is found.")
+@json_option
+def command(
+    query: Query,
+    options: Options,
+    runner: Runner,
+    count: int | None,
+    seconds: float | None,
+    shrink: bool,
+    json_file: Path | None,
+) -> None:
+    """Look for failures outside the sweep, and shrink them.
+
+    Draws variants from each case's domain, within its where conditions. --seed chooses the
+    variants as well as their data, and --set holds a parameter still.
+
+    \b
+    Example:
+      kharness fuzz cases/pool.yaml --time 60 --seed 7
+    """
+    selection = select(query)
+    require_references(selection.cases)
+    console = make_console()
+    with progress(console, None) as advance:
+        reducer = Reducer(runner, options, seen=lambda result: advance(result.status.is_red))
+        fuzzing = fuzz(selection, reducer, Plan(count, seconds, shrink))
+    print_fuzzing(console, fuzzing)
+    if json_file:
+        save(json_file, encode(fuzzing_to_json(fuzzing)))
+    raise SystemExit(fuzzing.exit_code)
