@@ -62,10 +62,10 @@ def test_of_passing_variants_the_first_is_explained(project):
     assert first_failing(project.variants("c.yaml"), project.runner, Options()) == 0
 
 
-@pytest.mark.parametrize("shape", [(), (1000,), (3, 40, 1000), (2, 2, 3, 3)])
+@pytest.mark.parametrize("shape", [(1,), (1000,), (3, 40, 1000), (2, 2, 3, 3)])
 def test_the_map_fits_the_terminal_and_never_loses_a_lone_error(project, shape):
     project.write("k.cl", "")
-    project.write("c.yaml", CATALOGUE.replace("shape: [N]", f"shape: {list(shape) or [1]}"))
+    project.write("c.yaml", CATALOGUE.replace("shape: [N]", f"shape: {list(shape)}"))
     tensor = project.variants("c.yaml")[0].tensors["dst"]
     last = tuple(size - 1 for size in tensor.shape)
     wrong = np.zeros(tensor.shape, bool)
@@ -74,3 +74,14 @@ def test_the_map_fits_the_terminal_and_never_loses_a_lone_error(project, shape):
     (only,) = found.slices
     assert "".join(only.rows).lstrip(".") == "X"
     assert max(map(len, map_lines(found))) <= 76
+
+
+def test_a_shader_with_an_extension_runs_with_optimisation_off(project):
+    shader = """
+    #extension GL_ARB_gpu_shader5 : enable
+    layout(local_size_x = 1) in;
+    layout(std430) buffer In { float src[]; };
+    layout(std430) buffer Out { float dst[]; };
+    void main() { dst[gl_GlobalInvocationID.x] = 3.0 * src[gl_GlobalInvocationID.x]; }
+    """
+    assert explained(project, shader, CATALOGUE.replace("opencl", "gl")).effect is Effect.NONE

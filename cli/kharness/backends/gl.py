@@ -13,6 +13,7 @@ from kharness.backends.base import BuildError, Device, Unsupported, choose
 from kharness.backends.gl_session import GlSession
 from kharness.backends.gl_shader import Shader
 from kharness.options import Options
+from kharness.sources.scan import blank_comments
 from kharness.tensors.spec import Tensor
 
 _INSTALL = (
@@ -20,6 +21,7 @@ _INSTALL = (
 )
 _SOFTWARE = re.compile(r"llvmpipe|softpipe|swrast|swiftshader", re.IGNORECASE)
 _MODERNGL_BANNER = re.compile(r"\A.*\n\n(?:ComputeShader|compute_shader)\n=+\n")
+_PREAMBLE = re.compile(r"^[ \t]*#[ \t]*(?:version|extension)\b.*\n", re.MULTILINE)
 _FEATURES = {
     "fp16": {
         "GL_EXT_shader_explicit_arithmetic_types_float16",
@@ -78,7 +80,7 @@ class Gl:
     def build(self, text: str, options: Sequence[str]) -> Shader:
         """With every probe that the shader compiles with; errors are those of the plain text."""
         if "-cl-opt-disable" in options:
-            text = text.replace("\n", "\n#pragma optimize(off)\n", 1)
+            text = _unoptimised(text)
         for probed in dict.fromkeys([gl_probes.with_front_guards(text), text]):
             if "llvmpipe" in self.device.name:
                 probed = gl_probes.with_loop_check(probed)
@@ -110,3 +112,9 @@ class Gl:
 
     def reports(self) -> str:
         return ""
+
+
+def _unoptimised(text: str) -> str:
+    """Mesa refuses an #extension that follows this pragma."""
+    at = max((line.end() for line in _PREAMBLE.finditer(blank_comments(text))), default=0)
+    return f"{text[:at]}#pragma optimize(off)\n{text[at:]}"
