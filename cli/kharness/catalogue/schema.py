@@ -10,9 +10,20 @@ T = TypeVar("T")
 Expression = bool | int | float | str
 Expressions = list[Expression] | Expression
 Text = Annotated[
-    str, BeforeValidator(lambda v: str(v) if type(v) in (int, float) else v, str | int)
+    str, BeforeValidator(lambda v: str(v) if type(v) in (int, float) else v, str | float)
 ]
-Several = Annotated[list[T], BeforeValidator(lambda v: v if isinstance(v, list) else [v], Any)]
+
+
+class _OrOne:
+    """Tells editors that a list's only item may stand for the list."""
+
+    @staticmethod
+    def __get_pydantic_json_schema__(core: Any, handler: Any) -> dict[str, Any]:
+        listed = handler(core)
+        return {"anyOf": [listed, listed["items"]]}
+
+
+Several = Annotated[list[T], BeforeValidator(lambda v: v if isinstance(v, list) else [v]), _OrOne]
 
 
 class Model(BaseModel):

@@ -9,7 +9,9 @@ from kharness.commands.arguments import selecting
 @click.command("check")
 @selecting
 def command(query: Query) -> None:
-    """Validate catalogues, with no device and without running their Python.
+    """Validate catalogues, with no device.
+
+    None of their Python is run.
 
     \b
     Example:

@@ -11,7 +11,7 @@ from kharness.workers.pool import devices_of
 
 @click.command("devices")
 def command() -> None:
-    """List the devices, and say what to install where a back end has none.
+    """List the devices, or say what to install.
 
     \b
     Example:
@@ -26,7 +26,8 @@ def command() -> None:
         for device in devices:
             role = "for --sanitize" if backend == "oclgrind" else "default"
             marks = ["GPU" if device.is_gpu else "CPU"] + [role] * (device == choose(devices, ()))
-            say(console, f"{device.id:<11}{device.name} ({device.driver})  [{', '.join(marks)}]")
+            say(console, f"{device.id:<11}{device.name}  [{', '.join(marks)}]")
+            say(console, f"{'':<11}{device.driver}", "dim")
     raise SystemExit(
         Exit.NOTHING_RAN if all(isinstance(d, str) for d in found.values()) else Exit.OK
     )

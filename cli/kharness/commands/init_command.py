@@ -32,10 +32,10 @@ def command(
     output: Path | None,
     force: bool,
 ) -> None:
-    """Draft a catalogue for a kernel, a shader, or a C++ file holding one.
+    """Draft a catalogue for a kernel or a shader.
 
-    It reads the signature and the macros that the source needs, and leaves FILL_IN for shapes,
-    the launch size and the reference. It needs no device.
+    SOURCE may also be a C++ file that holds one. This reads the signature and the macros that the
+    source needs, and leaves FILL_IN for shapes, launch size and reference. It needs no device.
 
     \b
     Example:

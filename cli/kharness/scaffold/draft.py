@@ -45,7 +45,8 @@ class Draft:
             if match and match["other"] == "offset_first_element_in_bytes"
         }
         """The tensors that come with Arm's descriptors."""
-        self.params = {"dtype": "float32"} if self.type_macros else {}
+        typed = self.type_macros or any("dtype" in m.value for m in found.macros.values())
+        self.params = {"dtype": "float32"} if typed else {}
         self.params |= {n: m.value for n, m in found.macros.items() if m.kind == "number"}
         self.args: list[str] = []
         self.types: dict[str, str] = {}

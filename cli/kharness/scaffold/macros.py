@@ -21,10 +21,12 @@ _BUILTIN = re.compile(
     r"|M_(E|LOG2E|LOG10E|LN2|LN10|PI|PI_[24]|[12]_PI|2_SQRTPI|SQRT2|SQRT1_2)(_[FH])?"
     r"|MAXFLOAT|HUGE_VALF?|NULL|ATOMIC_\w+_INIT"
 )
-_TYPE_NAME = re.compile(r"(\w+_)?(D?TYPE|FLOAT|REAL|U?INT)\d*|\w*DATA_TYPE_(IN|OUT)\w*")
+_TYPE_NAME = re.compile(r"(\w+_)?(D?TYPE|DT|FLOAT|REAL|U?INT)\d*|\w*DATA_TYPE_(IN|OUT)\w*")
 _QUALIFIER = re.compile(r"(__)?(global|local|constant|private|const|volatile)")
 _NOT_TYPES = ("return", "else", "case", "do", "sizeof")
-_FUNCTIONS = re.compile(r"(convert|as)_\w+|v(load|store)\w*|(read|write)_image\w+")
+_FUNCTIONS = re.compile(
+    r"(convert|as)_(u?(char|short|int|long)|float)\d*(_sat)?|v(load|store)\w*|(read|write)_image\w+"
+)
 
 
 class Macro(NamedTuple):
@@ -83,6 +85,8 @@ def _guess(name: str, words: Words, places: list[int]) -> Macro:
             return found
     if _TYPE_NAME.fullmatch(name):
         return _type(name)
+    if any(f"{name}_" in words[at] or f"_{name}" in words[at] for at in places):
+        return Macro("text", PLACEHOLDER)  # pasted into a name
     return Macro("number", "4")  # also a vector's width, which such macros often are
 
 
@@ -90,6 +94,8 @@ def _from_use(name: str, words: Words, at: int) -> Macro | None:
     last, following, then = ["", *words[at - 1 : at]][-1], *[*words[at + 1 : at + 3], "", ""][:2]
     if following == "(" and _FUNCTIONS.fullmatch(name.lower()):
         return Macro("text", name.lower())
+    if following == "(" and (conversion := re.fullmatch(r"CONVERT_\D+(\d*)", name)):
+        return Macro("text", f"convert_$(ctype(dtype)){conversion[1]}")
     if following == "(" and not _TYPE_NAME.fullmatch(name):
         return Macro("text", _image_function(words, at) or PLACEHOLDER)
     if BUILTIN_TYPE.fullmatch(following):

@@ -40,6 +40,8 @@ def survey(unit: Unit, given: Mapping[str, str], wanted: Sequence[str]) -> list[
     """The entry points with the wanted names, or else all of them."""
     found, place = _named_entries(unit, given), Place(shown(unit.path))
     if not found:
+        if unnamed := entries(unit.text):  # macros make their names
+            raise _out_of_reach(unnamed[0], unit)
         raise InputError("found no OpenCL kernel and no shader 'main'", place)
     for name in wanted:
         if name not in found:
@@ -122,9 +124,13 @@ def _definition(words: Words, entry: Entry, unit: Unit) -> Words:
     for built in entries(text):
         if built.name == entry.name:
             return text[built.start : built.end].split()
-    needs = " and ".join(one for level in entry.guards for one in level)
+    raise _out_of_reach(entry, unit)
+
+
+def _out_of_reach(entry: Entry, unit: Unit) -> InputError:
+    needs = " and ".join(one for level in entry.guards for one in level) or "its macros are defined"
     place = unit.origins[unit.text.count("\n", 0, entry.start)]
-    raise InputError(f"'{entry.name}' is compiled only if {needs}; give the macros with -D", place)
+    return InputError(f"'{entry.name}' is compiled only if {needs}; give the macros with -D", place)
 
 
 def _others_need_more(

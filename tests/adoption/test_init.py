@@ -1,0 +1,225 @@
+"""`kharness init`: its drafts run once the blanks are filled in, and never before."""
+
+import pytest
+import yaml
+from click.testing import CliRunner
+
+from kharness.commands.main import cli
+
+SCALE = """
+    __kernel void scale(__global const float *in, __global float *out, float gain, int n) {
+        if (get_global_id(0) < n) out[get_global_id(0)] = gain * in[get_global_id(0)];
+    }
+"""
+DESCRIPTORS = """
+    #define JOIN_(a, b) a##b
+    #define VECTOR(type, n) JOIN_(type, n)
+    #define ROWS(t) __global uchar *t##_ptr, uint t##_stride_x, uint t##_step_x, \\
+                    uint t##_offset_first_element_in_bytes
+    #define AT(t) (t##_ptr + t##_offset_first_element_in_bytes + get_global_id(0) * t##_step_x)
+"""
+LIBRARY = """
+    #include "rows.h"
+    #ifndef SHIFT
+    #error "give SHIFT"
+    #endif
+    #if defined(DATA_TYPE) && defined(WITH_SHIFTING) && MODE == 3
+    __kernel void shift(ROWS(src), ROWS(dst)) {
+        VECTOR(ACC_TYPE, 2) pair = *(__global DATA_TYPE *)AT(src) + SHIFT;
+    #ifdef NEGATE
+        pair = -pair;
+    #endif
+        *(__global DATA_TYPE *)AT(dst) = pair.x;
+    }
+    #endif
+    __kernel void other(__global ELEMENT *dst) { dst[0] = UNRELATED; }
+"""
+
+
+@pytest.fixture
+def invoke(project, monkeypatch):
+    monkeypatch.chdir(project.folder)
+    return lambda *arguments: CliRunner().invoke(cli, arguments)
+
+
+@pytest.fixture
+def draft(project, invoke):
+    """Write a source, draft its catalogue, and give the catalogue as data."""
+
+    def make(name, source, *options):
+        project.write(name, source)
+        done = invoke("init", name, "-o", "k.yaml", *options)
+        assert done.exit_code == 0, done.output
+        return yaml.safe_load((project.folder / "k.yaml").read_text())
+
+    return make
+
+
+def verdicts(project, *values):
+    """Fill in exactly these values, in order, and run."""
+    heading, text = (project.folder / "k.yaml").read_text().split("\n", 1)
+    assert heading.startswith("#")
+    assert text.count("FILL_IN") == len(values), text
+    for value in values:
+        text = text.replace("FILL_IN", value, 1)
+    project.write("k.yaml", text)
+    return [(r.status, *(f.message for f in r.findings)) for r in project.results("k.yaml")]
+
+
+def test_only_shapes_launch_size_and_reference_are_left(project, draft):
+    draft("k.cl", SCALE)
+    assert verdicts(project, "[n]", "[n]", "[n]", "gain * in_") == [("pass",)]
+
+
+@pytest.mark.parametrize("command", ["check", "list", "run"])
+def test_an_unfilled_draft_is_refused_with_what_to_fill_in(draft, invoke, command):
+    draft("k.cl", SCALE)
+    done = invoke(command, "k.yaml")
+    assert done.exit_code == 2
+    for wanted in ("in_.shape: its sizes", "out.shape", "global: work-items", "expect.out: a Num"):
+        assert wanted in done.output
+
+
+def test_one_blank_inside_an_expression_is_enough_to_refuse(project, draft):
+    draft("k.cl", SCALE)
+    with pytest.raises(Exception, match=r"line \d+, expect.out"):
+        verdicts(project, "[n]", "[n]", "[n]", "gain * in_ if n else FILL_IN")
+
+
+def test_macros_build_the_signature_and_guard_the_entry_point(project, draft):
+    project.write("include/rows.h", DESCRIPTORS)
+    [case] = draft("k.cl", LIBRARY, "--kernel", "shift", "-I", "include")["cases"]
+    assert (case["convention"], case["isolate"], case["params"]["MODE"]) == ("arm", True, 3)
+    assert (case["defines"]["WITH_SHIFTING"], case["defines"]["NEGATE"]) == (True, False)
+    assert "UNRELATED" not in case["defines"]
+    assert verdicts(project, "[5]", "[5]", "[5]", "src + SHIFT") == [("pass",)]
+
+
+def test_local_memory_typedefs_structs_and_an_updated_buffer(project, draft):
+    source = """
+        typedef unsigned int count;
+        typedef struct { int a, b; float c; } Terms;
+        __kernel __attribute__((reqd_work_group_size(4, 1, 1)))
+        void flip(__global real *const data, __local real *tile, count last, Terms terms) {
+            tile[get_local_id(0)] = data[get_global_id(0)];
+            barrier(CLK_LOCAL_MEM_FENCE);
+            data[get_global_id(0)] = tile[last / 2 - 1 - get_local_id(0)] + terms.b + terms.c;
+        }
+    """
+    [case] = draft("k.cl", source)["cases"]
+    assert (case["tensors"]["data"]["role"], case["local"]) == ("inout", [4])
+    assert verdicts(project, "[4]", "4", "[1, 2, 0.5]", "[4]", "data[::-1] + 2.5") == [("pass",)]
+
+
+def test_images_and_samplers_in_a_host_file(project, draft):
+    source = """
+        const char *unused = "__kernel void no(__global int *x) {}";
+        const char *copy = R"(
+        __kernel void copy(__read_only image2d_t src, sampler_t how, __write_only image2d_t dst,
+                           __write_only image2d_t spare) {
+            int2 at = (int2)(get_global_id(0), get_global_id(1));
+            FLOAT4 texel = LOAD(src, how, at);
+            STORE(dst, at, CONVERT_OUT4(texel));
+        })";
+    """
+    draft("k.cpp", source, "--symbol", "copy")
+    shape = "[2, 3, 4]"
+    assert verdicts(project, shape, shape, shape, "[3, 2]", "src") == [("pass",)]
+
+
+def test_a_shader_with_blocks_uniforms_and_an_image(project, draft):
+    source = """
+        layout(local_size_x = GROUP) in;
+        float twice(float x) { return 2.0 * x; }
+        layout(std430, binding = 0) readonly buffer Source { vec4 data[]; } source;
+        layout(std140) uniform Settings { int count; float gain, bias; } settings;
+        struct Range { float low; };
+        uniform Range range;
+        uniform ivec2 origin;
+        layout(FORMAT, binding = 0) writeonly uniform PRECISION image2D result;
+        void main() {
+            int x = int(gl_GlobalInvocationID.x);
+            if (x >= settings.count) return;
+            vec4 texel = source.data[x] * settings.gain + settings.bias + twice(range.low);
+            imageStore(result, origin + ivec2(x, 0), texel);
+        }
+    """
+    assert draft("k.comp", source)["backend"] == "gl"
+    shape, expected = "[1, count, 4]", "data * gain + bias + 2 * range_low"
+    assert verdicts(project, shape, shape, "[0, 0]", "[count]", expected) == [("pass",)]
+
+
+def test_each_conditional_main_gets_a_case(project, draft):
+    source = """
+        #version 430
+        layout(local_size_x = 1) in;
+        layout(std430) buffer Counts { uint counts[]; };
+        #if defined(UP)
+        void main() { atomicAdd(counts[0], 1u); }
+        #elif defined(RESET)
+        void main() { counts[0] = 7u; }
+        #else
+        #error choose one
+        #endif
+    """
+    up, reset = draft("k.comp", source)["cases"]
+    assert [up["name"], up["tensors"]["counts"]["role"]] == ["up", "inout"]
+    assert [reset["name"], reset["tensors"]["counts"]["role"]] == ["reset", "output"]
+    filled = ("[1]", "[1]", "counts + 1", "[1]", "[1]", "np.array([7])")
+    assert verdicts(project, *filled) == [("pass",), ("pass",)]
+
+
+def test_a_kernel_named_by_macros_is_found_with_the_given_defines(project, draft, invoke):
+    source = """
+        #define NAME_(op) apply_##op
+        #define NAME(op) NAME_(op)
+        float twice(float x) { return 2 * x; }
+        #ifdef OP
+        __kernel void NAME(OP)(__global float *data) { data[0] = OP(data[0]) + EXTRA(1); }
+        #endif
+    """
+    project.write("k.cl", source)
+    assert "only if defined(OP); give the macros with -D" in invoke("init", "k.cl").output
+    assert draft("k.cl", source, "-D", "OP=twice")["cases"][0]["kernel"] == "apply_twice"
+    assert verdicts(project, "abs", "[1]", "[1]", "2 * data + 1") == [("pass",)]
+
+
+def test_paths_are_relative_to_the_catalogue_and_stay_literal(project, invoke):
+    project.write("my kernels/a$b: #1.cl", SCALE)
+    assert invoke("init", "my kernels/a$b: #1.cl", "-o", "cases/k.yaml").exit_code == 0
+    text = (project.folder / "cases/k.yaml").read_text().replace("FILL_IN", "'8'")
+    project.write("cases/k.yaml", text)
+    assert invoke("check", "cases").exit_code == 0
+
+
+def test_nothing_is_overwritten_unasked(project, invoke):
+    source, mine = project.write("k.cl", SCALE), project.write("k.yaml", "mine")
+    assert invoke("init", "k.cl").exit_code == 2
+    assert invoke("init", "k.cl", "-o", "k.cl", "--force").exit_code == 2
+    assert "kernel: scale" in invoke("init", "k.cl", "-o", "-").output
+    assert mine.read_text() == "mine"
+    assert source.read_text().startswith("__kernel")
+    assert invoke("init", "k.cl", "--force").exit_code == 0
+    assert "kernel: scale" in mine.read_text()
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "message"),
+    [
+        (None, (), "source file 'k.cl' does not exist"),
+        ("", (), "k.cl: found no OpenCL kernel"),
+        ("__kernel void cut(__global float *x) {", (), "k.cl: found no OpenCL kernel"),
+        ("__kernel void idle(int n) {}", (), "'idle' takes no buffer or image"),
+        ('#include "gone.h"\n' + SCALE, (), 'k.cl:1: "gone.h" not found; add its folder with -I'),
+        (SCALE, ("--kernel", "scal"), "did you mean 'scale'?"),
+        (SCALE, ("-D", "1=2"), "not a macro name"),
+        ("".join(SCALE.replace("scale", f"k{i}") for i in range(9)), (), "choose with --kernel"),
+    ],
+    ids=["absent", "empty", "cut", "idle", "header", "typo", "define", "many"],
+)
+def test_bad_input_is_explained_and_writes_nothing(project, invoke, source, options, message):
+    if source is not None:
+        project.write("k.cl", source)
+    done = invoke("init", "k.cl", *options)
+    assert (done.exit_code, (project.folder / "k.yaml").exists()) == (2, False)
+    assert message in done.output
