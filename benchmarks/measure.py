@@ -4,6 +4,7 @@ Usage: measure.py [tuner] [startup] [scaling] (all three by default), on an idle
 Needs `pip install kernel_tuner`, here or in the Python that TUNER_PYTHON names.
 """
 
+import compileall
 import os
 import statistics
 import subprocess
@@ -101,6 +102,7 @@ def scaling():
 
 
 if __name__ == "__main__":
+    compileall.compile_dir(HERE.parent / "cli", quiet=1)  # as an installed package is
     parts = {part.__name__: part for part in (tuner, startup, scaling)}
     for name in sys.argv[1:] or parts:
         parts[name]()

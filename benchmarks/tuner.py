@@ -38,7 +38,7 @@ def check(variant, rng):
         variant["source"],
         variant["global"],
         arguments,
-        {**variant["defines"], "block_size_x": 1},
+        {**variant["defines"], "block_size_x": variant["global"][0]},  # a row to a group
         lang="OpenCL",
         quiet=True,
     )

@@ -7,6 +7,7 @@ import sys
 import zipfile
 
 import pytest
+
 from support import ROOT, kharness
 
 PACKAGE = ROOT / "cli" / "kharness"

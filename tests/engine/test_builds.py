@@ -9,6 +9,8 @@ ENTRY = (
     "kernel void k(global const float *src, global float *dst) {{ dst[get_global_id(0)] = {}; }}"
 )
 X = "src[get_global_id(0)]"
+# In each job, a variant that has the define precedes one that lacks it.
+ALTERNATING = "params: {N: [4, 5], has: [true, false]}\ndefines: {HAS: $has, SIZE: $N}\n"
 SWEEP = "params: {has: [true, false], N: [4, 5, 6]}\ndefines: {HAS: $has, SIZE: $N}\n"
 
 
@@ -26,21 +28,22 @@ SWEEP = "params: {has: [true, false], N: [4, 5, 6]}\ndefines: {HAS: $has, SIZE: 
         ("#define MAKE(n) float ze##n(void) { return 0; }\nMAKE(ro)", "zero()"),
         ("#define NAME(n) ze##n\nfloat NAME(ro)(void) { return 0; }", "zero()"),
         (
-            "#define GROUP constant int zero,\nGROUP other = 0;".replace("zero,", "zero = 0,"),
+            "#define GROUP constant int zero = 0,\nGROUP other = 0;",
             "zero",
         ),
     ],
 )
 def test_what_one_variant_declares_does_not_reach_the_next(run_kernel, declaration, use):
     source = f"#ifdef HAS\n{declaration}\n#endif\n" + ENTRY.format(f"{X} + {use}")
-    # With one worker's worth in each job, a variant that has it precedes one that lacks it.
-    keys = "params: {N: [4, 5], has: [true, false]}\ndefines: {HAS: $has, SIZE: $N}"
-    assert [result.kinds for result in run_kernel(source, keys)] == [set(), {"build-error"}] * 2
+    assert [result.kinds for result in run_kernel(source, ALTERNATING)] == [
+        set(),
+        {"build-error"},
+    ] * 2
 
 
 def test_a_batch_restores_the_compilers_own_macros(run_kernel):
     source = "#ifdef HAS\n#undef M_PI_F\n#endif\n#ifndef M_PI_F\n#define M_PI_F 3\n#endif\n"
-    keys = "params: {N: [4, 5], has: [true, false]}\ndefines: {HAS: $has, SIZE: $N}\nexpect: {dst: src * 3}"
+    keys = ALTERNATING + "expect: {dst: src * 3}"
     results = run_kernel(source + ENTRY.format(f"{X} * M_PI_F"), keys)
     assert [result.status for result in results] == ["pass", "fail"] * 2
 

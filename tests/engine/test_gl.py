@@ -56,7 +56,8 @@ def test_integer_textures_and_2d_images(run_shader):
     keys = """
         glsl: 310 es
         tensors:
-          src: &t {shape: [3, 2, 4], axes: [c, h, w], dtype: int32, storage: image2d, layout: h (c/4 w) c%4}
+          src: &t {shape: [3, 2, 4], axes: [c, h, w], dtype: int32,
+                   storage: image2d, layout: h (c/4 w) c%4}
           dst: *t
         global: [4, 2]"""
     assert run_shader(source, keys).status == "pass"

@@ -28,7 +28,8 @@ def test_every_dtype_moves_through_padded_transposed_tensors(run_kernel):
         params: {{dtype: [{", ".join(C_NAMES)}]}}
         defines: {{T: "$('ushort' if dtype == 'float16' else ctype(dtype))"}}
         tensors:
-          src: {{shape: [2, 3], dtype: $dtype, axes: [h, w], layout: w h, padding: [[1, 2], [3, 0]]}}
+          src: {{shape: [2, 3], dtype: $dtype, axes: [h, w], layout: w h,
+                 padding: [[1, 2], [3, 0]]}}
           dst: {{shape: [2, 3], dtype: $dtype, tolerance: exact}}
         args: {{first: src.offset, step: src.stride}}
         global: [2, 3]"""
@@ -76,7 +77,9 @@ def test_the_arm_convention_binds_slices_and_steps(run_kernel):
             uint n##_offset_first_element_in_bytes
         #define AT(n) (global float *)(n##_ptr + n##_offset_first_element_in_bytes \\
             + get_global_id(0) * n##_step_x)
-        kernel void k(VECTOR(in), VECTOR(out), int row) { vstore2(vload2(0, AT(in)) + row, 0, AT(out)); }"""
+        kernel void k(VECTOR(in), VECTOR(out), int row) {
+            vstore2(vload2(0, AT(in)) + row, 0, AT(out));
+        }"""
     keys = """
         tensors:
           src: {shape: [3, N], padding: [[1, 0], [2, 1]]}

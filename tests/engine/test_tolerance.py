@@ -44,7 +44,10 @@ kernel void k(global const float *src, global float *dst) {
 )
 def test_limits(run_kernel, formula, expect, tolerance, passes):
     expect = expect.replace("(erf)", "(__import__('math').erf)")
-    keys = f'params: {{N: 64}}\ntensors: {{dst: {{tolerance: {tolerance}}}}}\nexpect: {{dst: "{expect}"}}'
+    keys = f"""
+        params: {{N: 64}}
+        tensors: {{dst: {{tolerance: {tolerance}}}}}
+        expect: {{dst: "{expect}"}}"""
     (result,) = run_kernel(MAP.format(formula), keys)
     assert result.kinds == (set() if passes else {"mismatch"})
     assert result.status == ("pass" if passes else "fail")

@@ -1,13 +1,13 @@
 """The OpenCL back end: devices and programs.
 
-It uses pyopencl's thin binding layer. The layer above adds options and a cache to every build, and
-generates Python code for every kernel, which costs more than running most variants.
+It uses pyopencl's thin binding layer, as the layer above adds options and a cache to every build.
 """
 
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from importlib import import_module
 from typing import Any
 
 import pyopencl
@@ -63,8 +63,13 @@ def devices() -> list[Device]:
 
 def connect(options: Options) -> "OpenCL":
     if not options.timings:
-        # One machine code for all group sizes: PoCL otherwise compiles again for each.
+        # PoCL otherwise compiles again for each group size, and vectorises across work-items.
+        # Both buy speed at launch with far more time in the compiler.
         os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
+        os.environ.setdefault("POCL_WORK_GROUP_METHOD", "loops")
+    # pyopencl generates a Python wrapper for every kernel object, and none is ever called here.
+    invoker: Any = import_module("pyopencl.invoker")
+    invoker.generate_enqueue_and_set_args = lambda *given, **named: (None, None)
     found = found_devices()
     device = choose(list(found), options.devices)
     return OpenCL(device, found[device])

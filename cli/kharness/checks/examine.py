@@ -8,7 +8,6 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from kharness.checks.diagnosis import diagnosed
 from kharness.checks.inquiry import Inquiry, judged_outputs
 from kharness.checks.oracle import Arrays, Oracle
 from kharness.checks.rig import Rig, Trial
@@ -96,6 +95,8 @@ class Examination:
                 self.constants[name] = max(low, least), min(high, most)
 
     def _failure(self, pattern: str, data: Arrays, seen: list[Trial], passed: list[str]) -> Verdict:
+        from kharness.checks.diagnosis import diagnosed  # a green run never pays for it
+
         inquiry = Inquiry(self.rig, data, self._expectations(pattern, data), seen)
         findings = attribute(inquiry.findings(), self.rig, data) or [
             # The alarm was real, so it must never end as a pass.

@@ -1,5 +1,6 @@
 """The `kharness` command. Each subcommand is the `command` of the module with its name."""
 
+import gc
 import os
 import signal
 import sys
@@ -11,8 +12,11 @@ import click
 
 from kharness import commands
 from kharness.errors import InputError
+from kharness.workers.process import spare_workers
 
 _SUFFIX = "_command"
+_EARLY_WORKERS = 2
+_COLLECT_AFTER = 100_000  # allocations; nearly all that this process makes, it keeps
 
 
 class _Commands(click.Group):
@@ -48,7 +52,7 @@ def cli() -> None:
 
     \b
     Example:
-      kharness run bundled:im2col
+      kharness run cases/
 
     Exit status: 0 passed, 1 a kernel failed, 2 bad input, 3 nothing could run.
     """
@@ -59,4 +63,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    cli(prog_name="kharness")
+    # Two workers load while this process imports the rest and reads the catalogues.
+    with spare_workers(_EARLY_WORKERS if sys.argv[1:2] == ["run"] else 0):
+        gc.set_threshold(_COLLECT_AFTER)
+        cli(prog_name="kharness")

@@ -10,7 +10,7 @@ from typing import Protocol
 from kharness.backends.base import Device
 from kharness.results import Finding, Result, Status
 from kharness.workers.jobs import Job, Reply, result_for
-from kharness.workers.process import Worker
+from kharness.workers.process import Worker, new_worker
 from kharness.workers.watch import Phase
 
 Results = Generator[tuple[int, Result], None, None]
@@ -53,10 +53,6 @@ class Pool:
         self.size = size
         self._idle: list[Worker] = []
 
-    def warm(self, count: int) -> None:
-        """Start workers now, so that they load while the caller does something else."""
-        self._idle += [Worker() for _ in range(min(count, self.size) - len(self._idle))]
-
     def close(self) -> None:
         while self._idle:
             self._idle.pop().stop()
@@ -80,8 +76,9 @@ class Pool:
             job = queue.popleft()
             wanted = (None,) if job.earlier_crash else (job.needs, None)
             worker = next((w for needs in wanted for w in self._idle if w.needs == needs), None)
-            self._idle.remove(worker) if worker else None
-            worker = worker or Worker()
+            if worker:
+                self._idle.remove(worker)
+            worker = worker or new_worker()
             busy[worker] = _Task(job, fresh=worker.needs is None)
             worker.needs = job.needs
             started.append(worker)

@@ -7,8 +7,8 @@ import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import Hashable
-from contextlib import suppress
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 
 from kharness.workers.capture import Capture
@@ -56,3 +56,21 @@ class Worker:
         self.process.communicate()
         self.connection.close()
         self._output.close()
+
+
+_spares: list[Worker] = []
+
+
+def new_worker() -> Worker:
+    return _spares.pop() if _spares else Worker()
+
+
+@contextmanager
+def spare_workers(count: int) -> Iterator[None]:
+    """Start workers ahead of need, for `new_worker` to hand out."""
+    try:
+        _spares.extend(Worker() for _ in range(count))
+        yield
+    finally:
+        while _spares:
+            _spares.pop().stop()
