@@ -3,18 +3,18 @@
 Dask itself runs a job again when its worker is lost. What it gives up on ends as an error.
 """
 
+import logging
 import time
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import CancelledError
 from contextlib import suppress
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from distributed import Client, KilledWorker, wait
+from distributed import Client, KilledWorker
 
 from kharness.catalogue.variant import Variant
 from kharness.errors import InputError, shown
@@ -24,7 +24,9 @@ from kharness.workers.jobs import Job, result_for
 from kharness.workers.pool import Results
 
 _CONNECT_SECONDS = 10
-_POLL_SECONDS = 1
+_POLL_SECONDS = 0.02
+_ROLL_CALL_SECONDS = 1
+_DISCONNECTED = "the scheduler was lost, or it cancelled the job"
 
 
 class Cluster:
@@ -50,6 +52,8 @@ class Cluster:
         self.size: int = max(1, sum(self._client.nthreads().values()))
 
     def close(self) -> None:
+        # A client that is trying to reconnect logs a traceback when it is closed.
+        logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
         self._client.close()
 
     def run(self, jobs: Iterable[Job]) -> Results:
@@ -83,21 +87,22 @@ class Cluster:
             return self._client.submit(run_parcel, parcel, self._version, pure=False)
 
     def _finished(self, futures: list[Any]) -> list[Any]:
-        staffed = time.monotonic()
+        staffed = asked = time.monotonic()
         while not (done := [future for future in futures if future.done()]):
             self._require_scheduler()
-            with suppress(OSError, CancelledError):  # TimeoutError is an OSError
-                wait(futures, _POLL_SECONDS, "FIRST_COMPLETED")
+            time.sleep(_POLL_SECONDS)
+            if (now := time.monotonic()) - asked < _ROLL_CALL_SECONDS:
                 continue
-            with suppress(OSError):
-                staffed = time.monotonic() if self._client.nthreads() else staffed
-            if time.monotonic() - staffed > self._patience:
+            asked = now
+            with suppress(OSError):  # a lost scheduler shows on the next turn
+                staffed = now if self._client.nthreads() else staffed
+            if now - staffed > self._patience:
                 raise _Lost(self._deserted())
         return done
 
     def _require_scheduler(self) -> None:
         if self._client.status != "running":
-            raise _Lost("the connection to the scheduler was lost")
+            raise _Lost(_DISCONNECTED)
 
     def _deserted(self) -> str:
         return f"the cluster has had no worker for {self._patience:g} s (--timeout)"
@@ -110,6 +115,9 @@ class _Lost(Exception):
 def _collect(future: Any, parcel: Parcel, queue: deque[Parcel]) -> Iterator[tuple[int, Result]]:
     """The results of a finished job. What is still to do goes back on the queue."""
     job = parcel.job
+    if future.cancelled():
+        yield from _errors(job, _DISCONNECTED)
+        return
     try:
         found = dict(future.result())
     except KilledWorker:
