@@ -50,7 +50,7 @@ def progress(
     console: Console, total: int | None, what: str = "variants"
 ) -> Iterator[Callable[[bool], None]]:
     """A counter on a terminal, and nothing in a pipe. Call it with whether an item was red."""
-    if not console.is_terminal:
+    if not (console.is_terminal and console.file.isatty()):  # FORCE_COLOR asks only for colour
         yield lambda red: None
         return
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
@@ -62,7 +62,7 @@ def progress(
         def advance(red: bool) -> None:
             nonlocal failed
             failed += red
-            bar.update(task, advance=1, description=what + f", [red]{failed} red" * bool(failed))
+            bar.update(task, advance=1, description=what + f", {failed} red" * bool(failed))
 
         yield advance
 
@@ -90,6 +90,12 @@ def print_run(console: Console, run: Run, verbose: bool = False) -> None:
 
 def print_failure(console: Console, result: Result) -> None:
     _print(console, _failure(result, (), _prose_width(console)))
+
+
+def print_lines(console: Console, lines: Iterable[tuple[str, str]], indent: str = "") -> None:
+    """Each (role, text), styled and wrapped as the lines of a failure are."""
+    width, indented = _prose_width(console), ((role, indent + text) for role, text in lines)
+    _print(console, ([(r, t if r in _VERBATIM else _wrapped(t, width))] for r, t in indented))
 
 
 def _failure(result: Result, preface: Iterable[tuple[str, str]], width: int) -> Iterator[Line]:

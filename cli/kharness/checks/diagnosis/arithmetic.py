@@ -25,6 +25,8 @@ def predicts(scene: Scene, prediction: Prediction, free: int = 1) -> bool:
 
 def factor(scene: Scene) -> Iterator[str]:
     sample = scene.sample
+    if not np.isfinite(sample.want).all():
+        return
     best = np.abs(sample.want) >= np.median(np.abs(sample.want))
     ratio = float(np.median((sample.got / sample.want)[best]))
     if not np.isfinite(ratio) or ratio == 0:

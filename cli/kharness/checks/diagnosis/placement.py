@@ -117,7 +117,8 @@ def _shifts(scene: Scene, pairs: list[tuple[int, int]]) -> Iterator[tuple[str, M
     shape = scene.shape
     moves = (np.subtract(np.unravel_index(b, shape), np.unravel_index(a, shape)) for a, b in pairs)
     flat_steps = sorted({b - a for a, b in pairs if a != b}, key=abs)
-    for steps in sorted({tuple(map(int, m)) for m in moves}, key=lambda s: sum(map(abs, s))):
+    distinct = {tuple(map(int, move)) for move in moves}
+    for steps in sorted(distinct, key=lambda s: (np.count_nonzero(s), sum(map(abs, s)), s)):
         moved = [(Axis(scene.tensor, n), step) for n, step in enumerate(steps) if step]
         if moved:
             by = listed(f"{'one' if abs(s) == 1 else abs(s)} in {axis.name}" for axis, s in moved)
