@@ -2,6 +2,7 @@
 
 import pytest
 
+from kharness.errors import InputError
 from kharness.results import Status
 
 LIBRARY = """
@@ -97,6 +98,11 @@ def test_unbound_descriptors_are_marked_and_suggest_the_convention(project):
     [result] = run(project, source, "kernel: k")
     assert "'convention: arm'" in explained(result)
     assert explained(result).count("<- not bound") == 2
+
+
+def test_a_catalogue_pasted_from_a_web_page_says_what_is_wrong(project):
+    with pytest.raises(InputError, match=r"k.yaml:\d: .*non-breaking spaces"):
+        run(project, LIBRARY, "kernel:\xa0twice", "isolate: true")
 
 
 def test_a_null_image_says_what_to_pass(project):

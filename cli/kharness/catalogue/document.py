@@ -62,6 +62,7 @@ def parse_document(text: str, file: str) -> Document:
         cause = ", ".join(filter(None, (error.context, error.problem)))
         cause += _QUOTE_HINT if "flow" in cause else ""
         cause += "; indent with spaces, not tabs" if "'\\t'" in cause else ""
+        cause += "; the file has non-breaking spaces, so retype them" if "\xa0" in text else ""
         raise InputError(f"bad YAML: {cause}", Place(file, mark.line + 1 if mark else 1)) from None
     except yaml.reader.ReaderError as error:
         place = Place(file, text.count("\n", 0, error.position) + 1)
