@@ -80,6 +80,7 @@ def read(project):
         ("float32}", "float32, storage: image2d}", 10, "needs 2 storage dimensions"),
         ("[N], dtype", "[N, 100000, 100000], dtype", 10, "tensor 'src' needs 80,000,000,000 bytes"),
         ("[2, 3]", "{min: 1, max: 1000000000}", 5, "case 'c' has 1,000,000,000 combinations"),
+        ("[2, 3]", "['2']", 10, "not the text '2'"),
         ("[2, 3]", "[]", 7, "'N' has no values"),
         ("cases:", BOMB + "cases:", 1, "KHARNESS_MAX_YAML_NODES"),
         ("cases:", "x-a: &a [*a]\ncases:", 4, "an alias refers to the value that holds it"),

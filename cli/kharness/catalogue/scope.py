@@ -79,7 +79,8 @@ class Scope(Mapping[str, Any]):
             is_whole = isinstance(item, int) or (isinstance(item, float) and item.is_integer())
             if not is_whole or item < least:
                 wanted = f"whole numbers of at least {least}"
-                raise self.error(f"'{path[-1]}' needs {wanted}, not {spell(value)}", path)
+                found = f"the text '{item}'" if isinstance(item, str) else spell(value)
+                raise self.error(f"'{path[-1]}' needs {wanted}, not {found}", path)
         return tuple(map(int, items))
 
     def substituted(self, raw: str, path: KeyPath) -> Any:
