@@ -9,7 +9,7 @@ from rich.console import Console
 from kharness.checks.elements import spelled
 from kharness.report.error_map import map_lines
 from kharness.report.json_file import result_to_json
-from kharness.report.terminal import say
+from kharness.report.terminal import print_lines, say
 from kharness.report.text import explanation, remarks
 from kharness.results import Exit, Result
 from kharness.search.compare import Agreement, Comparison, Pair
@@ -53,8 +53,7 @@ def print_comparison(console: Console, found: Comparison, verbose: bool) -> None
     for pair, *alike in groups.values():
         if verbose or pair.agreement is not Agreement.IDENTICAL:
             _print_pair(console, pair, len(alike))
-    for warning in _warnings(found):
-        say(console, warning, "yellow")
+    print_lines(console, (("remark", warning) for warning in _warnings(found)))
     counts = found.counts
     totals = ", ".join(f"{counts[key]} {words}" for key, words in _WORDS.items() if counts[key])
     say(console, totals, EXIT_STYLES.get(found.exit_code, "bold red"))
@@ -75,13 +74,13 @@ def _print_pair(console: Console, pair: Pair, alike: int) -> None:
     if alike:
         say(console, f"  and {alike} more like it in this case; -v shows each", "dim")
     for difference in pair.differences:
-        say(console, "\n".join(f"  {line}" for line in _difference(difference, pair.pattern)))
+        print_lines(console, (("note", t) for t in _difference(difference, pair.pattern)), "  ")
     for letter, status, result in zip(LETTERS, pair.statuses, pair.results, strict=True):
         say(console, f"  {letter}: {status}", "red" if result.status.is_red else "")
         if result.status.is_red:
             # A case that has no reference cannot be run, only compared.
-            lines = [text for role, text in explanation(result) if pair.verified or role != "rerun"]
-            say(console, "\n".join(f"    {line}" for line in lines))
+            lines = [line for line in explanation(result) if pair.verified or line[0] != "rerun"]
+            print_lines(console, lines, "    ")
     say(console)
 
 
