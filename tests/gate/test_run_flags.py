@@ -8,9 +8,18 @@ import pytest
 
 from gate_support import CASES, fill, is_gone, started, statuses, until
 from history import History
+from support import ROOT
+
+from kharness.commands import run_command
 
 REPORTS = ("--json", "r.json", "--junit", "r.xml", "--markdown", "r.md", "--html", "r.html")
 WRONG, RIGHT = CASES["wrong"], "tags: []"
+
+
+def test_the_manual_lists_every_flag():
+    manual = (ROOT / "docs" / "ci.md").read_text()
+    flags = [p.secondary_opts or p.opts for p in run_command.command.params if p.name != "paths"]
+    assert [flag for names in flags for flag in names if f"`{flag}" not in manual] == []
 
 
 def test_fail_on_skip_turns_a_skip_red_in_every_report(project, command):
@@ -145,6 +154,7 @@ def test_changed_runs_what_is_affected(project, command):
         ["k.yaml", "--shard", "4/3"],
         ["k.yaml", "--baseline", "missing.json"],
         ["k.yaml", "--scheduler", ""],
+        ["k.yaml", "--scheduler", "tcp://127.0.0.1:port"],
         [],
     ],
 )

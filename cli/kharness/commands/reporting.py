@@ -122,7 +122,9 @@ def reporting(command: Command) -> Command:
             click.option(f"--{f}", type=FILE, help=f"Write {FORMATS[f]}.")
             for f in reversed(FORMATS)
         ),
-        click.option("--baseline", type=FILE, help="Fail only on what these results lack."),
+        click.option(
+            "--baseline", type=FILE, help="Fail only on failures that this --json file lacks."
+        ),
         click.option("--fail-on-skip", is_flag=True, help="Count a skipped variant as a failure."),
     ):
         decorated = option(decorated)

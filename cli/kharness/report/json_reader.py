@@ -2,15 +2,16 @@
 
 import json
 from collections import Counter
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, NonNegativeInt, ValidationError
+from pydantic import BaseModel, ConfigDict, NonNegativeInt, TypeAdapter, ValidationError
 
 from kharness.errors import InputError, Place
 from kharness.report.json_file import FORMAT_VERSION
-from kharness.results import Changes, Finding, Result, Run, Shard, Status
+from kharness.results import Finding, Result, Run, Status
 
 
 class _Finding(BaseModel):
@@ -62,24 +63,17 @@ class _Result(BaseModel):
         )
 
 
-class _Run(BaseModel):
-    results: list[_Result]
+@dataclass(frozen=True)
+class _Run(Run):
+    """The top level of the file has the fields of a run."""
+
+    results: list[_Result]  # type: ignore[assignment]
     selected: NonNegativeInt = 0
-    left_out: NonNegativeInt = 0
-    seed: int = 0
-    seconds: float = 0.0
-    interrupted: bool = False
-    deselected: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()
-    shard: Shard | None = None
-    fail_on_skip: bool = False
-    baseline: Changes | None = None
 
     def run(self) -> Run:
-        return Run(
-            **_fields(self, "results", "selected"),
-            results=tuple(result.result() for result in self.results),
-            selected=max(self.selected, len(self.results)),
+        results = tuple(result.result() for result in self.results)
+        return replace(
+            Run(**vars(self)), results=results, selected=max(self.selected, len(results))
         )
 
 
@@ -91,7 +85,7 @@ def read_results(path: str | PathLike[str]) -> Run:
     """The run in a file that `--json` wrote. Raises InputError if it is damaged or too new."""
     place = Place(str(path))
     try:
-        run = _Run.model_validate(_document(Path(path), place)).run()
+        run = TypeAdapter(_Run).validate_python(_document(Path(path), place)).run()
     except ValidationError as error:
         first = error.errors()[0]
         key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in first["loc"])

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from distributed import Client, KilledWorker
+from distributed.comm.addressing import get_address_host_port
 
 from kharness.catalogue.variant import Variant
 from kharness.errors import InputError, shown
@@ -37,13 +38,7 @@ class Cluster:
     ) -> None:
         self._files_of, self._patience = files_of, patience
         self._version = version("kharness")
-        if not address.strip():  # Dask would start a cluster of its own
-            raise InputError("--scheduler needs an address, such as tcp://host:8786")
-        try:
-            timeout = min(patience, _CONNECT_SECONDS)
-            self._client: Any = Client(address, timeout=timeout, set_as_default=False)
-        except (OSError, ValueError, TypeError, RuntimeError) as error:
-            raise InputError(f"--scheduler: cannot connect to '{address}': {error}") from None
+        self._client = _connected(address, min(patience, _CONNECT_SECONDS))
         try:
             self._client.wait_for_workers(1, timeout=patience)
         except TimeoutError:
@@ -106,6 +101,17 @@ class Cluster:
 
     def _deserted(self) -> str:
         return f"the cluster has had no worker for {self._patience:g} s (--timeout)"
+
+
+def _connected(address: str, timeout: float) -> Any:
+    try:  # a client that is given a malformed address fails noisily, in its destructor too
+        get_address_host_port(address)
+    except (ValueError, NotImplementedError):
+        raise InputError(f"--scheduler: '{address}' is not like tcp://host:8786") from None
+    try:
+        return Client(address, timeout=timeout, set_as_default=False)
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        raise InputError(f"--scheduler: cannot connect to '{address}': {error}") from None
 
 
 class _Lost(Exception):
