@@ -3,9 +3,9 @@
 import shutil
 
 import pytest
-from support import ROOT, kharness
 
 from kharness.catalogue.selection import Query, select
+from support import ROOT, kharness
 
 CATALOGUE = ROOT / "cases/im2col.yaml"
 
