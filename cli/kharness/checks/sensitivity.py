@@ -33,26 +33,36 @@ def term_sizes(oracle: Oracle, data: Arrays, name: str, expected: Array) -> Iter
             return np.full(expected.shape, np.nan)
         return np.where(np.isfinite(values), values, np.nan)
 
-    def slope(direction: Arrays) -> Array:
+    def derivatives(direction: Arrays) -> tuple[Array, Array]:
+        """The sizes of the slope and of the curvature along `direction`."""
         near, far = (
             result({key: x + step * direction[key] * x for key, x in floats.items()}) - expected
             for step in (_NUDGE, 2 * _NUDGE)
         )
         # At a jump, such as a tie or a floor, a nudge says nothing about rounding.
-        return np.where(np.abs(far - 2 * near) <= np.abs(far) / 8, np.abs(near) / _NUDGE, 0)
+        bend = np.abs(far - 2 * near)
+        smooth = bend <= np.abs(far) / 8
+        return np.where(smooth, np.abs(near) / _NUDGE, 0), np.where(smooth, bend / _NUDGE**2, 0)
 
     if not floats:
         return
     rng = oracle.rng("sensitivity")
-    moved, typical, ordered = (np.zeros(expected.shape) for _ in range(3))
+    moved, bent, typical, ordered = (np.zeros(expected.shape) for _ in range(4))
     if any(not isinstance(tensors[key].data, Generated) for key in floats):
         # Given data may be ordered so that partial sums grow as if nothing cancelled.
         unsigned = np.nan_to_num(np.abs(result({key: np.abs(x) for key, x in floats.items()})))
-        ordered = np.minimum(slope({key: np.sign(x) for key, x in floats.items()}), unsigned)
-    for _ in range(_DRAWS):
+        slope, _ = derivatives({key: np.sign(x) for key, x in floats.items()})
+        ordered = np.minimum(slope, unsigned)
+    for _draw in range(_DRAWS):
         direction = {key: rng.standard_normal(x.shape) for key, x in floats.items()}
-        moved += slope(direction) ** 2 / _DRAWS
+        slope, curvature = derivatives(direction)
+        moved += slope**2 / _DRAWS
+        bent += curvature**2 / _DRAWS
         # Steepness is not cancellation: never claim more than the result is with other signs.
         flipped = result({key: np.copysign(x, direction[key]) for key, x in floats.items()})
         typical += np.nan_to_num(flipped) ** 2 / _DRAWS
         yield np.maximum(np.sqrt(np.minimum(moved, typical)), ordered)
+    # A clamp hides the terms from other signs too. But a clamped sum runs straight for as far as
+    # its terms are large, whereas a steep function such as exp bends within its own value.
+    straight = np.nan_to_num(moved / np.sqrt(bent))
+    yield np.maximum(np.minimum(np.sqrt(moved), np.maximum(np.sqrt(typical), straight)), ordered)
