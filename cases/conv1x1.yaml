@@ -107,8 +107,7 @@ cases:
     tensors:
       dst:
         # A term is rounded up to six times by half an eps: two factors, their product, and three
-        # additions in its block. The additions of the I4 blocks add up as a random walk. Errors
-        # follow the sums before the activation, whose size RELU6 hides from the default tolerance.
+        # additions in its block. The additions of the I4 blocks add up as a random walk.
         tolerance:
           precision: float16
           bound: (3 + np.sqrt(I4)) * eps * ref.partial_sum_size(src, weights, bias)
@@ -116,8 +115,6 @@ cases:
   - name: es_highp
     description: Full precision in the ES language.
     params: {version: 310 es, precision: highp, dtype: [float32, float16]}
-    domain:
-      activation: [none, relu]
 
   - name: widths
     description: Every remainder of the four texels that one invocation computes.
@@ -152,6 +149,6 @@ cases:
 
   - name: deep
     description: Long sums, where rounding errors add up.
-    params: {IC: [67, 256], dtype: [float32, float16]}
+    params: {IC: [67, 256], dtype: [float32, float16], activation: [none, relu6]}
     domain:
       IC: {min: 1, max: 256}
