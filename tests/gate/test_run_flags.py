@@ -8,9 +8,8 @@ import pytest
 
 from gate_support import CASES, fill, is_gone, started, statuses, until
 from history import History
-from support import ROOT
-
 from kharness.commands import run_command
+from support import ROOT
 
 REPORTS = ("--json", "r.json", "--junit", "r.xml", "--markdown", "r.md", "--html", "r.html")
 WRONG, RIGHT = CASES["wrong"], "tags: []"
