@@ -1,8 +1,8 @@
 """A mutation score, on the terminal and as JSON."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import groupby
 from typing import Any
 
 from rich.console import Console
@@ -16,9 +16,9 @@ from kharness.search.mutation_score import Fate, Outcome, Score
 _APART = {
     Outcome.UNBUILT: "did not build",
     Outcome.UNJUDGED: "could not be judged",
-    Outcome.UNREACHED: "on lines that no variant compiles in",
+    Outcome.UNREACHED: "on lines that no variant uses",
 }
-_LINES_LISTED = 12
+_SPANS_LISTED = 6
 
 
 def print_score(console: Console, score: Score, least: float, verbose: bool = False) -> None:
@@ -73,14 +73,18 @@ def _apart(score: Score) -> Iterator[str]:
     parts += [f"{score.untried} not tried"] * bool(score.untried)
     yield from (f"not scored: {part}" for part in parts[:1])
     yield from (f"{'':12}{part}" for part in parts[1:])
-    unreached: dict[str, set[int]] = defaultdict(set)
-    for fate in _in_source_order(score):
-        if fate.outcome is Outcome.UNREACHED:
-            unreached[fate.mutant.place.file].add(fate.mutant.place.line)
-    for file, lines in unreached.items():
-        listed = ", ".join(map(str, sorted(lines)[:_LINES_LISTED]))
-        more = f" and {len(lines) - _LINES_LISTED} more" * (len(lines) > _LINES_LISTED)
-        yield f"never compiled in: {file}:{listed}{more}"
+    for file, fates in groupby(_in_source_order(score), lambda fate: fate.mutant.place.file):
+        if spans := list(_unreached(fates)):
+            more = f" and {len(spans) - _SPANS_LISTED} more" * (len(spans) > _SPANS_LISTED)
+            yield f"no variant uses {file}:{', '.join(spans[:_SPANS_LISTED])}{more}"
+
+
+def _unreached(fates: Iterable[Fate]) -> Iterator[str]:
+    """Runs of lines whose mutants are unreached."""
+    lines = sorted({fate.mutant.place.line for fate in fates if fate.outcome is Outcome.UNREACHED})
+    for _, run in groupby(enumerate(lines), lambda entry: entry[1] - entry[0]):
+        first, *rest = (line for _, line in run)
+        yield f"{first}-{rest[-1]}" if rest else str(first)
 
 
 def score_to_json(score: Score, least: float) -> dict[str, Any]:

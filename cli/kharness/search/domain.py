@@ -14,7 +14,8 @@ from typing import Any
 from kharness.catalogue.case import Case, count_of, values_of
 from kharness.catalogue.expressions import spell
 from kharness.catalogue.schema import RangeModel
-from kharness.catalogue.variant import Params, Variant
+from kharness.catalogue.selection import Choice
+from kharness.catalogue.variant import Params
 from kharness.limits import Limit
 from kharness.search.shrinker import Point
 
@@ -79,13 +80,13 @@ class Domain:
         params = self.params(point)
         return self.case.pinned(params).admits(params)
 
-    def variant(self, point: Point) -> Variant:
+    def choice(self, point: Point) -> Choice:
         """The variant, reached from the nearest one of the sweep with the fewest `--set`."""
         params = self.params(point)
         spelled = _spelled(params)
         names = min((spelled - row for row in self._sweep), key=len)
         pinned = {name: params[name] for name, _ in sorted(names)}
-        return self.case.pinned(pinned).variant(params)
+        return Choice(self.case.pinned(pinned), params)
 
     @cached_property
     def _sweep(self) -> list[set[tuple[str, str]]]:

@@ -138,7 +138,7 @@ def _explore(targets: Sequence[_Target], reducer: Reducer, plan: Plan) -> None:
 
 
 def _run(work: Sequence[tuple[_Target, Point]], reducer: Reducer, deadline: float) -> None:
-    variants = [target.domain.variant(point) for target, point in work]
+    variants = [target.domain.choice(point).variant() for target, point in work]
     found, hung = {}, False
     try:
         with closing(reducer.runner.stream(variants, reducer.options)) as results:

@@ -157,7 +157,7 @@ class _Search:
         variants = {}
         for point in points:
             try:
-                variants[point] = self.domain.variant(point)
+                variants[point] = self.domain.choice(point).variant()
             except InputError:
                 continue
         options = replace(self.reducer.options, cache=False, confirm=False)
@@ -174,11 +174,13 @@ class _Search:
 
     def _confirmed(self) -> tuple[Point, Result]:
         """The smallest point of the trail that fails again when run as `kharness run` would."""
-        for point in reversed(self.shrinker.trail[1:]):
-            variant = self.domain.variant(point)
-            [result] = self.reducer.runner.results([variant], self.reducer.options)
-            if self._answer(result) is Answer.FAILS:
-                return point, result
+        for point in reversed(self.shrinker.trail):
+            alone = Selection([self.domain.choice(point)])
+            run = self.reducer.runner.run(alone, self.reducer.options)
+            if run.interrupted:
+                raise KeyboardInterrupt
+            if self._answer(run.results[0]) is Answer.FAILS:
+                return point, run.results[0]
         return self.start, self.results[self.start]
 
     def _distance(self, point: Point, other: Point) -> tuple[int, int, tuple[int, Point]]:
