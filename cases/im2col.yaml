@@ -12,7 +12,7 @@ backend: opencl
 source: ../kernels/im2col.cl
 convention: arm
 references: {im2col: ../references/im2col.py}
-requires: {fp16: dtype == 'float16'}
+requires: {cl_khr_fp16: dtype == 'float16'}   # vloadN on half, not only half arithmetic
 
 # Sizes differ from axis to axis throughout, so that a slip from x to y changes the result.
 params:

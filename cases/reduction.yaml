@@ -6,14 +6,15 @@
 #   L            work-items in the local-memory tree; 0 is the serial loop
 #   dtype        of the images
 #   half         half arithmetic; without it float16 images are reduced in float
+#   bare         half arithmetic by casts and operators alone, as NVIDIA has no half built-ins
 version: 1
 backend: opencl
 source: ../kernels/reduction.cl
 kernel: reduct_$axis
 references: {ref: ../references/reduction.py}
-requires: {images: true, fp16: half}
+requires: {images: true, fp16: half, cl_khr_fp16: half and not bare}
 
-params: {batches: 2, channels: 10, height: 7, width: 5, dtype: float32, half: false, L: 0}
+params: {batches: 2, channels: 10, height: 7, width: 5, dtype: float32, half: false, bare: false, L: 0}
 
 # Lengths leave every remainder by four, for the channels of the last pixel. A tree is shorter than
 # the axis, as long, or longer.
@@ -43,6 +44,9 @@ sets:
   - {op: product, dtype: float16, half: true, length: 5}
   - {op: max, dtype: float16, half: true, L: 8, length: 36}
   - {op: min, dtype: float16, half: true, length: 6}
+  - {op: sum, dtype: float16, half: true, bare: true, length: 6}
+  - {op: product, dtype: float16, half: true, bare: true, L: 2, length: 5}
+  - {op: max, dtype: float16, half: true, bare: true, L: 4, length: 19}
 
 let:
   N: length if axis == 'batch' else batches
@@ -58,7 +62,9 @@ let:
      'max': '(-2147483647-1)' if integer else '-FLT_MAX',
      'min': '2147483647' if integer else 'FLT_MAX'}[op]
   operate: >-
-    {'sum': '(a+b)', 'mean': '(a+b)', 'product': '(a*b)', 'max': 'max(a,b)', 'min': 'min(a,b)'}[op]
+    {'sum': '(a+b)', 'mean': '(a+b)', 'product': '(a*b)',
+     'max': '((a)>(b)?(a):(b))' if bare else 'max(a,b)',
+     'min': '((a)<(b)?(a):(b))' if bare else 'min(a,b)'}[op]
   # The largest input with which no order of evaluation overflows; null is the type's usual range.
   reach: >-
     (3 if integer else 1.5) if op == 'product'
@@ -67,6 +73,7 @@ let:
 
 where:
   - dtype == 'float16' or not half
+  - half or not bare
   - op != 'product' or length <= 15   # longer ones overflow or vanish
   - not half or op in ['max', 'min'] or length <= 8 * team   # half loses a long chain's low terms
 
@@ -79,6 +86,7 @@ domain:
   op: [sum, max, min, mean, product]
   dtype: [float32, int32, float16]
   half: [false, true]
+  bare: [false, true]
   L: [0, 1, 2, 4, 8, 16, 32, 64]
 
 defines:
@@ -89,10 +97,13 @@ defines:
   MNN_SUPPORT_FP16: $half
   INPUT_TYPE_I: $T
   INPUT_TYPE_I4: ${T}4
-  OUTPUT_TYPE_I4: ${T}4
-  CONVERT_OUTPUT_I4: convert_${T}4
-  RI_DATA: read_image$(T[0])
-  WI_DATA: write_image$(T[0])
+  OUTPUT_TYPE_I4: $('float' if bare else T)4
+  CONVERT_OUTPUT_I4: $('TO_FLOAT4' if bare else 'convert_' + T + '4')
+  RI_DATA: $('READ_HALF4' if bare else 'read_image' + T[0])
+  WI_DATA: write_image$('f' if bare else T[0])
+  CAST4(T,T4,v): (T4)((T)(v).x, (T)(v).y, (T)(v).z, (T)(v).w)
+  TO_FLOAT4(v): CAST4(float, float4, v)
+  READ_HALF4(image,sampler,at): CAST4(half, half4, read_imagef(image, sampler, at))
 
 x-image: &image
   axes: [n, c, h, w]
