@@ -3,9 +3,9 @@
 import textwrap
 
 import pytest
-from support import Project
 
 from kharness.runner import Runner
+from support import Project
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,5 +1,6 @@
 """A wrong index in any one im2col kernel fails the run, and the report names that kernel."""
 
+import re
 import shutil
 
 import pytest
@@ -57,6 +58,5 @@ def test_a_wrong_index_fails_the_run_and_names_its_kernel(kernel, first_ids, tmp
     done = run([first_ids[kernel]], "--source", source)
 
     assert done.returncode == 1, done.stdout + done.stderr
-    [headline] = [line for line in done.stdout.splitlines() if line.startswith("FAIL")]
-    assert f"({kernel})" in headline
+    assert re.findall(r"^FAIL \S+\s+\((\w+)\)", done.stdout, re.MULTILINE) == [kernel]
     assert "mismatch" in done.stdout

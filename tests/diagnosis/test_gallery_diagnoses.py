@@ -35,7 +35,7 @@ DIAGNOSES = {
     "values/tiny_outputs_flushed": "every value is 0",
     "memory/tail_unwritten": "only the last 2 elements (W % 4)",
     "memory/zero_unwritten": "only where 0 is expected",
-    "memory/adds_to_old_output": "adds to what the output held",
+    "memory/adds_to_old_output": "reads its output",
     "memory/write_into_padding": "the writes reach 2 columns past the end",
     "images/lanes_reversed": "reversed within each group of 4 channels",
     "images/last_block_unwritten": "only the last 2 channels (C % 4)",

@@ -32,3 +32,24 @@ def test_a_steep_function_of_large_inputs_keeps_a_tight_limit(run_kernel, error,
         tensors: {{src: {{shape: [N, 2], data: {{min: 1000, max: 1002}}}}}}
         expect: {{dst: "1 / (1 + np.exp(src[:, 0] - src[:, 1]))"}}"""
     assert run_kernel(STEEP, keys)[0].status == status
+
+
+@pytest.mark.parametrize(
+    ("term", "status"),
+    [("a * b", "pass"), ("i ? a * b : 0", "fail"), ("a * b * 1.0001f", "fail")],
+)
+def test_a_product_under_tanh_is_judged_by_its_terms(run_kernel, term, status):
+    source = f"""
+        kernel void k(global const float *src, global float *dst) {{
+            float sum = 0;
+            for (int i = 0; i < 64; ++i) {{
+                float a = src[get_global_id(0) * 64 + i], b = src[i * 64 + get_global_id(1)];
+                sum += {term};
+            }}
+            dst[get_global_id(0) * 64 + get_global_id(1)] = tanh(sum);
+        }}"""
+    keys = """
+        tensors: {src: {shape: [64, 64]}, dst: {shape: [64, 64]}}
+        global: [64, 64]
+        expect: {dst: np.tanh(src @ src)}"""
+    assert run_kernel(source, keys)[0].status == status

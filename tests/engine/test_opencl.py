@@ -178,7 +178,7 @@ def test_includes_preludes_and_options_reach_the_compiler(run_kernel, project):
 )
 def test_a_compiler_error_points_at_the_users_line(run_kernel, project, file, source, where):
     project.write("good.h", "// one\n// two\n")
-    project.write("bad.h", "// one\noops;\n")
+    project.write("bad.h", "// one\noops x;\n")
     (result,) = run_kernel(source, "defines: {A: 1, B: 2}", file=file)
     assert result.kinds == {"build-error"}
     assert str(result.findings[0].place).endswith(where)
@@ -198,7 +198,7 @@ def test_a_kernel_may_have_the_name_of_a_built_in(run_kernel):
 
 
 def test_a_missing_entry_point_lists_those_built(run_kernel):
-    (result,) = run_kernel("kernel void a() {}\n#ifdef X\nkernel void k() {}\n#endif\n")
+    (result,) = run_kernel("kernel void a(int n) {}\n#ifdef X\nkernel void k() {}\n#endif\n")
     assert result.findings[0].message == "no entry point 'k'; those built: a"
 
 
@@ -235,3 +235,17 @@ def test_prefill_and_writable_padding_allow_what_they_say(run_kernel):
         for allowed in ("prefill: 5, pad_writable: true", "prefill: 5", "pad_writable: true")
     ]
     assert kinds == [set(), {"stray-write"}, {"unwritten"}]
+
+
+@pytest.mark.parametrize(
+    ("body", "prefill", "claim"),
+    [
+        ("", "null", "were never written"),
+        ("dst[i] += src[i];", "null", "depend on what it held before the launch"),
+        ("", "0", "were never written"),
+        ("dst[i] = 0;", "0", "are out of tolerance"),
+    ],
+)
+def test_an_unwritten_value_is_told_from_one_that_only_looks_so(run_kernel, body, prefill, claim):
+    (result,) = run_kernel(kernel(body), f"tensors: {{dst: {{prefill: {prefill}}}}}")
+    assert [finding.message for finding in result.findings] == [f"8 of 8 values in 'dst' {claim}"]

@@ -89,12 +89,25 @@ class Inquiry:
                 tensor=self.rig.variant.tensors[name],
                 got=got,
                 expected=expectation.values if expectation else None,
-                wrong=np.asarray(np.logical_or.reduce(wrong)),
-                unwritten=np.asarray(
-                    np.logical_and.reduce([self.rig.holds_poison(name, t) for t in self.trials])
-                ),
+                wrong=(ever_wrong := np.asarray(np.logical_or.reduce(wrong))),
+                unwritten=self._unwritten(name, ever_wrong),
             )
         return outputs
+
+    def _unwritten(self, name: str, wrong: Mask) -> Mask:
+        """Elements that keep what they started with, except where a prefill is the right value."""
+        tensor = self.rig.variant.tensors[name]
+        if (prefill := self.data.get(name)) is None:
+            kept = [self.rig.holds_poison(name, trial) for trial in self.trials]
+        else:
+            kept = [wrong & (bits(trial.outputs[name]) == bits(prefill)) for trial in self.trials]
+        mask = np.asarray(np.logical_and.reduce(kept) & (tensor.role != "inout"))
+        if mask.any():
+            # Adding to NaN or to a huge value leaves it as it was, and a prefill can be written.
+            start = np.asarray(np.where(self.trials[0].outputs[name] == 3, 5, 3), tensor.dtype)
+            probe = self.rig.run({**self.data, name: start}, self.trials[0].fill)
+            mask &= probe.outputs[name] == start
+        return mask
 
     def _wrong(self, name: str, trial: Trial) -> Mask:
         got, expectation = trial.outputs[name], self.expectations.get(name)

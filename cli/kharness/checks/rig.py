@@ -151,7 +151,7 @@ class Rig:
         """Which elements of an output still hold the poison that they started with."""
         slot = self.slots[name]
         same: Mask = bits(trial.outputs[name]) == slot.value("poison", trial.fill)
-        return same & (slot.tensor.data is None)
+        return same
 
     def poison_owner(self, value: Array, fill: Fill) -> str | None:
         """The tensor whose poison this value is. A small integer could be so by chance."""

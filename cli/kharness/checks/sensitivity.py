@@ -15,9 +15,12 @@ from kharness.tensors.spec import Generated
 
 _DRAWS = 8
 _NUDGE = 2.0**-24
+_MODEST = 16.0
 
 
-def term_sizes(oracle: Oracle, data: Arrays, name: str, expected: Array) -> Iterator[Array]:
+def term_sizes(
+    oracle: Oracle, data: Arrays, name: str, expected: Array, coarse: bool
+) -> Iterator[Array]:
     """Estimates for each element of output `name`, each at least as large as the last."""
     tensors = oracle.variant.tensors
     floats = {
@@ -66,3 +69,9 @@ def term_sizes(oracle: Oracle, data: Arrays, name: str, expected: Array) -> Iter
     # its terms are large, whereas a steep function such as exp bends within its own value.
     straight = np.nan_to_num(moved / np.sqrt(bent))
     yield np.maximum(np.minimum(np.sqrt(moved), np.maximum(np.sqrt(typical), straight)), ordered)
+    # A sum under tanh bends just as exp does. But only large inputs can make a function so steep
+    # that its slope would hide a fault, unless the precision is half.
+    if not coarse and all(
+        np.abs(x[np.isfinite(x)]).max(initial=0) <= _MODEST for x in floats.values()
+    ):
+        yield np.maximum(np.sqrt(moved), ordered)

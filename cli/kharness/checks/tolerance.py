@@ -139,7 +139,8 @@ class Expectation:
     def _refinements(self) -> Iterator[Array]:
         if self.exact or self.tensor.tolerance.stated:
             return iter(())
-        return term_sizes(self.oracle, self.data, self.tensor.name, self.values)
+        coarse = self.precision == "float16"
+        return term_sizes(self.oracle, self.data, self.tensor.name, self.values, coarse)
 
     @cached_property
     def _median(self) -> float:

@@ -12,7 +12,8 @@ from kharness.sources.scan import blank_comments
 # How each compiler spells a position in the text it was given.
 _POSITION = re.compile(
     r"(?:^|(?<=error: )|(?<=warning: )|(?<=note: ))"
-    r"(?:(?:[^\n:]*\.cl|<kernel>|<source>|<stdin>|\d+):(?P<line>\d+):(?:\d+)?(?: <Spelling=(?:<[^>]*>)?[^>]*>)?"
+    r"(?:(?:[^\n:]*\.cl|<kernel>|<source>|<stdin>|\d+):(?P<line>\d+):(?:\d+)?"
+    r"(?: <Spelling=(?:<[^>]*>)?[^>]*>)?"
     r"|\d+:(?P<mesa>\d+)\(\d+\)|\d+\((?P<nvidia>\d+)\) ):?",
     re.MULTILINE,
 )

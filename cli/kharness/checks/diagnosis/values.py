@@ -7,7 +7,7 @@ import numpy as np
 from kharness.checks.diagnosis.chance import are_round, repeated, unlikely
 from kharness.checks.diagnosis.scene import Scene
 from kharness.checks.elements import plain, spelled
-from kharness.tensors.dtypes import Array, is_float
+from kharness.tensors.dtypes import Array
 
 
 def not_finite(scene: Scene) -> Iterator[str]:
@@ -68,8 +68,7 @@ def _equals(scene: Scene, data: Array) -> bool:
 
 
 def untouched(scene: Scene) -> Iterator[str]:
-    """Poison plus a value is still that poison, so these two faults look the same."""
-    dtype = scene.tensor.dtype
-    if scene.output.unwritten.all():
-        adds = ", or it adds to what the output held (give it a 'prefill')"
-        yield f"no element changed: the kernel stores nothing here{adds * is_float(dtype)}"
+    if not scene.output.unwritten[scene.mask].any():
+        yield "the kernel reads its output, as += does; if that is meant, give it a 'prefill'"
+    elif scene.output.unwritten.all():
+        yield "no element changed: the kernel stores nothing here"
