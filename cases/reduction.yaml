@@ -14,7 +14,8 @@ kernel: reduct_$axis
 references: {ref: ../references/reduction.py}
 requires: {images: true, fp16: half, cl_khr_fp16: half and not bare}
 
-params: {batches: 2, channels: 10, height: 7, width: 5, dtype: float32, half: false, bare: false, L: 0}
+params:
+  {batches: 2, channels: 10, height: 7, width: 5, dtype: float32, half: false, bare: false, L: 0}
 
 # Lengths leave every remainder by four, for the channels of the last pixel. A tree is shorter than
 # the axis, as long, or longer.
