@@ -1,11 +1,22 @@
-"""Tests run on real runtimes. A missing one fails them: nothing here skips."""
+"""Tests run on real runtimes. Outside CI, those marked `needs` skip if theirs is missing."""
 
+import os
 import textwrap
+from functools import cache
 
 import pytest
 
 from kharness.runner import Runner
+from kharness.workers.pool import devices_of
 from support import Project
+
+_devices = cache(lambda backend: devices_of([backend])[backend])
+
+
+def pytest_runtest_setup(item):
+    for backend in (name for mark in item.iter_markers("needs") for name in mark.args):
+        if not os.environ.get("CI") and isinstance(reason := _devices(backend), str):
+            pytest.skip(reason)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -119,6 +119,7 @@ def test_the_compilers_tally_is_not_shown_as_the_kernels_output(project):
 
 
 @pytest.mark.parametrize("version", ["430", "310 es"])
+@pytest.mark.needs("gl")
 def test_the_descriptors_shift_follows_the_blocks_element_type(project, version):
     keys = ("convention: arm", f"glsl: {version}", "args: {src: src.step(4), dst: dst.step(4)}")
     [result] = run(project, DESCRIBED, *keys, name="k.comp", items=2)
@@ -128,6 +129,7 @@ def test_the_descriptors_shift_follows_the_blocks_element_type(project, version)
         assert "build it as desktop GLSL" in explained(result)
 
 
+@pytest.mark.needs("gl")
 def test_an_unsized_array_has_the_tensors_length(project):
     source = """
         layout(local_size_x = 16) in;
@@ -142,6 +144,7 @@ def test_an_unsized_array_has_the_tensors_length(project):
     assert result.status is Status.PASS
 
 
+@pytest.mark.needs("gl")
 def test_an_image_whose_format_differs_from_its_tensor_cannot_pass(project):
     source = """
         layout(local_size_x = 1) in;

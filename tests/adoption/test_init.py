@@ -127,6 +127,7 @@ def test_images_and_samplers_in_a_host_file(project, draft):
     assert verdicts(project, shape, shape, shape, "[3, 2]", "src") == [("pass",)]
 
 
+@pytest.mark.needs("gl")
 def test_a_shader_with_blocks_uniforms_and_an_image(project, draft):
     source = """
         layout(local_size_x = GROUP) in;
@@ -149,6 +150,7 @@ def test_a_shader_with_blocks_uniforms_and_an_image(project, draft):
     assert verdicts(project, shape, shape, "[0, 0]", "[count]", expected) == [("pass",)]
 
 
+@pytest.mark.needs("gl")
 def test_each_conditional_main_gets_a_case(project, draft):
     source = """
         #version 430

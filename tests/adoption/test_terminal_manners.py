@@ -86,6 +86,7 @@ def test_a_terminal_gets_colour_unless_no_color_is_set(red):
 
 
 @pytest.mark.parametrize("arguments", ["run k.yaml -j1 -v", "devices"])
+@pytest.mark.needs("gl")
 def test_reports_fit_80_columns(red, arguments):
     lines = CONTROL.sub("", on_a_terminal(red, *arguments.split())).splitlines()
     assert any("opencl" in line for line in lines)

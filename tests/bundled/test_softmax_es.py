@@ -1,6 +1,10 @@
 """The bundled softmax shader is also valid ES, which its catalogue does not ask for by default."""
 
+import pytest
+
 from support import kharness
+
+pytestmark = pytest.mark.needs("gl")
 
 
 def test_the_catalogue_passes_as_310_es():

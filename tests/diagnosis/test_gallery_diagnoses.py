@@ -12,6 +12,8 @@ from kharness.options import Options
 from kharness.results import Status
 from support import ROOT
 
+pytestmark = pytest.mark.needs("gl")
+
 GALLERY = ROOT / "tests" / "gallery"
 DIAGNOSES = {
     "shapes/tail_columns_wrong": "only the last 3 columns (W % 4)",

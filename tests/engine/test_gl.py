@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.needs("gl")
+
 
 def shader(body, declarations="", version="#version 430\n"):
     return (

@@ -58,7 +58,6 @@ def test_a_missing_sanitizer_exits_3_and_says_what_to_install(project):
 
 def test_devices_says_why_a_back_end_is_unusable(project):
     env = {"__EGL_VENDOR_LIBRARY_FILENAMES": "nowhere"}
-    opencl, *_, gl, _, _ = project.cli("devices", env=env).stdout.splitlines()
-    assert opencl.startswith("opencl:0")
-    assert gl.startswith("gl: unusable")
-    assert "libgl1-mesa-dri" in gl
+    usable, _, reason = project.cli("devices", env=env).stdout.partition("gl: unusable")
+    assert usable.startswith("opencl:0")
+    assert "libgl1-mesa-dri" in reason

@@ -25,7 +25,7 @@ KINDS = {
     *("build-error", "crash", "timeout", "race", "barrier-divergence", "uninitialised"),
 }
 
-pytestmark = pytest.mark.xdist_group("gallery")
+pytestmark = pytest.mark.needs("gl", "oclgrind")
 
 
 def tagged(case, key):

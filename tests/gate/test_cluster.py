@@ -11,6 +11,8 @@ from distributed import Client, Event, LocalCluster
 
 from gate_support import fill, is_gone, outcomes, started, statuses, until
 
+pytestmark = pytest.mark.needs("gl")
+
 
 @pytest.fixture
 def cluster(tmp_path_factory):

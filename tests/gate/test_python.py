@@ -10,6 +10,8 @@ import pytest
 import kharness
 from gate_support import CASES, VERDICTS, fill, outcomes
 
+pytestmark = pytest.mark.needs("gl")
+
 # Logs the ids of each call of the runner.
 SPY = """
 import json

@@ -15,6 +15,8 @@ from kharness import Finding, Place, Result, Run, Status
 from kharness.report.github import annotations
 from kharness.results import Changes
 
+pytestmark = pytest.mark.needs("gl")
+
 STORED = Path(__file__).with_name("results-v1.json")
 NASTY = "<u>&amp;\"'</u> ]]> [bold]*a*|b\\|``` [l](u) %0A\x1b[31m\x00\ud800\r\n::error::x\n```\n# h"
 SHOWN = "<u>&amp;\"'</u> ]]> [bold]*a*|b\\|``` [l](u) %0A\\x1b[31m\\x00\\ud800\\r"

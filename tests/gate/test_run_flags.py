@@ -11,6 +11,8 @@ from history import History
 from kharness.commands import run_command
 from support import ROOT
 
+pytestmark = pytest.mark.needs("gl")
+
 REPORTS = ("--json", "r.json", "--junit", "r.xml", "--markdown", "r.md", "--html", "r.html")
 WRONG, RIGHT = CASES["wrong"], "tags: []"
 

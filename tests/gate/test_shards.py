@@ -9,6 +9,8 @@ from gate_support import CASES, fill, outcomes
 from kharness.gate.shards import split
 from kharness.runner import program_identity
 
+pytestmark = pytest.mark.needs("gl")
+
 
 def shards(command, count, *words):
     for index in range(1, count + 1):

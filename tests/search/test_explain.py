@@ -76,6 +76,7 @@ def test_the_map_fits_the_terminal_and_never_loses_a_lone_error(project, shape):
     assert max(map(len, map_lines(found))) <= 76
 
 
+@pytest.mark.needs("gl")
 def test_a_shader_with_an_extension_runs_with_optimisation_off(project):
     shader = """
     #extension GL_ARB_gpu_shader5 : enable

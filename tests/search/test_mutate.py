@@ -56,6 +56,7 @@ def outcomes(score):
     return {fate.mutant.changes[0].after.strip(): fate.outcome for fate in score.fates}
 
 
+@pytest.mark.needs("gl")
 def test_survivors_show_the_gap_and_a_wider_sweep_closes_it(project):
     source = write(project, WEAK)
     before = source.stat().st_mtime_ns, source.read_bytes()
@@ -101,6 +102,7 @@ def test_mutants_that_prove_nothing_are_counted_apart(project):
     assert result.scored == sum(o in (Outcome.KILLED, Outcome.SURVIVED) for o in found.values())
 
 
+@pytest.mark.needs("gl")
 def test_lines_of_skipped_variants_are_unreached(project):
     more = "defines: {BIG: $(N > 3)}\n        requires: {GL_no_such_thing: N > 3}"
     body = "\n#if defined(BIG) || __VERSION__ != 430\ni = i * 1u;\n#endif\ndst[i] = 2. * src[i];"
@@ -110,6 +112,7 @@ def test_lines_of_skipped_variants_are_unreached(project):
     assert found["dst[i] = 2. + src[i];"] is Outcome.KILLED
 
 
+@pytest.mark.needs("gl")
 def test_a_loop_that_the_driver_cuts_short_is_no_kill(project):
     body = "for (uint n = 0u; n <= i; n += i / 9u + 1u) dst[i] = src[i] + src[i];"
     write(project, body)
@@ -126,6 +129,7 @@ def test_a_mutant_that_hangs_is_killed(project):
     assert (fate.outcome, fate.result.kinds) == (Outcome.KILLED, {"timeout"})
 
 
+@pytest.mark.needs("gl")
 def test_a_sample_is_seeded_and_counts_only_scored_mutants(project):
     write(project, "uint ox = i; { uint oy = 0u; } dst[ox] = src[ox] * 2. + float(ox - ox);")
     first, again, other = (score(project, Options(seed=seed), sample=6) for seed in (1, 1, 2))
@@ -141,6 +145,7 @@ def test_no_score_is_no_pass(project):
     assert (result.percent, result.exit_code(0)) == (None, 3)
 
 
+@pytest.mark.needs("gl")
 def test_a_red_baseline_is_not_mutated(project):
     write(project, "dst[i] = src[i];")
     done = project.cli("mutate", "k.yaml", "-j1")

@@ -61,6 +61,7 @@ def test_replays_elsewhere_without_the_originals_and_passes_once_fixed(project):
         ("gl_textures", ""),
     ],
 )
+@pytest.mark.needs("gl")
 def test_a_fault_replays_with_the_same_findings_and_limits(project, catalogue, case):
     path = ROOT / "tests/gallery" / f"{catalogue}.yaml"
     result, folder = saved(project, path, f"{case}[*fault=true")
