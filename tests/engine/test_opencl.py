@@ -249,3 +249,11 @@ def test_prefill_and_writable_padding_allow_what_they_say(run_kernel):
 def test_an_unwritten_value_is_told_from_one_that_only_looks_so(run_kernel, body, prefill, claim):
     (result,) = run_kernel(kernel(body), f"tensors: {{dst: {{prefill: {prefill}}}}}")
     assert [finding.message for finding in result.findings] == [f"8 of 8 values in 'dst' {claim}"]
+
+
+def test_a_failure_carries_what_its_own_kernel_printed(run_kernel):
+    source = kernel('if (!i) printf("size %d\\n", N);', ", int N")
+    results = run_kernel(source, "params: {N: [4, 5, 6, 7]}")
+    assert [set(result.output.splitlines()) for result in results] == [
+        {f"size {n}"} for n in (4, 5, 6, 7)
+    ]

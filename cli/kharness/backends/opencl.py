@@ -4,6 +4,7 @@ It uses pyopencl's thin binding layer, as the layer above adds options and a cac
 """
 
 import os
+import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -45,6 +46,9 @@ def found_devices(backend: str = "opencl") -> dict[Device, Any]:
         raise Unsupported(f"no OpenCL platform ({error}); {_INSTALL}") from None
     for platform in platforms:
         vendor = platform.name.replace("Portable Computing Language", "PoCL")
+        if "PoCL 3.0" in platform.version and not shutil.which("ld"):  # it would abort at launch
+            problems.append("PoCL 3.0 needs the linker 'ld': 'apt install binutils libc6-dev'")
+            continue
         try:
             for handle in platform.get_devices():
                 driver = f"{vendor} {handle.driver_version.removeprefix(vendor).strip()}"
