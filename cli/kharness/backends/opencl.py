@@ -46,8 +46,8 @@ def found_devices(backend: str = "opencl") -> dict[Device, Any]:
         raise Unsupported(f"no OpenCL platform ({error}); {_INSTALL}") from None
     for platform in platforms:
         vendor = platform.name.replace("Portable Computing Language", "PoCL")
-        if "PoCL 3.0" in platform.version and not shutil.which("ld"):  # it would abort at launch
-            problems.append("PoCL 3.0 needs the linker 'ld': 'apt install binutils libc6-dev'")
+        if "PoCL 3.0" in platform.version and not shutil.which("gcc"):  # it would abort at launch
+            problems.append("PoCL 3.0 links with gcc's tools: 'apt install gcc libc6-dev'")
             continue
         try:
             for handle in platform.get_devices():
