@@ -37,11 +37,15 @@ class ClKernel:
 
 class ClSession:
     def __init__(self, queue: Any, tensors: Sequence[Tensor], guarded: bool) -> None:
-        self.queue, self.tensors = queue, tensors
+        self.queue = queue
+        self._on_cpu = bool(queue.device.type & cl.device_type.CPU)
         self.blocks: dict[str, Block] = {}
         self._whole: dict[str, Any] = {}
         self._bound: dict[str, Any] = {}
         self._samplers: dict[Sampler, Any] = {}
+        # PoCL's CPU device works on a buffer's host memory itself, so there is nothing to copy.
+        shared = guarded and "PoCL" in queue.device.platform.version and self._on_cpu
+        self._copied = [tensor for tensor in tensors if not shared or tensor.storage != "buffer"]
         for tensor in tensors:
             try:
                 self._buffer(tensor, guarded) if tensor.storage == "buffer" else self._image(tensor)
@@ -54,7 +58,7 @@ class ClSession:
     def _buffer(self, tensor: Tensor, guarded: bool) -> None:
         context, flags = self.queue.context, cl.mem_flags.READ_WRITE
         guard = GUARD_BYTES if guarded else 0
-        if guarded and self.queue.device.type & cl.device_type.CPU:
+        if guarded and self._on_cpu:
             host = fenced(tensor.nbytes + 2 * guard)
             whole = cl.Buffer(context, flags | cl.mem_flags.USE_HOST_PTR, hostbuf=host)
         else:
@@ -98,7 +102,7 @@ class ClSession:
 
     def _copy(self, buffer_copy: Any, image_copy: Any) -> list[Any]:
         events = []
-        for tensor in self.tensors:
+        for tensor in self._copied:
             memory, host = self._whole[tensor.name], self.blocks[tensor.name].host
             if tensor.storage == "buffer":
                 events.append(buffer_copy(self.queue, memory, host, is_blocking=False))

@@ -1,5 +1,6 @@
 """The `kharness` command. Each subcommand is the `command` of the module with its name."""
 
+import atexit
 import gc
 import os
 import signal
@@ -66,4 +67,5 @@ def main() -> None:
     # Two workers load while this process imports the rest and reads the catalogues.
     with spare_workers(_EARLY_WORKERS if sys.argv[1:2] == ["run"] else 0):
         gc.set_threshold(_COLLECT_AFTER)
+        atexit.register(gc.freeze)  # or the interpreter would end by collecting all of it
         cli(prog_name="kharness")

@@ -54,6 +54,8 @@ class Pool:
         self._idle: list[Worker] = []
 
     def close(self) -> None:
+        for worker in self._idle:  # all at once, as each takes a while to go
+            worker.kill()
         while self._idle:
             self._idle.pop().stop()
 

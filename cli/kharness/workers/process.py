@@ -49,10 +49,13 @@ class Worker:
             return f"{signal.Signals(-code).name} ({signal.strsignal(-code)})"
         return f"exit status {code}"
 
-    def stop(self) -> None:
+    def kill(self) -> None:
         """Kill the process and whatever it started, such as a linker."""
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self.process.pid, signal.SIGKILL)
+
+    def stop(self) -> None:
+        self.kill()
         self.process.communicate()
         self.connection.close()
         self._output.close()
