@@ -38,13 +38,13 @@ def empty_caches():
         yield {**os.environ, **{name: f"{folder}/{name}" for name in CACHES}}
 
 
-def measure(command, env=None):
-    """Memory is the peak of the summed resident sizes of all processes, sampled at 20 Hz."""
+def measure(command, env=None, interval=0.25):
+    """Memory is the peak of the summed resident sizes of all processes, sampled at `interval`."""
     peak, done = 0, threading.Event()
 
     def sample(root):
         nonlocal peak
-        while not done.wait(0.05):
+        while not done.wait(interval):
             with suppress(psutil.Error):
                 family = [root, *root.children(recursive=True)]
                 peak = max(peak, sum(process.memory_info().rss for process in family))
@@ -60,12 +60,13 @@ def measure(command, env=None):
     return Cost(seconds, peak / 1e6)
 
 
-def median(command, env=None, runs=3):
-    costs = [measure(command, env) for _ in range(runs)]
-    return Cost(*map(statistics.median, zip(*costs, strict=True)))
+def median(command, env=None, runs=5):
+    """Sampling takes CPU time, so memory has a run of its own."""
+    seconds = statistics.median(measure(command, env, None).seconds for _ in range(runs))
+    return Cost(seconds, measure(command, env, 0.01).megabytes)
 
 
-def cold_and_warm(command, runs=3):
+def cold_and_warm(command, runs=5):
     with empty_caches() as env:
         return measure(command, env), median(command, env, runs)
 
@@ -76,16 +77,16 @@ def tuner():
         with tempfile.NamedTemporaryFile() as plan:
             subprocess.run([sys.executable, HERE / "export.py", catalogue, plan.name], check=True)
             ours = cold_and_warm([*KHARNESS, "run", catalogue])
-            theirs = cold_and_warm([python, "-W", "ignore", HERE / "tuner.py", plan.name], runs=1)
+            theirs = cold_and_warm([python, "-W", "ignore", HERE / "tuner.py", plan.name], runs=3)
         for state, own, other in zip(("cold", "warm"), ours, theirs, strict=True):
             ratio = other.seconds / own.seconds
             print(f"{catalogue.name} {state}: kharness {own}, Kernel Tuner {other}, {ratio:.1f}x")
 
 
 def startup():
-    bare = median([sys.executable, "-c", DEPENDENCIES], runs=5).seconds
+    bare = median([sys.executable, "-c", DEPENDENCIES]).seconds
     for arguments in (["--help"], ["list", HERE.parent / "cases"]):
-        seconds = median([*KHARNESS, *arguments], runs=5).seconds
+        seconds = median([*KHARNESS, *arguments]).seconds
         print(
             f"{arguments[0]}: {seconds:.2f} s, {seconds / bare:.1f}x a bare import ({bare:.2f} s)"
         )
