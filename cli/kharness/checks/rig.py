@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -50,6 +51,11 @@ class _Part(NamedTuple):
     protected: bool
 
 
+@cache
+def _poison_bits(dtype: str, fill: Fill, number: int, finite: bool) -> Array:
+    return bits(poison(dtype, fill, number, finite))
+
+
 class _Slot:
     """One tensor's block, as elements."""
 
@@ -71,7 +77,7 @@ class _Slot:
 
     def value(self, content: Content, fill: Fill) -> Array:
         if isinstance(content, str):
-            return bits(poison(self.tensor.dtype, fill, self.number, content == "finite"))
+            return _poison_bits(self.tensor.dtype, fill, self.number, content == "finite")
         return bits(np.array(content, self.tensor.dtype))
 
     def load(self, data: Array | None, fill: Fill, odd: tuple[str, Fill] | None) -> None:
@@ -89,14 +95,14 @@ class _Slot:
         name, dtype = self.tensor.name, self.tensor.dtype
         for label, part in self.parts.items():
             memory = self.guards.get(label, self.stored)
-            if part.protected and (memory[part.where] != self.written[label]).any():
+            if part.protected and np.count_nonzero(memory[part.where] != self.written[label]):
                 changed = memory != self.written[label]
                 found = np.flatnonzero(changed if label in self.guards else changed & part.where)
                 origin = {"before": -self.start, "after": self.stored.size}.get(label, 0)
                 yield Damage(Region(name, label), found + origin, memory[found].view(dtype))
         if self.tensor.role == "input" and data is not None:
             now = self.read()
-            if (modified := bits(now) != bits(data)).any():
+            if np.count_nonzero(modified := bits(now) != bits(data)):
                 yield Damage(Region(name, BODY), np.flatnonzero(modified), now[modified])
 
 

@@ -24,6 +24,7 @@ C_NAMES = {
     "uint64": "ulong",
 }
 NUMPY_NAMES = {c_name: name for name, c_name in C_NAMES.items()}
+_UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 
 
 def canonical(name: str) -> str:
@@ -40,7 +41,7 @@ def is_float(dtype: str) -> bool:
 
 def bits(values: Array) -> Array:
     """The same memory as unsigned integers, so that NaNs compare by payload."""
-    return values.view(f"u{values.itemsize}")
+    return values.view(_UNSIGNED[values.itemsize])
 
 
 def convert(value: object, dtype: str) -> Array:

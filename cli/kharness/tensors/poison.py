@@ -5,8 +5,7 @@ be a right answer. So there are three fills. Each tensor has its own value in ea
 poison can be traced.
 """
 
-from enum import Enum
-from functools import cache
+from enum import StrEnum
 
 import numpy as np
 
@@ -18,13 +17,12 @@ _LARGE = {"float16": 60_000.0, "float32": 1e30, "float64": 1e30}
 _MODEST = 1000.0  # stays finite in half arithmetic
 
 
-class Fill(Enum):
+class Fill(StrEnum):
     NAN = "NaN"
     HIGH = "large positive"
     LOW = "large negative"
 
 
-@cache
 def poison(dtype: str, fill: Fill, number: int, finite: bool = False) -> Array:
     """The value of `fill` for a variant's tensor `number`, as an array with no axes."""
     number %= 32

@@ -13,7 +13,7 @@ from kharness.sources.batch import batch_key, join
 from kharness.workers.cache import BinaryCache, Entry
 from kharness.workers.watch import Phase, Watch
 
-_KEPT_IN_MEMORY = 192
+_KEPT_BETWEEN_JOBS = 32
 
 
 class Compiled(NamedTuple):
@@ -34,6 +34,8 @@ class Builder:
 
     def prepare(self, stages: Iterable[Stage], options: Options) -> None:
         """Load what the cache has and batch what it lacks. `get` builds whatever is left."""
+        while len(self._ready) > _KEPT_BETWEEN_JOBS:
+            self._ready.popitem(last=False)
         if self.backend.fingerprint is None:
             return
         batches: dict[Hashable, dict[str, Stage]] = defaultdict(dict)
@@ -94,8 +96,6 @@ class Builder:
         for key, entry in entries.items():
             self._ready[key] = Compiled(built, entry, direct)
             self._ready.move_to_end(key)
-        while len(self._ready) > max(_KEPT_IN_MEMORY, len(entries)):
-            self._ready.popitem(last=False)
 
 
 def _flags(stage: Stage, options: Options) -> Sequence[str]:

@@ -1,4 +1,4 @@
-"""The worker process: `python -m kharness.workers.main CONNECTION WATCH`, both file descriptors.
+"""The worker process. Its two arguments are file descriptors: the connection and the watch.
 
 Sent a back end's name, it answers with its devices, or the reason it has none. Sent a job, it
 answers with its device and then a reply per variant.
@@ -39,6 +39,7 @@ def _serve(connection: Connection, watch: Watch) -> None:
             if executor is None:
                 executor = Executor(open_backend(job.backend, job.options), watch, Capture(1))
                 gc.freeze()  # spare every later collection a walk over the imported modules
+                gc.enable()
         except Unsupported as error:
             if isinstance(job, str):
                 connection.send(str(error))
@@ -60,7 +61,3 @@ def main() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     sys.dont_write_bytecode = True  # leave no __pycache__ beside the user's references
     _serve(Connection(int(sys.argv[1])), Watch(int(sys.argv[2])))
-
-
-if __name__ == "__main__":
-    main()

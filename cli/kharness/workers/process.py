@@ -14,6 +14,9 @@ from multiprocessing.connection import Connection
 from kharness.workers.capture import Capture
 from kharness.workers.watch import Phase, Watch
 
+# Collecting garbage during the imports would only slow them; the worker turns it on again.
+_START = "import gc; gc.disable(); from kharness.workers.main import main; main()"
+
 
 class Worker:
     """Spawned, never forked: drivers hang in a forked child."""
@@ -30,7 +33,7 @@ class Worker:
             descriptors = (theirs.fileno(), shared.fileno())
             self.process = subprocess.Popen(
                 # -P: a file in the working directory must not stand in for a module.
-                [sys.executable, "-P", "-u", "-m", "kharness.workers.main", *map(str, descriptors)],
+                [sys.executable, "-P", "-u", "-c", _START, *map(str, descriptors)],
                 stdin=subprocess.PIPE,
                 stdout=self._output,
                 stderr=self._output,
