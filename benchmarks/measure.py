@@ -21,6 +21,7 @@ import psutil
 HERE = Path(__file__).resolve().parent
 KHARNESS = [sys.executable, "-m", "kharness"]
 CACHES = ("XDG_CACHE_HOME", "POCL_CACHE_DIR", "CUDA_CACHE_PATH", "KHARNESS_CACHE_DIR")
+LONG_SECONDS = 20
 DEPENDENCIES = "import click, numpy, pydantic, rich.console, simpleeval, yaml"
 
 
@@ -60,15 +61,17 @@ def measure(command, env=None, interval=0.25):
     return Cost(seconds, peak / 1e6)
 
 
-def median(command, env=None, runs=5):
-    """Sampling takes CPU time, so memory has a run of its own."""
-    seconds = statistics.median(measure(command, env, None).seconds for _ in range(runs))
+def median(command, env=None):
+    """Of five runs, or one if it is long. Sampling takes CPU time, so memory has its own run."""
+    if (first := measure(command, env)).seconds > LONG_SECONDS:
+        return first
+    seconds = statistics.median(measure(command, env, None).seconds for _ in range(5))
     return Cost(seconds, measure(command, env, 0.01).megabytes)
 
 
-def cold_and_warm(command, runs=5):
+def cold_and_warm(command):
     with empty_caches() as env:
-        return measure(command, env), median(command, env, runs)
+        return measure(command, env), median(command, env)
 
 
 def tuner():
@@ -77,7 +80,7 @@ def tuner():
         with tempfile.NamedTemporaryFile() as plan:
             subprocess.run([sys.executable, HERE / "export.py", catalogue, plan.name], check=True)
             ours = cold_and_warm([*KHARNESS, "run", catalogue])
-            theirs = cold_and_warm([python, "-W", "ignore", HERE / "tuner.py", plan.name], runs=3)
+            theirs = cold_and_warm([python, "-W", "ignore", HERE / "tuner.py", plan.name])
         for state, own, other in zip(("cold", "warm"), ours, theirs, strict=True):
             ratio = other.seconds / own.seconds
             print(f"{catalogue.name} {state}: kharness {own}, Kernel Tuner {other}, {ratio:.1f}x")
