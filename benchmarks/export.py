@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from kharness.backends.registry import open_backend
 from kharness.catalogue.selection import Query, select
+from kharness.core.options import Options
+from kharness.devices.registry import open_backend
 from kharness.launch.binding import bind
-from kharness.options import Options
 from kharness.tensors.dtypes import NUMPY_NAMES
 from kharness.tensors.spec import Tensor
 

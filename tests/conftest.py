@@ -6,8 +6,8 @@ from functools import cache
 
 import pytest
 
-from kharness.runner import Runner
-from kharness.workers.pool import devices_of
+from kharness.execution.pool import devices_of
+from kharness.execution.runner import Runner
 from support import Project
 
 _devices = cache(lambda backend: devices_of([backend])[backend])

@@ -8,7 +8,7 @@ from pathlib import Path
 from textwrap import dedent
 
 from kharness.catalogue.selection import Query, select
-from kharness.options import Options
+from kharness.core.options import Options
 
 ROOT = Path(__file__).resolve().parents[1]
 

@@ -8,19 +8,19 @@ from typing import Any
 
 from kharness.catalogue.selection import Query, require_references, select
 from kharness.catalogue.settings import parse_setting, setting
-from kharness.errors import InputError as InputError
-from kharness.errors import Place as Place
-from kharness.options import Options
+from kharness.core.errors import InputError as InputError
+from kharness.core.errors import Place as Place
+from kharness.core.options import Options
+from kharness.core.results import Exit as Exit
+from kharness.core.results import Finding as Finding
+from kharness.core.results import Result as Result
+from kharness.core.results import Run as Run
+from kharness.core.results import Status as Status
+from kharness.execution.pool import Pool
+from kharness.execution.runner import Runner, core_count
 from kharness.report.formats import render as render
 from kharness.report.gate import account, one_line
 from kharness.report.json_reader import read_results as read_results
-from kharness.results import Exit as Exit
-from kharness.results import Finding as Finding
-from kharness.results import Result as Result
-from kharness.results import Run as Run
-from kharness.results import Status as Status
-from kharness.runner import Runner, core_count
-from kharness.workers.pool import Pool
 
 Location = str | PathLike[str]
 Words = str | Sequence[str]

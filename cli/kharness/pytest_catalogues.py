@@ -11,13 +11,13 @@ import pytest
 from kharness.api import describe
 from kharness.catalogue.expressions import spell
 from kharness.catalogue.selection import Choice, Query, Selection, require_references, select
-from kharness.errors import InputError
-from kharness.options import Options
+from kharness.core.errors import InputError
+from kharness.core.options import Options
+from kharness.core.results import Result, Status
+from kharness.execution.pool import Pool
+from kharness.execution.runner import Runner, core_count
 from kharness.report.gate import one_line
 from kharness.report.text import printable
-from kharness.results import Result, Status
-from kharness.runner import Runner, core_count
-from kharness.workers.pool import Pool
 
 _CATALOGUE_KEY = re.compile(rb"""\b(cases|tensors)["']?\s*:""")
 _MOST_AT_ONCE = 256

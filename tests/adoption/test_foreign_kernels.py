@@ -2,8 +2,8 @@
 
 import pytest
 
-from kharness.errors import InputError
-from kharness.results import Status
+from kharness.core.errors import InputError
+from kharness.core.results import Status
 
 LIBRARY = """
     __kernel void twice(__global const float *src, __global float *dst) {

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from kharness.catalogue.expressions import evaluate, substitute
 from kharness.catalogue.selection import Query, require_references, select
 from kharness.catalogue.settings import parse_setting, setting
-from kharness.errors import InputError
+from kharness.core.errors import InputError
 
 GOOD = """\
 version: 1

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kharness.errors import Place
+from kharness.core.errors import Place
 from kharness.tensors.dtypes import C_NAMES
 from kharness.tensors.layout import make_layout
 from kharness.tensors.patterns import generate, generator, patterns_for

@@ -5,11 +5,11 @@ import json
 import numpy as np
 import pytest
 
-from kharness.checks.diagnosis import clues
-from kharness.checks.diagnosis.scene import Scene
-from kharness.checks.oracle import Oracle
-from kharness.checks.tolerance import Expectation
-from kharness.results import Output
+from kharness.core.results import Output
+from kharness.judge.diagnosis import clues
+from kharness.judge.diagnosis.faults import Faults
+from kharness.judge.limits import Expectation
+from kharness.reference.oracle import Oracle
 
 
 class Bench:
@@ -27,7 +27,7 @@ class Bench:
             if wrong is None:
                 return None
             output = Output(self.tensor, got, self.want, wrong, wrong & (kind == "unwritten"))
-            return list(clues(Scene(kind, output, wrong, self.expectation)))
+            return list(clues(Faults(kind, output, wrong, self.expectation)))
 
 
 @pytest.fixture

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from kharness import dense
 from kharness.catalogue.selection import Query, select
-from kharness.checks import diagnosis
-from kharness.options import Options
-from kharness.results import Status
+from kharness.core.options import Options
+from kharness.core.results import Status
+from kharness.execution import dense
+from kharness.judge import diagnosis
 from support import ROOT
 
 pytestmark = pytest.mark.needs("gl")
@@ -100,7 +100,7 @@ def test_dense_reruns_are_few_and_change_no_status(results):
 
 
 def test_a_fault_in_diagnosis_leaves_the_finding_standing(results, monkeypatch):
-    def broken(scene):
+    def broken(faults):
         yield "a first clue"
         raise MemoryError("none left")
 

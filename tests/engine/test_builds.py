@@ -2,8 +2,8 @@
 
 import pytest
 
-from kharness.sources.batch import batch_key
-from kharness.workers.cache import BinaryCache, Entry
+from kharness.languages.opencl.batch import batch_key
+from kharness.launch.cache import BinaryCache, Entry
 
 ENTRY = (
     "kernel void k(global const float *src, global float *dst) {{ dst[get_global_id(0)] = {}; }}"

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.needs("gl")
 # Logs the ids of each call of the runner.
 SPY = """
 import json
-from kharness.runner import Runner
+from kharness.execution.runner import Runner
 
 real = Runner.run
 
@@ -105,7 +105,11 @@ def test_a_plain_run_imports_nothing_optional(project):
     done = python(project, "-X", "importtime", "-m", "kharness", "run", "k.yaml", "-j", "1")
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     optional = {"distributed", "jinja2", "pytest", "xml.etree", "kharness.report.json_reader"}
-    assert (done.returncode, "kharness.runner" in loaded, loaded & optional) == (0, True, set())
+    assert (done.returncode, "kharness.execution.runner" in loaded, loaded & optional) == (
+        0,
+        True,
+        set(),
+    )
 
 
 def test_the_api_gives_the_plain_results(plain, monkeypatch):

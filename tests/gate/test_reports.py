@@ -12,8 +12,8 @@ from markdown_it import MarkdownIt
 import kharness
 from gate_support import VERDICTS, fill
 from kharness import Finding, Place, Result, Run, Status
+from kharness.core.results import Changes
 from kharness.report.github import annotations
-from kharness.results import Changes
 
 pytestmark = pytest.mark.needs("gl")
 

@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 from gate_support import CASES, fill, outcomes
+from kharness.execution.runner import program_identity
 from kharness.gate.shards import split
-from kharness.runner import program_identity
 
 pytestmark = pytest.mark.needs("gl")
 

@@ -4,8 +4,8 @@ from itertools import product
 
 import pytest
 
-from kharness.errors import Place
-from kharness.results import Finding, Result, Status
+from kharness.core.errors import Place
+from kharness.core.results import Finding, Result, Status
 
 
 def _sweep(outcome, case="k/case", **axes):

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import pytest
 
-from kharness.errors import Place
+from kharness.core.errors import Place
+from kharness.core.results import Finding, Status
 from kharness.report.grouping import group_failures, overview
 from kharness.report.rules import separating_rule
-from kharness.results import Finding, Status
 
 AXES = {
     "W": [1, 4, 7, 8, 10, 16],

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from kharness.catalogue.selection import Query, select
-from kharness.errors import Place
-from kharness.options import Options
+from kharness.core.errors import Place
+from kharness.core.options import Options
+from kharness.core.results import Evidence, Finding, Output, Run
 from kharness.report.html import render_html
-from kharness.results import Evidence, Finding, Output, Run
 from kharness.tensors.layout import make_layout
 from kharness.tensors.spec import Tensor
 from support import ROOT

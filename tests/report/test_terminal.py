@@ -6,8 +6,8 @@ from io import StringIO
 import pytest
 from rich.console import Console
 
+from kharness.core.results import Finding, Run, Status
 from kharness.report.terminal import print_run
-from kharness.results import Finding, Run, Status
 
 LONG = Finding(
     "mismatch",

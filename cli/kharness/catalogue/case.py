@@ -16,10 +16,10 @@ from kharness.catalogue.stages import StageResolver
 from kharness.catalogue.tensors import TensorResolver
 from kharness.catalogue.values import View
 from kharness.catalogue.variant import Params, Stage, Variant, Xfail
-from kharness.errors import InputError, Place, shown
-from kharness.limits import Limit
-from kharness.sources.files import SourceFiles
-from kharness.tensors.spec import Code
+from kharness.core.errors import InputError, Place, shown
+from kharness.core.limits import Limit
+from kharness.languages.files import SourceFiles
+from kharness.tensors.spec import Python
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,7 +134,7 @@ class Case:
             stages=self._stages(scope),
             references=self.references,
             expect={
-                name: Code(text, self.locate(("expect", name)))
+                name: Python(text, self.locate(("expect", name)))
                 for name, text in model.expect.items()
                 if views[name] is not None
             },

@@ -11,8 +11,8 @@ from typing import Any
 
 import yaml
 
-from kharness.errors import InputError, Place, shown
-from kharness.limits import Limit
+from kharness.core.errors import InputError, Place, shown
+from kharness.core.limits import Limit
 
 KeyPath = tuple[str | int, ...]
 

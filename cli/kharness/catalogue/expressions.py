@@ -13,8 +13,8 @@ import numpy as np
 import simpleeval
 
 from kharness.catalogue.values import LocalMemory, Sampler, View
-from kharness.errors import InputError, suggestion
-from kharness.limits import Limit
+from kharness.core.errors import InputError, suggestion
+from kharness.core.limits import Limit
 from kharness.tensors.dtypes import C_NAMES, canonical
 
 CONSTANTS = {"true": True, "false": False, "null": None, "inf": math.inf, "nan": math.nan}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from kharness.catalogue.document import Document, KeyPath
-from kharness.errors import InputError
+from kharness.core.errors import InputError
 
 PLACEHOLDER = "FILL_IN"
 

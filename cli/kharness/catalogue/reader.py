@@ -21,8 +21,8 @@ from kharness.catalogue.schema import (
 )
 from kharness.catalogue.scope import Locate
 from kharness.catalogue.validation import merge, validate
-from kharness.errors import InputError, Place, shown, suggestion
-from kharness.sources.files import SourceFiles
+from kharness.core.errors import InputError, Place, shown, suggestion
+from kharness.languages.files import SourceFiles
 
 _STAGE_KEYS = {field.alias or name for name, field in LaunchModel.model_fields.items()} - {"name"}
 

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from kharness.catalogue.document import KeyPath
 from kharness.catalogue.expressions import evaluate, spell, substitute
-from kharness.errors import InputError, Place
+from kharness.core.errors import InputError, Place
 from kharness.tensors.layout import Shape
 
 T = TypeVar("T")

@@ -8,8 +8,8 @@ from pathlib import Path
 from kharness.catalogue.case import Case
 from kharness.catalogue.reader import read_catalogue
 from kharness.catalogue.variant import Params, Variant
-from kharness.errors import InputError, Place, shown, suggestion
-from kharness.sources.files import SourceFiles
+from kharness.core.errors import InputError, Place, shown, suggestion
+from kharness.languages.files import SourceFiles
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 BUNDLED_PREFIX = "bundled:"

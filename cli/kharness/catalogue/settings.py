@@ -5,7 +5,7 @@ from typing import Any
 
 from kharness.catalogue.document import parse_document
 from kharness.catalogue.expressions import spell
-from kharness.errors import InputError
+from kharness.core.errors import InputError
 
 
 def parse_setting(text: str) -> tuple[str, Any]:

@@ -12,10 +12,10 @@ from kharness.catalogue.expressions import spell
 from kharness.catalogue.schema import StageModel
 from kharness.catalogue.scope import Scope
 from kharness.catalogue.variant import Launch, Stage
-from kharness.limits import Limit
-from kharness.sources.entries import isolated
-from kharness.sources.files import Request, SourceFiles
-from kharness.sources.program import Define, Program
+from kharness.core.limits import Limit
+from kharness.languages.entries import isolated
+from kharness.languages.files import Request, SourceFiles
+from kharness.languages.program import Define, Program
 from kharness.tensors.layout import Shape
 
 _MACRO_HEAD = re.compile(r"[A-Za-z_]\w*(\([\w\s,.]*\))?")

@@ -7,11 +7,11 @@ from typing import Any
 from kharness.catalogue.document import KeyPath
 from kharness.catalogue.schema import DataModel, TensorModel
 from kharness.catalogue.scope import Scope
-from kharness.errors import shown, suggestion
-from kharness.limits import Limit
+from kharness.core.errors import shown, suggestion
+from kharness.core.limits import Limit
 from kharness.tensors.dtypes import canonical, convert, is_float
 from kharness.tensors.layout import Layout, Padding, make_layout
-from kharness.tensors.spec import IMAGE_RANKS, Code, Content, Data, Generated, Tensor, Tolerance
+from kharness.tensors.spec import IMAGE_RANKS, Content, Data, Generated, Python, Tensor, Tolerance
 
 _STORAGES = ("buffer", *IMAGE_RANKS)
 
@@ -114,7 +114,7 @@ class TensorResolver:
         if raw is None:
             return Generated() if is_read else None
         if not isinstance(raw, DataModel):
-            return Code(_python(raw), self.scope.locate(self._path(key)))
+            return Python(_python(raw), self.scope.locate(self._path(key)))
         if raw.file is None:
             return self._generated(raw, dtype)
         path = self._path("data", "file")
@@ -150,7 +150,7 @@ class TensorResolver:
             raise scope.error("'precision' must be a float type", (*path, "precision"))
         return Tolerance(
             exact=scope.flag(raw.exact, (*path, "exact")),
-            bound=Code(raw.bound, scope.locate((*path, "bound"))) if raw.bound else None,
+            bound=Python(raw.bound, scope.locate((*path, "bound"))) if raw.bound else None,
             precision=precision,
             **terms,
         )

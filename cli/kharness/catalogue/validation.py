@@ -8,7 +8,7 @@ from pydantic_core import ErrorDetails
 
 from kharness.catalogue import schema
 from kharness.catalogue.document import KeyPath
-from kharness.errors import InputError, Place, suggestion
+from kharness.core.errors import InputError, Place, suggestion
 
 M = TypeVar("M", bound=schema.Model)
 

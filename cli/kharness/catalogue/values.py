@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from math import prod
 
-from kharness.errors import InputError
+from kharness.core.errors import InputError
 from kharness.tensors.layout import Shape
 from kharness.tensors.spec import Tensor
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from kharness.errors import Place
-from kharness.sources.program import Program
+from kharness.core.errors import Place
+from kharness.languages.program import Program
 from kharness.tensors.layout import Shape
-from kharness.tensors.spec import Code, Tensor
+from kharness.tensors.spec import Python, Tensor
 
 Params = Mapping[str, Any]
 
@@ -61,7 +61,7 @@ class Variant:
     """Tensors whose `when` is false."""
     stages: tuple[Stage, ...]
     references: Mapping[str, tuple[Path, Place]]
-    expect: Mapping[str, Code]
+    expect: Mapping[str, Python]
     data_key: str
     """With the seed, decides the variant's data."""
     requires: tuple[str, ...] = ()

@@ -9,11 +9,11 @@ import click
 
 from kharness.catalogue.selection import Query
 from kharness.catalogue.settings import parse_setting
-from kharness.errors import InputError, Place
-from kharness.files import write_atomically
-from kharness.options import Options
-from kharness.runner import Runner, core_count
-from kharness.workers.pool import Pool
+from kharness.core.errors import InputError, Place
+from kharness.core.files import write_atomically
+from kharness.core.options import Options
+from kharness.execution.pool import Pool
+from kharness.execution.runner import Runner, core_count
 
 Command = Callable[..., Any]
 FILE = click.Path(dir_okay=False, path_type=Path)

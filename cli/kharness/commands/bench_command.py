@@ -10,15 +10,15 @@ import click
 from kharness.catalogue.selection import Query, require_references, select
 from kharness.commands.arguments import Command, json_option, save
 from kharness.commands.sides import contrasting, reword
-from kharness.errors import InputError
-from kharness.options import Options
-from kharness.report.bench import benchmark_to_json, print_benchmark
+from kharness.core.errors import InputError
+from kharness.core.options import Options
+from kharness.execution.runner import Runner
 from kharness.report.json_file import encode
 from kharness.report.terminal import make_console, progress
-from kharness.runner import Runner
-from kharness.search.bench import Schedule, bench
-from kharness.search.bench_statistics import FEWEST_ROUNDS
-from kharness.search.compare_sides import Contrast, sides_of
+from kharness.tools.bench.report import benchmark_to_json, print_benchmark
+from kharness.tools.bench.statistics import FEWEST_ROUNDS
+from kharness.tools.bench.timing import Schedule, bench
+from kharness.tools.compare.sides import Contrast, sides_of
 
 
 def _count(name: str, least: int, text: str) -> Callable[[Command], Command]:

@@ -7,13 +7,13 @@ import click
 
 from kharness.catalogue.selection import Query, require_references, select
 from kharness.commands.arguments import json_option, running, save, selecting
-from kharness.options import Options
-from kharness.report.bisect import bisection_to_json, print_bisection, print_step
+from kharness.core.options import Options
+from kharness.core.results import Exit
+from kharness.execution.runner import Runner
 from kharness.report.json_file import encode
 from kharness.report.terminal import make_console, say
-from kharness.results import Exit
-from kharness.runner import Runner
-from kharness.search.bisect import Bisector, NothingRan
+from kharness.tools.bisect.bisector import Bisector, NothingRan
+from kharness.tools.bisect.report import bisection_to_json, print_bisection, print_step
 
 
 @click.command("bisect")

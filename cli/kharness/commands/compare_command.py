@@ -7,14 +7,14 @@ import click
 from kharness.catalogue.selection import Query, select
 from kharness.commands.arguments import json_option, save
 from kharness.commands.sides import contrasting, reword
-from kharness.errors import InputError
-from kharness.options import Options
-from kharness.report.compare import comparison_to_json, print_comparison
+from kharness.core.errors import InputError
+from kharness.core.options import Options
+from kharness.execution.runner import Runner
 from kharness.report.json_file import encode
 from kharness.report.terminal import make_console, progress
-from kharness.runner import Runner
-from kharness.search.compare import compare
-from kharness.search.compare_sides import Contrast, sides_of
+from kharness.tools.compare.pairs import compare
+from kharness.tools.compare.report import comparison_to_json, print_comparison
+from kharness.tools.compare.sides import Contrast, sides_of
 
 
 @click.command("compare")

@@ -2,11 +2,11 @@
 
 import click
 
-from kharness.backends.base import choose
-from kharness.backends.registry import BACKENDS
+from kharness.core.results import Exit
+from kharness.devices.protocol import choose
+from kharness.devices.registry import BACKENDS
+from kharness.execution.pool import devices_of
 from kharness.report.terminal import make_console, say
-from kharness.results import Exit
-from kharness.workers.pool import devices_of
 
 
 @click.command("devices")

@@ -7,15 +7,15 @@ import click
 
 from kharness.catalogue.selection import Query, require_references, select
 from kharness.commands.arguments import json_option, running, save, selecting
-from kharness.options import Options
-from kharness.report.explain import explanation_to_json, print_explanation, print_replay
+from kharness.core.options import Options
+from kharness.core.results import Run, Status
+from kharness.execution.runner import Runner
 from kharness.report.json_file import encode
 from kharness.report.terminal import make_console, say
-from kharness.results import Run, Status
-from kharness.runner import Runner
-from kharness.search.explain import explain, first_failing
-from kharness.search.git_sources import at_commit, at_revision
-from kharness.search.reproduction import claim, replay, reproduction
+from kharness.tools.explain.explanation import explain, first_failing
+from kharness.tools.explain.report import explanation_to_json, print_explanation, print_replay
+from kharness.tools.explain.reproduction import claim, replay, reproduction
+from kharness.vcs.revisions import at_commit, at_revision
 
 
 @click.command("explain")

@@ -6,13 +6,13 @@ import click
 
 from kharness.catalogue.selection import Query, require_references, select
 from kharness.commands.arguments import json_option, running, save, selecting, time_option
-from kharness.options import Options
-from kharness.report.fuzzing import fuzzing_to_json, print_fuzzing
+from kharness.core.options import Options
+from kharness.execution.runner import Runner
 from kharness.report.json_file import encode
 from kharness.report.terminal import make_console, progress
-from kharness.runner import Runner
-from kharness.search.fuzz import DEFAULT_COUNT, Plan, fuzz
-from kharness.search.shrink import Reducer
+from kharness.tools.fuzz.fuzzer import DEFAULT_COUNT, Plan, fuzz
+from kharness.tools.fuzz.report import fuzzing_to_json, print_fuzzing
+from kharness.tools.shrink.reducer import Reducer
 
 
 @click.command("fuzz")

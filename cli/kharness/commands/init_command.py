@@ -8,9 +8,9 @@ import click
 
 from kharness.catalogue.placeholders import PLACEHOLDER
 from kharness.commands.arguments import FILE, save
-from kharness.errors import InputError, Place
+from kharness.core.errors import InputError, Place
+from kharness.languages.files import Request
 from kharness.report.text import printable
-from kharness.sources.files import Request
 
 _FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
 
@@ -42,7 +42,7 @@ def command(
       kharness init my_kernel.cl
       kharness init library.cl --kernel blur -I include -o cases/blur.yaml
     """
-    from kharness.scaffold.catalogue import draft_catalogue
+    from kharness.tools.init.catalogue import draft_catalogue
 
     output = output or Path(f"{source.stem}.yaml")
     if output.resolve() == source.resolve():

@@ -12,8 +12,8 @@ from typing import Any
 import click
 
 from kharness import commands
-from kharness.errors import InputError
-from kharness.workers.process import spare_workers
+from kharness.core.errors import InputError
+from kharness.execution.process import spare_workers
 
 _SUFFIX = "_command"
 _EARLY_WORKERS = 2

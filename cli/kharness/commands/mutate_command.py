@@ -6,13 +6,13 @@ import click
 
 from kharness.catalogue.selection import Query, require_references, select
 from kharness.commands.arguments import json_option, running, save, selecting, time_option
-from kharness.options import Options
+from kharness.core.options import Options
+from kharness.execution.runner import Runner
 from kharness.report.json_file import encode
-from kharness.report.mutation import print_score, score_to_json
 from kharness.report.terminal import make_console, progress
-from kharness.runner import Runner
-from kharness.search.mutate import Budget, mutate, parse_lines
-from kharness.search.mutation_score import Fate, Outcome
+from kharness.tools.mutate.report import print_score, score_to_json
+from kharness.tools.mutate.score import Fate, Outcome
+from kharness.tools.mutate.scorer import Budget, mutate, parse_lines
 
 
 @click.command("mutate")

@@ -16,14 +16,14 @@ from typing import Any
 import click
 
 from kharness.commands.arguments import FILE, Command, save
-from kharness.errors import InputError, Place
-from kharness.files import is_stream
+from kharness.core.errors import InputError, Place
+from kharness.core.files import is_stream
+from kharness.core.results import Run
 from kharness.gate.baseline import Baseline
 from kharness.report import github
 from kharness.report.formats import FORMATS, Format, render
 from kharness.report.gate import gate_remarks, one_line, verdict
 from kharness.report.terminal import make_console, print_run, say
-from kharness.results import Run
 
 _MOST_IDS = 20
 _SOURCE_SUFFIXES = (".yaml", ".yml", ".cl", ".comp", ".glsl", ".h", ".cpp", ".py", ".npy")

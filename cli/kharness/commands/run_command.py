@@ -11,14 +11,14 @@ import click
 from kharness.catalogue.selection import Query, Selection, require_references, select
 from kharness.commands.arguments import running, selecting
 from kharness.commands.reporting import ReportingCommand, Reports, reporting
-from kharness.errors import InputError
+from kharness.core.errors import InputError
+from kharness.core.options import Options
+from kharness.core.results import Result, Run
+from kharness.execution.runner import Runner
 from kharness.gate.baseline import Baseline
 from kharness.gate.last_failed import remember
 from kharness.gate.narrowing import Narrowing
-from kharness.options import Options
 from kharness.report.terminal import make_console, progress
-from kharness.results import Result, Run
-from kharness.runner import Runner
 
 
 def _parse_shard(ctx: click.Context, param: object, text: str | None) -> tuple[int, int] | None:
@@ -120,7 +120,7 @@ class _Gate:
 def _cluster(address: str, options: Options) -> Runner:
     if not find_spec("distributed"):
         raise InputError("--scheduler needs the extra 'dask': pip install distributed")
-    from kharness.gate.host_files import HostFiles
-    from kharness.workers.cluster import Cluster
+    from kharness.execution.cluster import Cluster
+    from kharness.reference.host_files import HostFiles
 
     return Runner(Cluster(address, HostFiles().of, options.timeout))

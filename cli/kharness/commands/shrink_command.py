@@ -6,12 +6,12 @@ import click
 
 from kharness.catalogue.selection import Query, require_references, select
 from kharness.commands.arguments import json_option, running, save, selecting, time_option
-from kharness.options import Options
+from kharness.core.options import Options
+from kharness.execution.runner import Runner
 from kharness.report.json_file import encode
-from kharness.report.shrinking import print_shrinking, shrinking_to_json
 from kharness.report.terminal import make_console, progress
-from kharness.runner import Runner
-from kharness.search.shrink import Effort, Reducer
+from kharness.tools.shrink.reducer import Effort, Reducer
+from kharness.tools.shrink.report import print_shrinking, shrinking_to_json
 
 
 @click.command("shrink")

@@ -7,8 +7,8 @@ from typing import Any
 import click
 
 from kharness.commands.arguments import FILE, Command, running, selecting
-from kharness.options import Options
-from kharness.search.compare_sides import Contrast
+from kharness.core.options import Options
+from kharness.tools.compare.sides import Contrast
 
 
 def contrasting(command: Command) -> Command:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from kharness.results import COMPILED_ONLY, Changes, Result, Run, Status
+from kharness.core.results import COMPILED_ONLY, Changes, Result, Run, Status
 
 
 class Baseline:

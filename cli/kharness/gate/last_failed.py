@@ -9,8 +9,8 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from kharness.files import cache_folder, write_atomically
-from kharness.results import Run, Status
+from kharness.core.files import cache_folder, write_atomically
+from kharness.core.results import Run, Status
 
 
 def last_failures() -> dict[str, int]:

@@ -5,8 +5,8 @@ from dataclasses import astuple
 from itertools import chain, islice
 from typing import NamedTuple
 
-from kharness.errors import InputError, Place
-from kharness.results import Changes, Run, Shard
+from kharness.core.errors import InputError, Place
+from kharness.core.results import Changes, Run, Shard
 
 _MOST_LISTED = 10
 

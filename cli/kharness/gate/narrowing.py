@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 
 from kharness.catalogue.selection import Selection
+from kharness.core.options import Options
+from kharness.core.results import Run, Shard
 from kharness.gate.last_failed import last_failures
-from kharness.options import Options
-from kharness.results import Run, Shard
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Narrowing:
     """The seed that the last failures had, if they agree on one."""
 
     def to_changed(self, revision: str) -> "Narrowing":
-        from kharness.search.changed import changed_since
+        from kharness.gate.changed import changed_since
 
         kept = changed_since(self.selection, revision)
         before, after = len(self.selection.choices), len(kept.choices)

@@ -10,10 +10,10 @@ from functools import cache
 from kharness.catalogue.expressions import spell
 from kharness.catalogue.selection import Selection
 from kharness.catalogue.variant import Variant
-from kharness.gate.host_files import HostFiles
-from kharness.options import Options
-from kharness.results import Shard
-from kharness.runner import program_identity
+from kharness.core.options import Options
+from kharness.core.results import Shard
+from kharness.execution.runner import program_identity
+from kharness.reference.host_files import HostFiles
 
 
 def take_shard(

@@ -1,1 +1,1 @@
-"""From a variant and a compiled signature to what a back end needs: bytes and sizes."""
+"""Puts a variant on a device: builds it, binds its arguments and holds its memory."""

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 from kharness.catalogue.values import LocalMemory, Sampler, View
 from kharness.catalogue.variant import Launch, Stage, Variant
-from kharness.errors import InputError, suggestion
+from kharness.core.errors import InputError, suggestion
+from kharness.languages.glsl.formats import require_format
+from kharness.languages.opencl.arguments import Parameter, elements, pack_opencl
 from kharness.launch.conventions import ARM_FIELD, CONVENTIONS
-from kharness.launch.image_format import require_format
-from kharness.launch.signature import Parameter, elements, pack_opencl
 from kharness.tensors.spec import Tensor
 
 Value = bytes | Tensor | LocalMemory | Sampler | None

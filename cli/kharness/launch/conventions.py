@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from kharness.catalogue.values import AXIS_LETTERS, View
-from kharness.errors import InputError
-from kharness.launch.signature import Parameter
+from kharness.core.errors import InputError
+from kharness.languages.opencl.arguments import Parameter
 
 ARM_FIELD = re.compile(
     r"(?:\w+\.)??(?P<tensor>\w+?)(?:_attrs\.|_)(?:(?P<measure>stride|step)_(?P<axis>[xyzw])"

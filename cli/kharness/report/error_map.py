@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from kharness.checks.elements import plain
-from kharness.results import Output
-from kharness.search.explain_map import ErrorMap, plane_axes
+from kharness.core.results import Output
+from kharness.judge.elements import plain
+from kharness.report.error_marks import ErrorMap, plane_axes
 from kharness.tensors.layout import Shape
 
 _WINDOW = (3, 5)

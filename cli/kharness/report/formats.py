@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from kharness.errors import InputError, suggestion
-from kharness.results import Run
+from kharness.core.errors import InputError, suggestion
+from kharness.core.results import Run
 
 Format = Literal["json", "junit", "markdown", "html"]
 FORMATS: dict[Format, str] = {

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from kharness.core.results import Exit, Result, Run, Status
 from kharness.report.text import explanation, printable
-from kharness.results import Exit, Result, Run, Status
 
 
 class Remark(NamedTuple):

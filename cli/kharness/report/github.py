@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from kharness.errors import Place
+from kharness.core.errors import Place
+from kharness.core.results import Result, Run
 from kharness.report.gate import account, one_line, shortfall
-from kharness.results import Result, Run
 
 _IN_MESSAGE = str.maketrans({"%": "%25", "\n": "%0A"})
 _IN_PROPERTY = str.maketrans({"%": "%25", ":": "%3A", ",": "%2C"})

@@ -8,9 +8,9 @@ from collections import Counter
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from kharness.core.results import Finding, Result, Status
 from kharness.report.rules import Rule, separating_rule
 from kharness.report.text import by_case, headline
-from kharness.results import Finding, Result, Status
 
 _NUMBER = re.compile(r"\b\d[\d.,]*(?:e[-+]?\d+)?")
 _MOST_CAUSES = 4

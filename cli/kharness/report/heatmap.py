@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from kharness.checks.elements import plain, spelled
-from kharness.results import Evidence, Output
+from kharness.core.results import Evidence, Output
+from kharness.judge.elements import plain, spelled
 from kharness.tensors.dtypes import Array, Mask
 from kharness.tensors.layout import Shape
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from typing import Any
 
+from kharness.core.results import Result, Run, Status
 from kharness.report.gate import gate_remarks, shortfall
 from kharness.report.grouping import Group, group_failures, overview
 from kharness.report.heatmap import cell_count, heat_map
@@ -17,7 +18,6 @@ from kharness.report.text import (
     remarks,
     summary,
 )
-from kharness.results import Result, Run, Status
 
 _MOST_CELLS = 120_000  # about 3 MB
 _MOST_DRAWN = 200

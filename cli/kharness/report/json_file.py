@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
-from kharness.errors import Place
-from kharness.results import Finding, Result, Run
+from kharness.core.errors import Place
+from kharness.core.results import Finding, Result, Run
 
 FORMAT_VERSION = 1
 _COPIED = (

@@ -9,9 +9,9 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, TypeAdapter, ValidationError
 
-from kharness.errors import InputError, Place
+from kharness.core.errors import InputError, Place
+from kharness.core.results import Finding, Result, Run, Status
 from kharness.report.json_file import FORMAT_VERSION
-from kharness.results import Finding, Result, Run, Status
 
 
 class _Finding(BaseModel):

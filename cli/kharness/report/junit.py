@@ -6,9 +6,9 @@ Only what keeps the run from being green is a failure or an error, and only a pa
 from collections.abc import Iterable
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from kharness.core.results import Result, Run, Status
 from kharness.report.gate import account, shortfall
 from kharness.report.text import by_case, printable
-from kharness.results import Result, Run, Status
 
 
 def render_junit(run: Run) -> str:

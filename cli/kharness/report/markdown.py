@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from kharness.core.results import Run, Status
 from kharness.report.gate import account, gate_remarks, one_line, shortfall, verdict
 from kharness.report.text import by_case, devices, summary
-from kharness.results import Run, Status
 
 # GitHub refuses a job summary above 1 MiB.
 _MOST_FAILURES = 30

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from rich.cells import cell_len
 
 from kharness.catalogue.expressions import spell
+from kharness.core.results import Result, Status
 from kharness.report.text import by_case, limit_used, printable
-from kharness.results import Result, Status
 
 _HEADER = "  status  count  limit used  parameters"
 _INDENT = _HEADER.index("parameters")

@@ -9,10 +9,10 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.text import Text
 
+from kharness.core.results import Exit, Result, Run, Status
 from kharness.report.grouping import group_failures, overview
 from kharness.report.table import Line, case_table, title
 from kharness.report.text import devices, explanation, printable, remarks, summary
-from kharness.results import Exit, Result, Run, Status
 
 STATUS_STYLES = {
     Status.PASS: "green",

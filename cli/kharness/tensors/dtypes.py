@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kharness.errors import InputError, suggestion
+from kharness.core.errors import InputError, suggestion
 
 Array = NDArray[Any]
 Mask = NDArray[np.bool_]

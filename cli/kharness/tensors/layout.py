@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kharness.errors import InputError, suggestion
+from kharness.core.errors import InputError, suggestion
 from kharness.tensors.dtypes import Array, Mask
 
 Shape = tuple[int, ...]

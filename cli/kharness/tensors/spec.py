@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from kharness.errors import Place
+from kharness.core.errors import Place
 from kharness.tensors.layout import Layout, Shape
 
 Role = Literal["input", "output", "inout", "scratch"]
@@ -14,7 +14,7 @@ Content = float | Literal["poison", "finite"]
 IMAGE_RANKS = {"image2d": 2, "image3d": 3}
 
 
-class Code(NamedTuple):
+class Python(NamedTuple):
     """A Python expression from a catalogue."""
 
     text: str
@@ -30,7 +30,7 @@ class Generated:
     special: tuple[str, ...] = ()
 
 
-Data = Generated | Code | Path
+Data = Generated | Python | Path
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Tolerance:
     ulp: float | None = None
     rtol: float | None = None
     atol: float | None = None
-    bound: Code | None = None
+    bound: Python | None = None
     precision: str | None = None
 
     @property

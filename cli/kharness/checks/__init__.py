@@ -1,1 +1,0 @@
-"""One small detector per kind of defect, then diagnosis."""

@@ -1,0 +1,31 @@
+"""Limits on input size. Each can be changed through the environment variable of its name."""
+
+import os
+from enum import Enum
+
+from kharness.core.errors import InputError, Place
+
+
+class Limit(Enum):
+    MAX_VARIANTS = 100_000
+    MAX_TENSOR_BYTES = 2 << 30
+    MAX_YAML_NODES = 1_000_000
+    MAX_EXPRESSION = 10_000
+    MAX_CACHE_BYTES = 1 << 30
+
+    def current(self) -> int:
+        text = os.environ.get(f"KHARNESS_{self.name}")
+        try:
+            return int(text) if text else int(self.value)
+        except ValueError:
+            raise InputError(f"KHARNESS_{self.name} must be a whole number, not '{text}'") from None
+
+    def enforce(self, amount: int, what: str, place: Place | None = None) -> None:
+        """Refuse `amount`, described by `what` with `{}` standing for it, if past the limit."""
+        if amount > (limit := self.current()):
+            figure = f"{amount:,}" if amount < 10**30 else "more than 10^30"
+            raise InputError(
+                f"{what.replace('{}', figure)}; the limit is {limit:,} "
+                f"(set KHARNESS_{self.name} to raise it)",
+                place,
+            )

@@ -1,0 +1,194 @@
+"""What a run found. Reports read these values and nothing else."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import IntEnum, StrEnum
+from functools import cached_property
+from typing import Any
+
+from kharness.core.errors import Place
+from kharness.tensors.dtypes import Array, Mask
+from kharness.tensors.layout import Shape
+from kharness.tensors.spec import Tensor
+
+COMPILED_ONLY = "compiled, not run"
+
+
+class Status(StrEnum):
+    PASS = "pass"
+    FAIL = "fail"
+    SKIP = "skip"
+    XFAIL = "xfail"
+    XPASS = "xpass"
+    ERROR = "error"
+
+    @property
+    def is_red(self) -> bool:
+        return self in (Status.FAIL, Status.XPASS, Status.ERROR)
+
+
+class Exit(IntEnum):
+    OK = 0
+    FAILED = 1
+    BAD_INPUT = 2
+    NOTHING_RAN = 3
+    INTERRUPTED = 130
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    message: str
+    """One line."""
+    tensor: str | None = None
+    stage: str | None = None
+    place: Place | None = None
+    notes: tuple[str, ...] = ()
+    """Further lines of fact, such as the first and the worst element."""
+    diagnosis: tuple[str, ...] = ()
+    """Patterns in the failure that point to its cause."""
+    details: Mapping[str, Any] = field(default_factory=dict)
+    """The same facts for programs: JSON values."""
+
+
+@dataclass(frozen=True)
+class Output:
+    """One written tensor in one launch. All arrays have its logical shape."""
+
+    tensor: Tensor
+    got: Array
+    expected: Array | None
+    wrong: Mask
+    unwritten: Mask
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The arrays of the first pattern that failed, or of the first pattern of a pass."""
+
+    pattern: str
+    inputs: Mapping[str, Array]
+    """What each input, inout and pre-filled tensor held, in its own dtype."""
+    outputs: Mapping[str, Output]
+    stray: Mapping[str, tuple[Shape, ...]]
+    """Per tensor, the logical indices, outside its shape, of padding that was overwritten."""
+    masks: Mapping[tuple[str, str], Mask] = field(default_factory=dict)
+    """By output and kind of finding, the elements that those findings are about."""
+
+
+@dataclass(frozen=True)
+class Result:
+    id: str
+    status: Status
+    params: Mapping[str, Any]
+    case: str
+    place: Place
+    """The case in its catalogue."""
+    backend: str = ""
+    kernels: tuple[str, ...] = ()
+    """Each stage's entry point, or its file name for a shader."""
+    findings: tuple[Finding, ...] = ()
+    reason: str | None = None
+    """Why the variant was skipped or expected to fail."""
+    warnings: tuple[str, ...] = ()
+    used: float | None = None
+    """The largest error of a pass, as a share of its limit."""
+    device: str | None = None
+    driver: str | None = None
+    seed: int = 0
+    seconds: float = 0.0
+    sources: Mapping[str, str] = field(default_factory=dict)
+    """SHA-256 of each source file and header; the main source comes first."""
+    rerun: str = ""
+    log: str = ""
+    """The compiler's log, naming the user's files and lines."""
+    output: str = ""
+    """What a failing variant printed."""
+    timings: tuple[float, ...] = ()
+    arguments: tuple[str, ...] = ()
+    """With evidence: each stage's first launch, a line per bound argument."""
+    evidence: Evidence | None = None
+
+    @property
+    def kinds(self) -> frozenset[str]:
+        return frozenset(finding.kind for finding in self.findings)
+
+
+@dataclass(frozen=True)
+class Shard:
+    """One part of a selection, with what every other part must agree on."""
+
+    index: int
+    """From 1 to `count`."""
+    count: int
+    total: int
+    """The variants of all the shards together."""
+    selection: str
+    """SHA-256 over their ids and parameters."""
+    sources: str
+    """SHA-256 over their kernels, headers, catalogues, references and data."""
+    mode: str
+    """`run`, `sanitize` or `compile-only`."""
+
+
+@dataclass(frozen=True)
+class Changes:
+    """How a run differs from a baseline, as variant ids."""
+
+    new: tuple[str, ...] = ()
+    known: tuple[str, ...] = ()
+    fixed: tuple[str, ...] = ()
+    skipped: tuple[str, ...] = ()
+    """Ran in the baseline, and is skipped now."""
+    vanished: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Run:
+    results: tuple[Result, ...]
+    selected: int
+    """How many variants were to run: more than `results` if the run stopped early."""
+    left_out: int = 0
+    seed: int = 0
+    seconds: float = 0.0
+    interrupted: bool = False
+    deselected: tuple[str, ...] = ()
+    """Ids that `--changed` or `--last-failed` left out."""
+    notes: tuple[str, ...] = ()
+    """How the selection was narrowed, in words."""
+    shard: Shard | None = None
+    fail_on_skip: bool = False
+    baseline: Changes | None = None
+
+    @property
+    def counts(self) -> Counter[Status]:
+        return Counter(result.status for result in self.results)
+
+    @cached_property
+    def known(self) -> frozenset[str]:
+        """Ids of the failures that the baseline excuses."""
+        return frozenset(self.baseline.known if self.baseline else ())
+
+    def blocks(self, result: Result) -> bool:
+        """Whether this result keeps the run from being green."""
+        if result.status is Status.SKIP:
+            return self.fail_on_skip and result.reason != COMPILED_ONLY
+        return result.status.is_red and result.id not in self.known
+
+    @property
+    def ok(self) -> bool:
+        return self.exit_code is Exit.OK
+
+    @property
+    def exit_code(self) -> Exit:
+        if self.interrupted:
+            return Exit.INTERRUPTED
+        if self.counts[Status.ERROR]:
+            return Exit.BAD_INPUT
+        if not self.selected and not self.results and (self.deselected or self.shard):
+            return Exit.OK
+        if all(r.status is Status.SKIP and r.reason != COMPILED_ONLY for r in self.results):
+            return Exit.NOTHING_RAN
+        unfinished = len(self.results) < self.selected
+        return Exit.FAILED if unfinished or any(map(self.blocks, self.results)) else Exit.OK

@@ -1,0 +1,1 @@
+"""Plain data in, plain data out. Devices never judge, and only they import a driver."""

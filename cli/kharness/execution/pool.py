@@ -1,0 +1,176 @@
+"""Runs jobs on worker processes. A worker that dies or hangs costs one variant, never the run."""
+
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from multiprocessing.connection import wait
+from typing import Protocol
+
+from kharness.core.results import Finding, Result, Status
+from kharness.devices.protocol import Device
+from kharness.execution.jobs import Job, Reply, result_for
+from kharness.execution.process import Worker, new_worker
+from kharness.execution.watch import Phase
+
+Results = Generator[tuple[int, Result], None, None]
+
+_POLL_SECONDS = 0.1
+_DEVICE_SECONDS = 60
+_DOING = {
+    Phase.SETUP: "opening the device",
+    Phase.BUILD: "the compiler",
+    Phase.FIRST_LAUNCH: "the kernel",
+    Phase.LAUNCH: "the kernel",
+    Phase.HOST: "the reference or the check of the result",
+}
+
+
+class Scheduler(Protocol):
+    """Where jobs run."""
+
+    @property
+    def size(self) -> int:
+        """How many jobs run at once."""
+
+    def run(self, jobs: Iterable[Job]) -> Results:
+        """Exactly one result per variant, in any order. Closing the generator stops the work."""
+
+    def close(self) -> None: ...
+
+
+@dataclass
+class _Task:
+    job: Job
+    """Its variants are those still unanswered."""
+    fresh: bool
+    """Whether the worker has run no variant before the current one."""
+    device: Device | None = None
+
+
+class Pool:
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self._idle: list[Worker] = []
+
+    def close(self) -> None:
+        for worker in self._idle:  # all at once, as each takes a while to go
+            worker.kill()
+        while self._idle:
+            self._idle.pop().stop()
+
+    def run(self, jobs: Iterable[Job]) -> Results:
+        queue = deque(jobs)
+        busy: dict[Worker, _Task] = {}
+        try:
+            while queue or busy:
+                self._assign(queue, busy)
+                ready = wait([worker.connection for worker in busy], _POLL_SECONDS)
+                for worker in list(busy):
+                    yield from self._attend(worker, worker.connection in ready, queue, busy)
+        finally:
+            for worker in busy:
+                worker.stop()
+
+    def _assign(self, queue: deque[Job], busy: dict[Worker, _Task]) -> None:
+        started = []
+        while queue and len(busy) < self.size:
+            job = queue.popleft()
+            wanted = (None,) if job.earlier_crash else (job.needs, None)
+            worker = next((w for needs in wanted for w in self._idle if w.needs == needs), None)
+            if worker:
+                self._idle.remove(worker)
+            worker = worker or new_worker()
+            busy[worker] = _Task(job, fresh=worker.needs is None)
+            worker.needs = job.needs
+            started.append(worker)
+        for worker in started:  # apart from spawning, as a large job blocks until it is read
+            worker.watch.enter(Phase.SETUP)
+            with suppress(OSError):  # a dead worker is noticed when its answer is read
+                worker.connection.send(busy[worker].job)
+
+    def _attend(
+        self, worker: Worker, ready: bool, queue: deque[Job], busy: dict[Worker, _Task]
+    ) -> Iterator[tuple[int, Result]]:
+        task = busy[worker]
+        if not ready:
+            phase, seconds = worker.watch.read()
+            if seconds > phase.allowed(task.job.options.timeout) and not worker.connection.poll():
+                yield from _lost(worker, busy.pop(worker), queue, cause=None)
+            return
+        try:
+            message: Device | Reply = worker.connection.recv()
+        except (EOFError, OSError):
+            cause = worker.cause_of_death()
+            yield from _lost(worker, busy.pop(worker), queue, cause)
+            return
+        if isinstance(message, Device):
+            task.device = message
+            return
+        (ticket, _), *rest = task.job.variants
+        task.job, task.fresh = replace(task.job, variants=tuple(rest)), False
+        if message.spent:
+            del busy[worker]
+            worker.stop()
+            queue.extendleft([task.job] if rest else [])
+        elif not rest:
+            del busy[worker]
+            self._idle.append(worker)
+        yield ticket, _after_crash(message.result, task.job.earlier_crash)
+
+
+def _lost(
+    worker: Worker, task: _Task, queue: deque[Job], cause: str | None
+) -> Iterator[tuple[int, Result]]:
+    """Deal with a worker that died of `cause`, or hung if that is None."""
+    (phase, _), output = worker.watch.read(), worker.capture.text()
+    worker.stop()
+    job = task.job
+    plain = replace(job.options, batch=False, cache=False)
+    if phase is Phase.BATCH:
+        queue.appendleft(replace(job, options=plain))
+        return
+    (ticket, variant), *rest = job.variants
+    queue.extendleft([replace(job, variants=tuple(rest))] if rest else [])
+    launching = phase in (Phase.FIRST_LAUNCH, Phase.LAUNCH)
+    indirect = job.options != plain and job.backend == "opencl" and not job.options.sanitize
+    if (launching and indirect) or (cause and not task.fresh):
+        queue.appendleft(Job(((ticket, variant),), plain, earlier_crash=cause))
+        return
+    if cause:
+        finding = Finding("crash", f"{_DOING[phase]} died: {cause}")
+    else:
+        allowed = job.options.timeout if launching else phase.allowed(job.options.timeout)
+        finding = Finding("timeout", f"{_DOING[phase]} did not finish in {allowed:g} s (--timeout)")
+    finding = replace(finding, details={"during": "launch" if launching else phase.name.lower()})
+    status = Status.ERROR if phase in (Phase.SETUP, Phase.HOST) else Status.FAIL
+    yield ticket, result_for(variant, status, task.device, findings=(finding,), output=output)
+
+
+def _after_crash(result: Result, cause: str | None) -> Result:
+    """A crash that does not recur must still not end green."""
+    if cause is None or result.status is not Status.PASS:
+        return result
+    notes = ("it faults only sometimes, or an earlier variant damaged the process",)
+    message = f"the worker died ({cause}), but a second run passed"
+    finding = Finding("crash", message, notes=notes, details={"during": "earlier run"})
+    return replace(result, status=Status.FAIL, findings=(finding,), used=None)
+
+
+def devices_of(backends: Iterable[str]) -> dict[str, list[Device] | str]:
+    """Each back end's devices, or the reason that it has none."""
+    workers = {name: Worker() for name in backends}
+    found: dict[str, list[Device] | str] = {}
+    try:
+        for name, worker in workers.items():
+            worker.connection.send(name)
+        for name, worker in workers.items():
+            try:
+                answered = worker.connection.poll(_DEVICE_SECONDS)
+                found[name] = worker.connection.recv() if answered else "the driver does not answer"
+            except (EOFError, OSError):
+                found[name] = f"the driver died: {worker.cause_of_death()}\n{worker.capture.text()}"
+    finally:
+        for worker in workers.values():
+            worker.stop()
+    return found

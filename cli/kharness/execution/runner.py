@@ -1,0 +1,139 @@
+"""Runs variants and gives their results. Every command and search goes through here."""
+
+import os
+import shlex
+import time
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Self
+
+from kharness.catalogue.selection import Selection
+from kharness.catalogue.variant import Variant
+from kharness.core.errors import shown
+from kharness.core.options import Options
+from kharness.core.results import Result, Run, Status
+from kharness.execution.dense import with_dense_clues
+from kharness.execution.jobs import Job
+from kharness.execution.pool import Pool, Results, Scheduler
+
+_PROGRAMS_PER_JOB = 32  # a batch's fixed cost is paid off well before this
+_VARIANTS_PER_JOB = 256
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Runner:
+    """Keeps its workers, and their contexts and programs, until it is closed."""
+
+    def __init__(self, scheduler: Scheduler | None = None) -> None:
+        self.scheduler = scheduler or Pool(core_count())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.scheduler.close()
+
+    def stream(self, variants: Sequence[Variant], options: Options) -> Results:
+        """Each variant's index and result, as they finish. Close the generator to stop early."""
+        with closing(self.scheduler.run(plan(variants, options, self.scheduler.size))) as results:
+            for index, result in results:
+                yield index, _completed(result, variants[index], options)
+
+    def results(self, variants: Sequence[Variant], options: Options) -> list[Result]:
+        """The results in the order of `variants`."""
+        found = dict(self.stream(variants, options))
+        return [found[index] for index in range(len(variants))]
+
+    def run(
+        self,
+        selection: Selection,
+        options: Options,
+        stop_after: Callable[[Result], bool] = lambda result: False,
+    ) -> Run:
+        """A whole run. `stop_after` sees each result; Ctrl-C gives what has finished."""
+        start, interrupted = time.perf_counter(), False
+        found: dict[int, Result] = {}
+        try:
+            variants = [choice.variant() for choice in selection.choices]
+            with closing(self.stream(variants, options)) as results:
+                for index, result in results:
+                    found[index] = result
+                    if stop_after(result):
+                        break
+            plain = replace(options, evidence="none", timings=0, confirm=False)
+            found |= with_dense_clues(found, selection.choices, lambda v: self.results(v, plain))
+        except KeyboardInterrupt:
+            interrupted = True
+        return Run(
+            results=tuple(found[index] for index in sorted(found)),
+            selected=len(selection.choices),
+            left_out=selection.left_out,
+            seed=options.seed,
+            seconds=time.perf_counter() - start,
+            interrupted=interrupted,
+        )
+
+
+def program_identity(variant: Variant) -> Hashable:
+    """Equal for variants that compile the same programs."""
+    return tuple(
+        (s.program.unit.text, s.program.header, s.program.options, s.kernel) for s in variant.stages
+    )
+
+
+def plan(variants: Sequence[Variant], options: Options, workers: int) -> Iterator[Job]:
+    """Jobs of about equal size, keeping the variants of one program together."""
+    backends: dict[str, dict[Hashable, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for index, variant in enumerate(variants):
+        backends[variant.backend][program_identity(variant)].append(index)
+    for programs in backends.values():
+        most = min(_VARIANTS_PER_JOB, -(-sum(map(len, programs.values())) // workers))
+        groups = [
+            same[at : at + most] for same in programs.values() for at in range(0, len(same), most)
+        ]
+        needed = max(len(programs) / _PROGRAMS_PER_JOB, sum(map(len, groups)) / _VARIANTS_PER_JOB)
+        count = min(len(groups), int(-(-needed // workers)) * workers)
+        for number in range(count):
+            share = groups[number * len(groups) // count : (number + 1) * len(groups) // count]
+            yield Job(
+                tuple((index, variants[index]) for group in share for index in group), options
+            )
+
+
+def rerun_arguments(variant: Variant, options: Options) -> list[str]:
+    """What follows `kharness run` to repeat one variant."""
+    words = [*variant.selectors, "--seed", str(options.seed)]
+    words += [word for device in options.devices for word in ("--device", device)]
+    words += ["--timeout", f"{options.timeout:g}"] * (options.timeout != Options.timeout)
+    return words + ["--sanitize"] * options.sanitize
+
+
+_shown_in = lru_cache(1024)(lambda path, folder: shown(path))
+
+
+def _completed(result: Result, variant: Variant, options: Options) -> Result:
+    """Add what the worker did not need to know, and apply expected failures."""
+    status, reason, here = result.status, result.reason, Path.cwd()
+    device = f"{result.device} ({result.driver})".lower()
+    for xfail in variant.xfail:
+        if (xfail.device or "").lower() not in device:
+            continue
+        if status is Status.PASS:
+            status, reason = Status.XPASS, xfail.reason
+        elif status is Status.FAIL and (xfail.kind is None or result.kinds == {xfail.kind}):
+            status, reason = Status.XFAIL, xfail.reason
+    return replace(
+        result,
+        status=status,
+        reason=reason,
+        seed=options.seed,
+        sources={_shown_in(path, here): digest for path, digest in variant.sources.items()},
+        rerun=shlex.join(["kharness", "run", *rerun_arguments(variant, options)]),
+    )

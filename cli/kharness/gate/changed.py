@@ -1,0 +1,105 @@
+"""Selects the variants that may behave otherwise than at a git revision. In doubt, it selects."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from kharness.catalogue.selection import Choice, Selection
+from kharness.catalogue.variant import Variant
+from kharness.core.errors import InputError
+from kharness.languages.files import Request, SourceFiles, Unit
+from kharness.reference.needs import python_needs
+from kharness.tensors.spec import Python
+from kharness.vcs.git import Repository, repository_of, root_of
+
+
+def changed_since(selection: Selection, revision: str) -> Selection:
+    """The choices whose catalogue, sources, references or data differ from `revision`.
+
+    The work tree is compared, so uncommitted and untracked files count. A file that no repository
+    with this revision holds counts as changed. The result may have no choices.
+    """
+    files, needs = _Watched(), cache(python_needs)
+    cases = {case: replace(case, files=files) for case in selection.cases}
+    inputs: list[tuple[Choice, set[Path] | None, bool]] = []
+    for choice in selection.choices:
+        files.sought = {choice.case.path.resolve()}
+        try:
+            variant = cases[choice.case].variant(choice.params)
+            references = tuple(file for file, _ in variant.references.values())
+            python = needs(references, tuple(_expressions(variant)))
+        except (InputError, OSError):  # the run says what is wrong
+            inputs.append((choice, None, True))
+            continue
+        data = {t.data for t in variant.tensors.values() if isinstance(t.data, Path)}
+        inputs.append((choice, files.sought | python.files | data, python.opaque))
+    known = [case.path.resolve() for case in cases] + sorted(files.sources)
+    baseline = _Baseline(revision, known)
+    chosen = [c for c, paths, opaque in inputs if paths is None or baseline.affects(paths, opaque)]
+    return replace(selection, choices=chosen)
+
+
+def _expressions(variant: Variant) -> Iterator[str]:
+    tensors = variant.tensors.values()
+    codes = [*variant.expect.values(), *(c for t in tensors for c in (t.data, t.tolerance.bound))]
+    return (code.text for code in codes if isinstance(code, Python))
+
+
+class _Watched(SourceFiles):
+    """Notes every path that is tried: a header that is gone from one matters as much."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.sought: set[Path] = set()
+        self.sources: set[Path] = set()
+        self._tried: dict[Request, set[Path]] = {}
+        self._current: set[Path] = set()
+
+    def read(self, path: Path) -> bytes | None:
+        self._current.add(path)
+        return super().read(path)
+
+    def unit(self, request: Request) -> Unit:
+        self.sources.add(request.path)
+        self._current = self._tried.setdefault(request, set())
+        unit = super().unit(request)
+        self.sought |= self._current
+        return unit
+
+
+class _Baseline:
+    """The revision, in each of the repositories that hold `known` and have it."""
+
+    def __init__(self, revision: str, known: list[Path]) -> None:
+        roots = dict.fromkeys(root for path in known if (root := root_of(path)))
+        found = {repo: repo.find(revision) for repo in map(Repository, roots)}
+        self.commits = {repo: commit for repo, commit in found.items() if commit}
+        if known and not self.commits:
+            (next(iter(found), None) or repository_of(known[0])).commit(revision)
+        self.differs = cache(self._differs)
+        self.touched = [path for repo in self.commits for path in self._touched(repo)]
+        self.relinked = [path.resolve() for path in self.touched if path.is_symlink()]
+
+    def affects(self, paths: set[Path], opaque: bool) -> bool:
+        if opaque and any(map(self.differs, self.touched)):
+            return True
+        # Paths arrive with their links resolved, which hides a link that now leads elsewhere.
+        relinked = any(path.is_relative_to(target) for target in self.relinked for path in paths)
+        return relinked or any(map(self.differs, paths))
+
+    def _differs(self, path: Path) -> bool:
+        now = SourceFiles().read(path)
+        # Outermost first: a submodule is measured against the commit that its parent records.
+        for repo in sorted(self.commits, key=lambda repo: repo.root):
+            if path.is_relative_to(repo.root):
+                commit, inner = self.commits[repo], repo.nested(path)
+                if inner is None or repo.pinned(commit, inner):
+                    return path.is_dir() or repo.read(commit, path) != now
+        return now is not None
+
+    def _touched(self, repo: Repository) -> list[Path]:
+        """All that may differ. Git lists a file whose time stamp alone has changed, too."""
+        names = repo.names("diff-index", "--name-only", self.commits[repo], "--")
+        names += repo.names("ls-files", "--others", "--exclude-standard")
+        return [repo.root / name for name in names]

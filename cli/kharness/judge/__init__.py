@@ -1,0 +1,1 @@
+"""Trials on one variant, the causes of what they show, and diagnosis."""

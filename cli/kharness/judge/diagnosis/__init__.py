@@ -1,0 +1,98 @@
+"""Patterns in a failure that point to its cause, one module for each family of clue.
+
+A clue is given only if it holds for every element that it speaks of, and random errors would
+hardly ever show it. Diagnosis launches nothing and adds only words: it never changes a verdict.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from kharness.core.results import Evidence, Finding
+from kharness.judge.diagnosis import (
+    arithmetic,
+    integers,
+    origins,
+    placement,
+    regions,
+    rounding,
+    terms,
+    values,
+)
+from kharness.judge.diagnosis.faults import Faults
+from kharness.judge.diagnosis.overruns import overruns
+from kharness.judge.limits import Expectation
+from kharness.tensors.spec import Tensor
+
+# Rival accounts of wrong values, the most specific first. Only the first that holds is given.
+_ACCOUNTS: Sequence[Callable[[Faults], Iterator[str]]] = (
+    integers.unrepresentable,
+    values.not_finite,
+    terms.other_tie,
+    integers.out_of_range,
+    values.constant,
+    integers.off_by_one,
+    arithmetic.factor,
+    arithmetic.offset,
+    values.unchanged,
+    placement.misplaced,
+    rounding.through_narrower,
+    terms.lost_terms,
+    arithmetic.per_line,
+    placement.scrambled,
+    rounding.rounding_sized,
+)
+
+
+def diagnosed(
+    finding: Finding,
+    evidence: Evidence,
+    expectations: Mapping[str, Expectation],
+    tensors: Mapping[str, Tensor],
+) -> Finding:
+    found: list[str] = []
+    try:
+        with np.errstate(all="ignore"):
+            for clue in _clues(finding, evidence, expectations, tensors):
+                found.append(clue)
+    except Exception as error:  # the finding stands whatever goes wrong here, memory included
+        note = f"diagnosis stopped early: {type(error).__name__}: {error}"
+        finding = replace(finding, notes=(*finding.notes, note))
+    return replace(finding, diagnosis=tuple(found))
+
+
+def clues(faults: Faults) -> Iterator[str]:
+    """Where the elements are, then what is wrong with them."""
+    yield from (places := list(regions.regions(faults)))
+    if not places and faults.kind == "mismatch" and (faults.output.wrong != faults.mask).any():
+        together = replace(faults, mask=faults.output.wrong)
+        yield from (f"with the other findings, {place}" for place in regions.regions(together))
+    if faults.kind == "unwritten":
+        yield from values.untouched(faults)
+    if faults.expectation is None or faults.kind == "nondeterministic":
+        return
+    accounts = _ACCOUNTS if faults.kind == "mismatch" else ()
+    account = next((clue for family in accounts for clue in family(faults)), None)
+    if not places and not (account or "").startswith(("only where", "every")):
+        yield from regions.value_classes(faults)
+    if account:
+        yield account
+    if faults.kind == "mismatch" or faults.count < faults.mask.size:
+        yield from origins.origins(faults)
+
+
+def _clues(
+    finding: Finding,
+    evidence: Evidence,
+    expectations: Mapping[str, Expectation],
+    tensors: Mapping[str, Tensor],
+) -> Iterator[str]:
+    name, count = finding.tensor or "", finding.details.get("count")
+    if (mask := evidence.masks.get((name, finding.kind))) is not None:
+        # Two findings of one kind share a mask, which may say more than either of them does.
+        if np.count_nonzero(mask) == count:
+            faults = Faults(finding.kind, evidence.outputs[name], mask, expectations.get(name))
+            yield from clues(faults)
+    elif finding.details.get("region") == "padding" and len(evidence.stray.get(name, ())) == count:
+        yield from overruns(tensors[name], evidence.stray[name])

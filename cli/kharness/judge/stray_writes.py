@@ -1,0 +1,43 @@
+"""Writes outside an output's logical elements, and writes to inputs."""
+
+import numpy as np
+
+from kharness.core.results import Finding
+from kharness.judge.elements import plain, spelled
+from kharness.launch.memory import BODY, Damage, DeviceMemory
+from kharness.tensors.poison import Fill
+
+PLACES = {
+    "before": "memory before the start of '{}'",
+    "after": "memory past the end of '{}'",
+    "padding": "the padding of '{}'",
+    "lanes": "the unused lanes of '{}'",
+    BODY: "the input '{}'",
+}
+
+
+def damage_finding(damage: Damage, fill: Fill, memory: DeviceMemory) -> Finding:
+    (name, part), positions, values = damage
+    tensor = memory.variant.tensors[name]
+    pick = -1 if part == "before" else 0
+    position = int(positions[pick])
+    details = {"count": positions.size, "region": part, "value": plain(values[pick])}
+    if part in ("before", "after"):
+        where = f"nearest at element {position} of a buffer of {tensor.layout.size}"
+        details["position"] = position
+    else:
+        index = tensor.layout.index_of(position)
+        if part == BODY:
+            index = tuple(map(int, np.unravel_index(position, tensor.shape)))
+        where = f"first at {tensor.label(index)}, where the shape is {tensor.shape}"
+        details["index"] = list(index)
+    owner = memory.poison_owner(values[pick], fill)
+    copied = f", the poison of '{owner}'" if owner else ""
+    values_written = f"{positions.size:,} value{'s' * (positions.size > 1)} written"
+    return Finding(
+        "input-modified" if part == BODY else "stray-write",
+        f"{values_written} to {PLACES[part].format(name)}",
+        name,
+        notes=(f"{where}: now {spelled(plain(values[pick]))}{copied}",),
+        details=details,
+    )

@@ -1,0 +1,1 @@
+"""Source text, and all that depends on the language that it is written in."""

@@ -1,0 +1,87 @@
+"""Kernels held in the string literals of a C or C++ file."""
+
+import re
+from dataclasses import dataclass, field
+
+from kharness.core.errors import InputError, Place, suggestion
+from kharness.languages.lexer import CHARACTER, COMMENT, STRING, blank_comments
+
+HOST_SUFFIXES = {".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".inc", ".clembed", ".csembed"}
+
+_PART = re.compile(
+    rf'(?:u8)?R"(?P<mark>[^\s()\\]*)\((?P<raw>.*?)\)(?P=mark)"|(?P<plain>{STRING})'
+    rf"|{COMMENT}|{CHARACTER}|^[ \t]*#[ \t]*(?:include|if|el|endif|pragma)[^\n]*"
+    r"|(?P<word>\w+)|(?P<symbol>[^\s\\])",
+    re.DOTALL | re.MULTILINE,
+)
+_KERNEL = re.compile(r"\b(?:__)?kernel\b[^;{}\"]*\bvoid\b|\bvoid\s+main\s*\(")
+_ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{1,2}|[0-7]{1,3}|.)", re.DOTALL)
+_LETTERS = {"n": "\n", "t": "\t", "r": "", "\n": ""}
+
+
+@dataclass
+class _Literal:
+    """Adjacent string literals, which the host compiler would join."""
+
+    symbol: str
+    lines: list[str] = field(default_factory=lambda: [""])
+    numbers: list[int] = field(default_factory=lambda: [0])
+
+    def append(self, text: str, line: int, raw: bool) -> None:
+        for index, part in enumerate(text.split("\n")):
+            if index:
+                self.lines.append("")
+                self.numbers.append(0)
+            if not self.lines[-1]:
+                self.numbers[-1] = line + index * raw
+            self.lines[-1] += part
+
+
+def extract(text: str, file: str, symbol: str | None) -> list[tuple[str, int]] | None:
+    """The kernel's lines, each with its line in the file; None if the file is itself a kernel."""
+    literals, code = _split(text)
+    if symbol is None and _KERNEL.search(code):
+        return None
+    if symbol is None:
+        found = [one for one in literals if _KERNEL.search(blank_comments("\n".join(one.lines)))]
+    else:
+        found = [one for one in literals if one.symbol == symbol]
+    if len(found) == 1:
+        return list(zip(found[0].lines, found[0].numbers, strict=True))
+    if found:
+        names = ", ".join(one.symbol for one in found)
+        raise InputError(f"holds several kernels; choose one with 'symbol': {names}", Place(file))
+    if symbol is None:
+        return None
+    hint = suggestion(symbol, (one.symbol for one in literals))
+    raise InputError(f"has no string named '{symbol}'{hint}", Place(file))
+
+
+def _split(text: str) -> tuple[list[_Literal], str]:
+    """The file's string literals, and the host code between them."""
+    literals: list[_Literal] = []
+    code: list[str] = []
+    word, symbol, adjacent = "", "", False
+    line, counted = 1, 0
+    for match in _PART.finditer(text):
+        raw = match["raw"] is not None
+        if raw or match["plain"]:
+            line, counted = line + text.count("\n", counted, match.start()), match.start()
+            if not adjacent:
+                literals.append(_Literal(symbol or word))
+            body = match["raw"] if raw else _ESCAPE.sub(_unescape, match["plain"][1:-1])
+            literals[-1].append(body, line, raw)
+            adjacent = True
+        elif token := match["word"] or match["symbol"]:
+            code.append(token)
+            adjacent = False
+            word = token if token.isidentifier() else word
+            symbol = {"=": word, ";": ""}.get(token, symbol)
+    return literals, " ".join(code)
+
+
+def _unescape(match: re.Match[str]) -> str:
+    code = match[1]
+    if code[0] == "x" and len(code) > 1:
+        return chr(int(code[1:], 16))
+    return chr(int(code, 8)).strip("\0") if code[0] in "01234567" else _LETTERS.get(code, code)

@@ -1,0 +1,1 @@
+"""The user's Python: loading it, evaluating it, and what it depends on."""

@@ -1,1 +1,0 @@
-"""Fuzz, shrink, bisect, compare, mutate and bench: all clients of the ordinary runner."""

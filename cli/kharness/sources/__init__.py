@@ -1,1 +1,0 @@
-"""Kernel source text: includes, defines, preludes, line maps and batches."""

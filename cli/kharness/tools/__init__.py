@@ -1,0 +1,1 @@
+"""The commands beyond `run`, each with its own report."""

@@ -1,0 +1,1 @@
+"""Sets two devices, sources or revisions side by side."""

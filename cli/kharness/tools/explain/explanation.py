@@ -1,0 +1,98 @@
+"""Gathers all that is known of one variant: how it was built and bound, and how it went wrong."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+
+from kharness.catalogue.variant import Variant
+from kharness.core.options import Options
+from kharness.core.results import Output, Result, Status
+from kharness.execution.runner import Runner
+from kharness.tensors.dtypes import bits
+from kharness.tensors.patterns import patterns_for
+
+
+class Effect(StrEnum):
+    """What turning optimisation off did."""
+
+    NONE = "none"
+    VALUES = "values"
+    """The same verdict on the same elements, with other values."""
+    VERDICT = "verdict"
+    UNKNOWN = "unknown"
+    """The variant could not run so."""
+
+
+@dataclass(frozen=True)
+class Explanation:
+    variant: Variant
+    result: Result
+    pattern: str
+    """The data that shows the failure, or the first pattern."""
+    arguments: tuple[str, ...]
+    log: str
+    unoptimised: Result | None = None
+    effect: Effect | None = None
+
+
+def first_failing(variants: Sequence[Variant], runner: Runner, options: Options) -> int:
+    """The index of the first variant that is red; else of one that fails as expected, or runs."""
+    if len(variants) == 1:
+        return 0
+    found: dict[int, Status] = {}
+    settled = 0
+    with closing(runner.stream(variants, options)) as results:
+        for index, result in results:
+            found[index] = result.status
+            while settled in found and not found[settled].is_red:
+                settled += 1
+            if settled in found:
+                return settled
+    return min(found, key=lambda i: (found[i] is not Status.XFAIL, found[i] is Status.SKIP, i))
+
+
+def explain(variant: Variant, runner: Runner, options: Options) -> Explanation:
+    # Only a plain build has a compiler log of its own.
+    options = replace(options, batch=False, cache=False, evidence="all")
+
+    def run(subject: Variant = variant, **changes: Any) -> Result:
+        return runner.results([subject], replace(options, **changes))[0]
+
+    result = run()
+    patterns = patterns_for(variant.tensors.values())
+    unbuilt = "build-error" in result.kinds or result.status in (Status.SKIP, Status.ERROR)
+    if result.evidence:
+        built, pattern = result, result.evidence.pattern
+    elif unbuilt:
+        built, pattern = result, patterns[0]
+    else:  # the worker died, and what it knew with it
+        built = run(compile_only=True)
+        pattern = next((p for p in patterns if run(patterns=(p,)).kinds), patterns[0])
+    found = Explanation(variant, result, pattern, built.arguments, built.log)
+    if unbuilt or options.sanitize:  # Oclgrind never optimises
+        return found
+    only = (pattern,) if result.findings else ()
+    unoptimised = run(replace(variant, xfail=()), optimise=False, patterns=only)
+    return replace(found, unoptimised=unoptimised, effect=_effect(result, unoptimised))
+
+
+def _effect(usual: Result, unoptimised: Result) -> Effect:
+    if unoptimised.status in (Status.SKIP, Status.ERROR) or "build-error" in unoptimised.kinds:
+        return Effect.UNKNOWN
+    if usual.kinds != unoptimised.kinds:
+        return Effect.VERDICT
+    if not (usual.evidence and unoptimised.evidence):
+        return Effect.NONE
+    pairs = [(o, unoptimised.evidence.outputs[n]) for n, o in usual.evidence.outputs.items()]
+    if any((one.wrong != other.wrong).any() for one, other in pairs):
+        return Effect.VERDICT
+    return Effect.NONE if all(_same_values(*pair) for pair in pairs) else Effect.VALUES
+
+
+def _same_values(one: Output, other: Output) -> bool:
+    both_nan = np.isnan(one.got) & np.isnan(other.got)
+    return bool(((bits(one.got) == bits(other.got)) | both_nan).all())

@@ -1,0 +1,123 @@
+"""One variant on one data pattern, as a folder that `kharness run` replays anywhere."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from kharness.catalogue.case import Case
+from kharness.catalogue.schema import FORMAT_VERSION, Model, StageModel
+from kharness.catalogue.scope import Scope
+from kharness.catalogue.selection import Choice, Query, select
+from kharness.catalogue.values import View
+from kharness.catalogue.variant import Variant
+from kharness.core.errors import InputError, Place
+from kharness.core.options import Options
+from kharness.core.results import Result
+from kharness.execution.runner import Runner
+from kharness.tools.explain.saved_data import LOADER, Frozen, frozen_data
+from kharness.tools.explain.saved_sources import Requests, copied_sources, literal
+
+CATALOGUE = "repro.yaml"
+_CASE_KEYS = {"name", "backend", "let", "requires", "deterministic"}
+_AMBIGUOUS = re.compile(r"[-+.0-9]|(true|false|null)$", re.IGNORECASE)
+
+
+def claim(folder: Path, force: bool) -> None:
+    """Refuse a folder whose files could be lost. An earlier reproduction may hold a fix."""
+    try:
+        if folder.exists() and any(folder.iterdir()) and not force:
+            raise InputError("is not empty; give another, or --force", Place(str(folder)))
+    except OSError as error:
+        raise InputError(f"cannot write: {error.strerror}", Place(str(folder))) from None
+
+
+def reproduction(choice: Choice, seed: int, pattern: str) -> dict[str, bytes]:
+    """The folder's files, by relative name. The catalogue comes last."""
+    case, requests = choice.case, Requests(choice.case.files)
+    variant = replace(case, files=requests).variant(choice.params)
+    sources = copied_sources(variant, requests)
+    taken = {*variant.values, *case.model.tensors}
+    alias = next(name for n in count() if (name := "saved" + "_" * n) not in taken)
+    frozen = frozen_data(variant, seed, pattern, alias)
+    stages = [
+        _updated(_dumped(model), keys | {"options": [*map(literal, stage.program.options)]})
+        for model, stage, keys in zip(
+            _live_stages(case, variant), variant.stages, sources.keys, strict=True
+        )
+    ]
+    entry = {
+        **_dumped(case.model, _CASE_KEYS),
+        "description": f"{variant.id} on '{pattern}' data, seed {seed}",
+        "params": {
+            name: [value] if name in case.swept or isinstance(value, list | dict) else value
+            for name, value in choice.params.items()
+        },
+        "tensors": _tensors(case, frozen),
+        **({"stages": stages} if case.model.stages else stages[0]),
+        "references": {alias: LOADER},
+        "expect": frozen.expect | dict.fromkeys(variant.absent & case.model.expect.keys(), "null"),
+    }
+    return sources.files | frozen.files | {CATALOGUE: _yaml(entry)}
+
+
+def replay(folder: Path, runner: Runner, options: Options) -> Result:
+    (choice,) = select(Query([folder / CATALOGUE])).choices
+    return runner.results([choice.variant()], options)[0]
+
+
+def _live_stages(case: Case, variant: Variant) -> Iterator[StageModel]:
+    views = {name: View(tensor) for name, tensor in variant.tensors.items()}
+    names = {**variant.values, **dict.fromkeys(variant.absent), **views}
+    return (m for m, locate in case.stages if Scope(names, {}, locate).flag(m.when, ("when",)))
+
+
+def _tensors(case: Case, frozen: Frozen) -> dict[str, Any]:
+    """In their order, which decides each one's poison."""
+    tensors = {}
+    for name, model in case.model.tensors.items():
+        keys = dict(frozen.tensors.get(name, {"data": None, "prefill": None}))
+        if name not in frozen.expect:
+            keys["tolerance"] = None
+        tensors[name] = _updated(_dumped(model), keys)
+    return tensors
+
+
+def _dumped(model: Model, keys: set[str] | None = None) -> dict[str, Any]:
+    return model.model_dump(include=keys, by_alias=True, exclude_unset=True)
+
+
+def _updated(entry: dict[str, Any], keys: Mapping[str, object]) -> dict[str, Any]:
+    """An empty value in `keys` removes the key."""
+    return {key: value for key, value in (entry | dict(keys)).items() if keys.get(key, True)}
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def represent_str(self, data: str) -> yaml.ScalarNode:
+        """PyYAML leaves the text 1e-5 unquoted, and a catalogue reads that as a number."""
+        style = "'" if _AMBIGUOUS.match(data) else None
+        return self.represent_scalar("tag:yaml.org,2002:str", data, style)
+
+    def represent_list(self, data: Any) -> yaml.SequenceNode:
+        inline = not any(isinstance(item, dict) for item in data)
+        return self.represent_sequence("tag:yaml.org,2002:seq", data, inline)
+
+
+_Dumper.add_representer(str, _Dumper.represent_str)
+_Dumper.add_representer(list, _Dumper.represent_list)
+
+
+def _yaml(entry: dict[str, Any]) -> bytes:
+    ordered = dict.fromkeys(("name", "description", "backend", "params")) | entry
+    document = {"version": FORMAT_VERSION, "cases": [ordered]}
+    text = yaml.dump(
+        document, Dumper=_Dumper, sort_keys=False, default_flow_style=None, allow_unicode=True
+    )
+    return text.encode()

@@ -1,0 +1,1 @@
+"""Looks for failures outside the sweep."""

@@ -1,0 +1,67 @@
+"""What fuzzing found and covered, on the terminal and as JSON."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+from rich.console import Console
+
+from kharness.catalogue.expressions import spell
+from kharness.core.results import Exit, Status
+from kharness.report.json_file import run_to_json
+from kharness.report.terminal import print_failure, say
+from kharness.report.text import devices, summary
+from kharness.tools.fuzz.fuzzer import Coverage, Fuzzing
+from kharness.tools.shrink.report import print_shrunk, print_unshrunk, shrunk_to_json
+
+_VALUES_LISTED = 6
+
+
+def print_fuzzing(console: Console, fuzzing: Fuzzing) -> None:
+    run = fuzzing.run
+    failed = Counter(result.case for result in run.results if result.status.is_red)
+    for coverage in fuzzing.coverage:
+        drawn = f"{coverage.case}: {coverage.variants} variant{'s' * (coverage.variants != 1)}"
+        if failed[coverage.case]:
+            say(console, f"{drawn}, {failed[coverage.case]} red", "bold red")
+        else:
+            say(console, "\n  ".join([f"{drawn}{_reach(coverage)}", *_gaps(coverage)]))
+    for case in fuzzing.without_domain:
+        say(console, f"{case}: not fuzzed, as it has no 'domain'", "yellow")
+    say(console)
+    for failure in fuzzing.failures:
+        print_shrunk(console, failure)
+    shrunk = {failure.smallest.case for failure in fuzzing.failures}
+    for case, result in {r.case: r for r in run.results[::-1] if r.status is Status.FAIL}.items():
+        if case not in shrunk:
+            print_failure(console, result)
+    print_unshrunk(console, run)
+    for reason, count in Counter(r.reason for r in run.results if r.status is Status.SKIP).items():
+        say(console, f"{count} skipped: {reason}", "yellow")
+    for device in devices(run):
+        say(console, device, "dim")
+    style = "bold green" if fuzzing.exit_code is Exit.OK else "bold red"
+    say(console, f"{summary(run)} in {run.seconds:.1f} s (seed {run.seed})", style)
+
+
+def _reach(coverage: Coverage) -> str:
+    if coverage.exhausted:
+        return ", the whole domain"
+    return "" if coverage.missed or coverage.sampled else ", with every value of each parameter"
+
+
+def _gaps(coverage: Coverage) -> Iterator[str]:
+    if coverage.sampled and not coverage.exhausted:
+        yield f"sampled: {', '.join(coverage.sampled)}"
+    for name, values in coverage.missed.items():
+        more = f" and {len(values) - _VALUES_LISTED} more" * (len(values) > _VALUES_LISTED)
+        yield f"not run: {name}={','.join(map(spell, values[:_VALUES_LISTED]))}{more}"
+
+
+def fuzzing_to_json(fuzzing: Fuzzing) -> dict[str, Any]:
+    return run_to_json(fuzzing.run) | {
+        "coverage": list(map(asdict, fuzzing.coverage)),
+        "without_domain": fuzzing.without_domain,
+        "shrunk": list(map(shrunk_to_json, fuzzing.failures)),
+    }

@@ -1,0 +1,53 @@
+"""The text of a new catalogue for a source file."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from kharness.catalogue.placeholders import PLACEHOLDER
+from kharness.catalogue.schema import FORMAT_VERSION
+from kharness.core.errors import InputError, Place, shown
+from kharness.languages.files import Request, SourceFiles
+from kharness.tools.init.analysis import analyse
+from kharness.tools.init.draft import Draft, scalar
+
+
+def draft_catalogue(
+    request: Request, defines: Mapping[str, str], kernels: Sequence[str], folder: Path
+) -> str:
+    """`folder` is where the catalogue will be: its paths are relative to that."""
+    unit = SourceFiles().unit(request)
+    analyses = analyse(unit, defines, kernels)
+    is_shader = analyses[0].kernel == "main"
+    lines = [
+        f"# Replace each {PLACEHOLDER}, look over the guesses, then: kharness run <this file>",
+        f"version: {FORMAT_VERSION}",
+        f"backend: {'gl' if is_shader else 'opencl'}",
+        *_sources(request, defines, folder),
+    ]
+    if is_shader and not unit.version:
+        lines.append("glsl: 430  # the shader has no #version; for GLSL ES write 310 es")
+    lines += ["", "cases:"]
+    for found in analyses:
+        draft = Draft(found)
+        if not draft.tensors:
+            message = f"'{found.name}' takes no buffer or image, so there is nothing to check"
+            raise InputError(message, Place(shown(request.path)))
+        first, *rest = draft.lines()
+        lines += [f"  - {first}", *(f"    {line}" for line in rest), ""]
+    return "\n".join(lines)
+
+
+def _sources(request: Request, defines: Mapping[str, str], folder: Path) -> Iterator[str]:
+    def literal(text: str) -> str:
+        return scalar(text.replace("$", "$$"))
+
+    yield f"source: {literal(os.path.relpath(request.path, folder))}"
+    if request.symbol:
+        yield f"symbol: {literal(request.symbol)}"
+    if request.folders:
+        yield "includes:"
+        yield from (f"  - {literal(os.path.relpath(one, folder))}" for one in request.folders)
+    if defines:
+        yield "defines:"
+        yield from (f"  {scalar(head)}: {literal(value)}" for head, value in defines.items())

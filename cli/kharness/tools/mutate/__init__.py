@@ -1,0 +1,1 @@
+"""Measures whether a catalogue would notice a bug."""

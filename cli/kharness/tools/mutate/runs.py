@@ -1,0 +1,152 @@
+"""Runs each mutant on variant after variant until one kills it, with as few builds as it can."""
+
+import math
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import cache
+
+from kharness.catalogue.variant import Variant
+from kharness.core.options import Options
+from kharness.core.results import Result, Run, Status
+from kharness.execution.runner import Runner
+from kharness.languages.program import Program
+from kharness.tools.mutate.mutants import Mutant
+from kharness.tools.mutate.score import Fate, Outcome
+
+_MUTANTS_PER_WORKER = 4
+_ROUNDS = (1, 3, 8, 24)
+"""Variants tried on a mutant in each round; the last repeats. Most mutants die in the first."""
+_LEAST_TIMEOUT = 2.0
+_PATIENCE, _COLD_PATIENCE = 10, 3
+"""The timeout in multiples of the original's time: in the baseline, and with a fresh build."""
+
+
+@dataclass(eq=False)
+class MutantRun:
+    """One mutant on its way through the variants that use its line."""
+
+    mutant: Mutant
+    waiting: list[Variant]
+    rounds: int = 0
+    ran: int = 0
+    doubt: Result | None = None
+    fate: Fate | None = None
+
+    def next_round(self, kills: Counter[str]) -> list[Variant]:
+        self.waiting.sort(key=lambda variant: -kills[variant.id])
+        size, self.rounds = _ROUNDS[min(self.rounds, len(_ROUNDS) - 1)], self.rounds + 1
+        edited = cache(self.mutant.applied_to)
+        return [
+            _with_programs(variant, lambda program: replace(program, unit=edited(program.unit)))
+            for variant in self.waiting[:size]
+        ]
+
+    def record(self, result: Result) -> None:
+        self.waiting = [variant for variant in self.waiting if variant.id != result.id]
+        self.ran += 1
+        outcome = _outcome(result)
+        if outcome in (Outcome.KILLED, Outcome.UNBUILT):
+            self.fate = Fate(self.mutant, outcome, self.ran, result)
+            return
+        self.doubt = self.doubt or (result if outcome is Outcome.UNJUDGED else None)
+        if not self.waiting:
+            outcome = Outcome.UNJUDGED if self.doubt else Outcome.SURVIVED
+            self.fate = Fate(self.mutant, outcome, self.ran, self.doubt)
+
+
+def _outcome(result: Result) -> Outcome:
+    if result.status is Status.PASS:
+        return Outcome.SURVIVED
+    if result.status in (Status.SKIP, Status.ERROR):
+        return Outcome.UNJUDGED
+    during = {finding.details.get("during") for finding in result.findings}
+    if "build-error" in result.kinds or "build" in during:
+        return Outcome.UNBUILT
+    # A crash that a fresh worker does not repeat may be the work of the mutant before.
+    return Outcome.SURVIVED if "earlier run" in during else Outcome.KILLED
+
+
+def _with_programs(variant: Variant, change: Callable[[Program], Program]) -> Variant:
+    stages = tuple(replace(stage, program=change(stage.program)) for stage in variant.stages)
+    return replace(variant, stages=stages)
+
+
+def _never_built(program: Program) -> Program:
+    """The same program, as one that the driver's own cache has not seen."""
+    mark = f"KHARNESS_{time.time_ns()}"
+    if program.version is None:
+        return replace(program, options=(*program.options, f"-D{mark}"))
+    return replace(program, unit=replace(program.unit, text=f"{program.unit.text}// {mark}\n"))
+
+
+class MutantRunner:
+    def __init__(
+        self,
+        runner: Runner,
+        options: Options,
+        baseline: Run,
+        deadline: float,
+        decided: Callable[[Fate], None],
+    ) -> None:
+        self.runner, self.deadline, self.decided = runner, deadline, decided
+        self.options = replace(options, cache=False, confirm=False)
+        self.timeout = min(options.timeout, _LEAST_TIMEOUT)
+        self._allow(_PATIENCE * max(result.seconds for result in baseline.results))
+        self.kills: Counter[str] = Counter()
+        self.timed: set[str] = set()
+
+    def run(self, trials: Sequence[MutantRun], sample: int | None) -> None:
+        """Keep a few trials open at once, and never more than the sample can still take."""
+        apart = (Outcome.UNBUILT, Outcome.UNJUDGED)
+        while time.monotonic() < self.deadline:
+            counted = [t for t in trials if not (t.fate and t.fate.outcome in apart)][:sample]
+            if not (undecided := [trial for trial in counted if not trial.fate]):
+                return
+            if hung := self._round(undecided[: _MUTANTS_PER_WORKER * self.runner.scheduler.size]):
+                self._judge_hang(*hung)
+
+    def _round(self, trials: Sequence[MutantRun]) -> tuple[MutantRun, Result] | None:
+        """A time-out ends the round, and is returned unrecorded."""
+        work = [(trial, variant) for trial in trials for variant in trial.next_round(self.kills)]
+        left = Counter(trial for trial, _ in work)
+        options = replace(self.options, timeout=self.timeout)
+        with closing(self.runner.stream([variant for _, variant in work], options)) as results:
+            for index, result in results:
+                trial = work[index][0]
+                left[trial] -= 1
+                if not trial.fate and "timeout" in result.kinds:
+                    return trial, result
+                if not trial.fate:
+                    self._record(trial, result)
+                # Each further crash or hang of a dead mutant would cost more than a restart.
+                wasteful = left[trial] and trial.fate and result.kinds & {"crash", "timeout"}
+                if wasteful or time.monotonic() >= self.deadline:
+                    break
+        return None
+
+    def _judge_hang(self, trial: MutantRun, result: Result) -> None:
+        """A cached baseline hides slow code generation, which must not pass for a hang."""
+        if result.id not in self.timed:
+            self.timed.add(result.id)
+            original = next(variant for variant in trial.waiting if variant.id == result.id)
+            cold = _with_programs(original, _never_built)
+            [control] = self.runner.results([cold], replace(self.options, batch=False))
+            if self._allow(_COLD_PATIENCE * control.seconds):
+                return
+        self._record(trial, result)
+
+    def _allow(self, seconds: float) -> bool:
+        """Raise the timeout to this, within --timeout. Whether it rose."""
+        before = self.timeout
+        self.timeout = min(self.options.timeout, max(before, math.ceil(seconds)))
+        return self.timeout > before
+
+    def _record(self, trial: MutantRun, result: Result) -> None:
+        trial.record(result)
+        if trial.fate:
+            if trial.fate.outcome is Outcome.KILLED:
+                self.kills[result.id] += trial.ran  # a kill that others missed says more
+            self.decided(trial.fate)

@@ -1,1 +1,0 @@
-"""Spawned processes, deadlines and restarts, and the work done inside them."""
