@@ -10,26 +10,26 @@ from pathlib import Path
 import numpy as np
 
 from kharness.catalogue.selection import Query, select
-from kharness.core.options import Options
-from kharness.devices.registry import open_backend
+from kharness.devices.protocol import DeviceRequest
+from kharness.devices.registry import open_device
 from kharness.launch.binding import bind
 from kharness.tensors.dtypes import NUMPY_NAMES
 from kharness.tensors.spec import Tensor
 
 
-def describe(variant, signature):
+def describe(variant, kernel):
     (stage,) = variant.stages
-    (launch,) = stage.launches
+    (call,), _ = bind(kernel, stage, variant)
     return {
         "kernel": stage.kernel,
         "source": stage.program.unit.text,
         "defines": {define.head: define.value for define in stage.program.defines},
-        "global": launch.global_size,
+        "global": call.work_size[0],
         "arguments": [
             value.name
             if isinstance(value, Tensor)
             else np.frombuffer(value, NUMPY_NAMES[parameter.declared])[0].item()
-            for parameter, value, _ in bind(signature, launch, stage, variant)
+            for parameter, value, _ in call.arguments
         ],
         "tensors": {
             name: (t.dtype, t.layout.size, t.shape, t.layout.stride, t.layout.offset)
@@ -42,17 +42,16 @@ def describe(variant, signature):
 
 
 def main(catalogue, output):
-    backend = open_backend("opencl", Options())
-    signatures, plan = {}, []
+    device = open_device(DeviceRequest("opencl"))
+    kernels, plan = {}, []
     for choice in select(Query([catalogue])).choices:
-        variant = choice.variant()
-        if all(map(backend.supports, variant.requires)):
+        variant, language = choice.variant(), choice.case.language
+        if all(language.supports(device, feature) for feature in variant.requires):
             stage = variant.stages[0]
             key = stage.kernel, tuple(define.name for define in stage.program.defines)
-            if key not in signatures:
-                built = backend.build(stage.program.text, stage.program.options)
-                signatures[key] = built.kernel(stage.kernel).signature
-            plan.append(describe(variant, signatures[key]))
+            if key not in kernels:
+                kernels[key] = language.build(device, stage.program, stage.kernel, optimise=True)
+            plan.append(describe(variant, kernels[key]))
     Path(output).write_bytes(pickle.dumps(plan))
 
 

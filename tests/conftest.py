@@ -46,9 +46,11 @@ def run_kernel(project):
 
     def run(source, keys="", file="k.cl", **options):
         project.write(file, source)
-        backend = "gl" if file.endswith(".comp") else "opencl"
+        backend, kernel = ("gl", "main") if file.endswith(".comp") else ("opencl", "k")
         case = textwrap.indent(textwrap.dedent(keys).strip("\n"), "    ")
-        project.write("t.yaml", _ONE_CASE.format(backend=backend, file=file, case=case))
+        project.write(
+            "t.yaml", _ONE_CASE.format(backend=backend, kernel=kernel, file=file, case=case)
+        )
         return project.results("t.yaml", **options)
 
     return run
@@ -58,7 +60,7 @@ _ONE_CASE = """\
 version: 1
 backend: {backend}
 source: {file}
-kernel: k
+kernel: {kernel}
 params: {{N: 8}}
 tensors:
   src: {{shape: [N], dtype: float32}}

@@ -12,39 +12,107 @@ from support import ROOT, kharness
 
 PACKAGE = ROOT / "cli" / "kharness"
 LAYERS = [
-    {"errors", "limits", "files", "options"},
-    {"tensors", "sources"},
+    {"core"},
+    {"tensors", "devices"},
+    {"languages", "core.results"},
     {"catalogue"},
-    {"launch", "results"},
-    {"backends"},
-    {"checks"},
-    {"workers"},
-    {"runner", "dense"},
-    {"search", "gate", "scaffold"},
-    {"report"},
+    {"launch", "reference"},
+    {"judge"},
+    {"execution", "vcs"},
+    {"gate", "report"},
+    {"tools"},
     {"commands", "api", "pytest_plugin", "pytest_catalogues", "__init__", "__main__"},
 ]
+API_NAMES = {"opencl", "gl", "oclgrind", "vulkan", "main"}
+TELLTALE = r"(not )?([\w.]+\.)?(backend|preamble|language(\.suffix)?)"
+
+
+def modules():
+    """(the module's name below kharness, its tree) for every module."""
+    for file in PACKAGE.rglob("*.py"):
+        yield ".".join(file.relative_to(PACKAGE).with_suffix("").parts), ast.parse(file.read_text())
+
+
+def part_of(module):
+    return module if module == "core.results" else module.partition(".")[0]
+
+
+def imported(tree):
+    for node in ast.walk(tree):
+        if isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
 
 
 def imports():
-    """(the importing part of kharness, the imported module's name) for every import."""
-    for file in PACKAGE.rglob("*.py"):
-        part = file.relative_to(PACKAGE).parts[0].removesuffix(".py")
-        for node in ast.walk(ast.parse(file.read_text())):
-            if isinstance(node, ast.ImportFrom):
-                yield part, node.module
-            elif isinstance(node, ast.Import):
-                yield from ((part, alias.name) for alias in node.names)
+    """(the importing part of kharness, the imported name) for every import."""
+    return {(part_of(module), name) for module, tree in modules() for name in imported(tree)}
+
+
+def branches_on_the_language(tree):
+    """Whatever names one language or API, or tests a value that tells which is in use."""
+    particular = re.compile(r"kharness\.(languages|devices)\.(opencl|glsl|gl|vulkan)\b")
+    yield from filter(particular.match, imported(tree))
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Constant) and node.value in API_NAMES:
+            yield node.value
+        elif isinstance(node, ast.Compare):
+            yield from filter(is_telltale, (node.left, *node.comparators))
+        elif isinstance(node, ast.If | ast.IfExp | ast.Match):
+            yield from filter(is_telltale, [getattr(node, "test", None) or node.subject])
+        elif isinstance(node, ast.Call) and getattr(node.func, "id", "") in ("isinstance", "type"):
+            yield from filter(is_telltale, node.args)
+
+
+def is_telltale(node):
+    return re.fullmatch(TELLTALE, ast.unparse(node))
+
+
+def test_only_languages_and_devices_know_which_is_in_use():
+    outside = (pair for pair in modules() if part_of(pair[0]) not in ("languages", "devices"))
+    assert [name for name, tree in outside if any(branches_on_the_language(tree))] == []
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "x = stage.kernel == 'main'",
+        "x = {'gl': 1}[name]",
+        "if variant.backend != other: pass",
+        "x = 1 if program.preamble else 2",
+        "x = isinstance(program.language, Other)",
+        "x = program.language.suffix == '.cl'",
+        "from kharness.languages import glsl",
+    ],
+)
+def test_a_branch_on_the_language_would_be_noticed(code):
+    assert any(branches_on_the_language(ast.parse(code)))
+
+
+def test_no_private_part_of_a_library_is_imported():
+    foreign = (name for _, name in imports() if not name.startswith(("kharness.", "__future__")))
+    assert [name for name in foreign if "._" in name] == []
 
 
 def test_imports_point_backwards_only():
     rank = {part: number for number, layer in enumerate(LAYERS) for part in layer}
-    ours = {(part, name.split(".")[1]) for part, name in imports() if name.startswith("kharness.")}
+    ours = {
+        (part, "core.results" if ".core.results." in name else name.split(".")[1])
+        for part, name in imports()
+        if name.startswith("kharness.")
+    }
     assert {pair for pair in ours if rank[pair[0]] < rank[pair[1]]} == set()
 
 
 @pytest.mark.parametrize(
-    ("library", "part"), [("click", "commands"), ("pyopencl", "backends"), ("moderngl", "backends")]
+    ("library", "part"),
+    [
+        ("click", "commands"),
+        ("pcpp", "languages"),
+        ("pyopencl", "devices"),
+        ("moderngl", "devices"),
+    ],
 )
 def test_a_library_stays_in_its_part(library, part):
     assert {user for user, name in imports() if name.split(".")[0] == library} == {part}

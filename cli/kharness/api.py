@@ -13,6 +13,7 @@ from kharness.core.errors import Place as Place
 from kharness.core.options import Options
 from kharness.core.results import Exit as Exit
 from kharness.core.results import Finding as Finding
+from kharness.core.results import Kind as Kind
 from kharness.core.results import Result as Result
 from kharness.core.results import Run as Run
 from kharness.core.results import Status as Status

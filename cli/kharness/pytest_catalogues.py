@@ -1,7 +1,8 @@
 """Catalogues as pytest tests. A test that has no result yet runs its next neighbours too."""
 
-import re
-from collections.abc import Iterator, Sequence
+import warnings
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import suppress
 from itertools import islice, takewhile
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import pytest
 
 from kharness.api import describe
+from kharness.catalogue.discovery import is_yaml, looks_like_catalogue, yaml_files
 from kharness.catalogue.expressions import spell
 from kharness.catalogue.selection import Choice, Query, Selection, require_references, select
 from kharness.core.errors import InputError
@@ -19,7 +21,6 @@ from kharness.execution.runner import Runner, core_count
 from kharness.report.gate import one_line
 from kharness.report.text import printable
 
-_CATALOGUE_KEY = re.compile(rb"""\b(cases|tensors)["']?\s*:""")
 _MOST_AT_ONCE = 256
 
 
@@ -44,11 +45,33 @@ class Catalogues:
         self._ran = self._skipped = False
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> "Catalogue | None":
-        if file_path.suffix.lower() in (".yaml", ".yml") and (
-            parent.session.isinitpath(file_path) or _CATALOGUE_KEY.search(file_path.read_bytes())
-        ):
+        is_named = parent.session.isinitpath(file_path)
+        if is_yaml(file_path) and (is_named or looks_like_catalogue(file_path)):
             return Catalogue.from_parent(parent, path=file_path, plugin=self)
         return None
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_ignore_collect(
+        self, collection_path: Path, config: pytest.Config
+    ) -> Generator[None, bool | None, bool | None]:
+        """Name the catalogues in folders such as `build`, which pytest skips without a word."""
+        ignored = yield
+        if ignored and any(map(collection_path.match, config.getini("norecursedirs"))):
+            with suppress(InputError):
+                found = yaml_files(collection_path, above=(collection_path.parent,))
+                for file in filter(looks_like_catalogue, found):
+                    _warn(f"{file} is not run, as its folder is in norecursedirs")
+        return ignored
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        """Show a skip at the case's line, and not at this plugin's."""
+        report = yield
+        if isinstance(item, VariantTest) and isinstance(report.longrepr, tuple):
+            report.longrepr = str(item.path), item.choice.case.place.line, report.longrepr[2]
+        return report
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         skipped = report.skipped and not hasattr(report, "wasxfail")
@@ -99,6 +122,10 @@ class Catalogues:
         return islice(items, self._places[test] + 1, None)
 
 
+def _warn(message: str) -> None:
+    warnings.warn(printable(message), stacklevel=1)
+
+
 def _assigned_by_xdist(config: pytest.Config) -> list[int]:
     """xdist has no hook for a worker's queue. If it cannot be read, variants run one by one."""
     plugins: list[Any] = list(config.pluginmanager.get_plugins())
@@ -123,6 +150,8 @@ class Catalogue(pytest.File):
                 choice.variant()
         except InputError as error:
             raise self.CollectError(printable(str(error))) from None
+        for note in selection.notes:
+            _warn(note)
         for choice in selection.choices:
             name = one_line(choice.id.partition("/")[2])
             yield VariantTest.from_parent(self, name=name, choice=choice, plugin=self.plugin)
@@ -150,7 +179,7 @@ class VariantTest(pytest.Item):
         if result.status is Status.XFAIL:
             pytest.xfail(reason)
         if result.status is Status.SKIP and not self.plugin.given.kharness_fail_on_skip:
-            raise pytest.skip.Exception(reason, _use_item_location=True)
+            pytest.skip(reason)
         if result.status is not Status.PASS:
             pytest.fail(describe(result), pytrace=False)
 

@@ -6,11 +6,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kharness.core.errors import Place
+from kharness.tensors.allocation import Allocation, guarded_size
+from kharness.tensors.codec import Codec
 from kharness.tensors.dtypes import C_NAMES
 from kharness.tensors.layout import make_layout
 from kharness.tensors.patterns import generate, generator, patterns_for
 from kharness.tensors.poison import Fill, poison
 from kharness.tensors.spec import Generated, Tensor
+from kharness.tensors.view import View
 
 
 @st.composite
@@ -92,3 +95,20 @@ def test_poison_is_never_zero_and_differs_by_tensor_and_fill(dtype):
     values = [poison(dtype, fill, number) for fill in Fill for number in range(16)]
     assert len({value.tobytes() for value in values}) == len(values)
     assert all(value != 0 for value in values)
+
+
+def test_two_views_share_an_allocation_and_its_guards():
+    def view(dtype, offset):
+        layout = make_layout((2,), ((0, 1),), (), None)
+        return View(Tensor("t", dtype, "output", layout, Place("c")), allocation, offset)
+
+    memory = np.zeros(guarded_size(24), np.uint8)
+    allocation = Allocation(memory, 24, Codec("float32"))
+    floats, integers = view("float32", 0), view("int32", 12)
+    floats.write(floats.codec.encode(np.float32([1, 2])))
+    integers.write(integers.codec.encode(np.int32([3, 4])))
+    assert view("float32", 4).read().view(np.float32)[0] == 2
+    assert allocation.body.view(np.int32)[3:].tolist() == [3, 4, 0]
+    allocation.zones["after"].fill(np.uint32(7))
+    memory[allocation.start + 24] = 9
+    assert allocation.zones["after"].overwritten()[0].tolist() == [6]

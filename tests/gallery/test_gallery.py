@@ -10,6 +10,10 @@ from pathlib import Path
 import pytest
 import yaml
 
+from kharness import Kind
+from kharness.core.options import Options
+from kharness.devices.pipe import LOCAL_AGENT
+from kharness.report.json_file import result_to_json
 from support import kharness
 
 GALLERY = Path(__file__).parent
@@ -20,10 +24,7 @@ TAGS = {
     for case in catalogue["cases"]
 }
 OPTIONS = {"fatal": ("--timeout", "4"), "sanitize": ("--sanitize",)}
-KINDS = {
-    *("mismatch", "unwritten", "stray-write", "stray-read", "input-modified", "nondeterministic"),
-    *("build-error", "crash", "timeout", "race", "barrier-divergence", "uninitialised"),
-}
+KINDS = set(Kind) - {Kind.ERROR, Kind.INVALID_ACCESS}
 
 pytestmark = pytest.mark.needs("gl", "oclgrind")
 
@@ -91,6 +92,15 @@ def test_a_warm_cache_gives_the_same_verdicts(results, folder):
 def test_single_uncached_builds_give_the_same_verdicts(results, tmp_path):
     assert verdicts(run_gallery(tmp_path, "--no-batch", "--no-cache")) == verdicts(results)
     assert not any(tmp_path.rglob("*.bin"))
+
+
+def test_the_protocol_sent_through_a_pipe_gives_the_same_verdicts(results, project):
+    piped = []
+    for file in sorted(GALLERY.glob("*.yaml")):
+        timeout = 4 if file.stem == "fatal" else Options.timeout
+        sanitize = file.stem == "sanitize"
+        piped += project.results(file, agent=LOCAL_AGENT, timeout=timeout, sanitize=sanitize)
+    assert verdicts(map(result_to_json, piped)) == verdicts(results)
 
 
 @pytest.mark.parametrize(

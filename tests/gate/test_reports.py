@@ -17,7 +17,7 @@ from kharness.report.github import annotations
 
 pytestmark = pytest.mark.needs("gl")
 
-STORED = Path(__file__).with_name("results-v1.json")
+STORED = Path(__file__).parents[1] / "released" / "format1" / "results.json"
 NASTY = "<u>&amp;\"'</u> ]]> [bold]*a*|b\\|``` [l](u) %0A\x1b[31m\x00\ud800\r\n::error::x\n```\n# h"
 SHOWN = "<u>&amp;\"'</u> ]]> [bold]*a*|b\\|``` [l](u) %0A\\x1b[31m\\x00\\ud800\\r"
 
@@ -132,7 +132,7 @@ def test_results_survive_being_read_and_written(plain):
 
 
 def test_a_version_1_file_opens_for_ever(project, command):
-    """Never regenerate results-v1.json: it stands for the files that users have kept."""
+    """Never regenerate that file: it stands for the files that users have kept."""
     run = kharness.read_results(STORED)
     assert {result.id: result.status for result in run.results} == VERDICTS
     (finding,) = next(result for result in run.results if result.id == "k/wrong").findings

@@ -122,7 +122,7 @@ def test_compile_only_builds_and_never_says_pass(project, command):
 
 def test_changed_says_what_it_left_out_and_nothing_affected_is_a_success(project, command):
     fill(project, "wrong", "stored")
-    History(project.folder).commit("Start", {".gitignore": "r.*\n"})
+    History(project.folder).commit("Start", {".gitignore": "r.*\n", "refs/scale.py": "twice = abs"})
     done = command("run", "k.yaml", "--changed", "HEAD", *REPORTS)
     assert (done.exit_code, "nothing is affected" in done.output) == (0, True)
     assert project.json("r.json")["deselected"] == ["k/wrong", "k/stored"]

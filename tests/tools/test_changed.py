@@ -70,11 +70,37 @@ def test_selects_what_an_edit_reaches_committed_or_not(repo, files, expected):
     assert changed(repo, "HEAD~1") == expected
 
 
-def test_a_reference_that_opens_files_is_selected_by_any_change(repo):
-    repo.commit("read a table", {"refs/ref.py": "table = open('notes.txt').read()"})
-    assert changed(repo) == []
-    repo.write({"notes.txt": "1 2 3"})
+@pytest.mark.parametrize(
+    "python",
+    [
+        "table = open('ignored.txt').read()",
+        "import numpy as np\ntable = np.load('/elsewhere/table.npy')",
+        "from numpy import loadtxt as table",
+        "import numpy as np\nread = getattr(np, 'lo' + 'ad')",
+        "from scipy.io import loadmat",
+        "import sqlite3",
+        "from pack import opener",
+    ],
+)
+def test_a_reference_that_may_open_files_is_always_selected(repo, python):
+    files = {"refs/ref.py": python, "refs/pack/opener.py": "import io", ".gitignore": "ignored.txt"}
+    repo.commit("read a table", files)
     assert changed(repo) == ["python"]
+
+
+def test_line_ends_that_git_converts_are_no_change(repo):
+    repo.commit("convert", {".gitattributes": "*.cl text eol=crlf\n"})
+    source = repo.folder / "other.cl"
+    source.write_bytes(source.read_bytes().replace(b"\n", b"\r\n"))
+    assert changed(repo) == []
+    source.write_bytes(source.read_bytes() + b"// edited\r\n")
+    assert changed(repo) == DATA[1:]
+
+
+def test_line_ends_that_git_leaves_alone_are_a_change(repo):
+    source = repo.folder / "other.cl"
+    source.write_bytes(source.read_bytes().replace(b"\n", b"\r\n"))
+    assert changed(repo) == DATA[1:]
 
 
 def test_a_link_that_leads_elsewhere_is_a_change(repo):

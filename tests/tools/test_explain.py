@@ -3,8 +3,7 @@ import pytest
 
 from history import CATALOGUE, kernel
 from kharness.core.options import Options
-from kharness.report.error_map import map_lines
-from kharness.report.error_marks import error_map
+from kharness.report.error_map import error_map, map_lines
 from kharness.tools.explain.explanation import Effect, explain, first_failing
 
 
@@ -59,7 +58,7 @@ def test_a_broken_build_is_not_run_again(project):
 def test_of_passing_variants_the_first_is_explained(project):
     project.write("k.cl", kernel())
     project.write("c.yaml", CATALOGUE.replace("N: 5", "N: [3, 4, 5]"))
-    assert first_failing(project.variants("c.yaml"), project.runner, Options()) == 0
+    assert first_failing(project.variants("c.yaml"), project.runner, Options()) == (0, None)
 
 
 @pytest.mark.parametrize("shape", [(1,), (1000,), (3, 40, 1000), (2, 2, 3, 3)])

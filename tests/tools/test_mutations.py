@@ -2,8 +2,10 @@
 
 import pytest
 
-from kharness.languages.files import Request, SourceFiles
+from kharness.languages.files import SourceFiles
+from kharness.languages.includes import Request
 from kharness.languages.liveness import live_lines
+from kharness.languages.opencl.language import OpenClC
 from kharness.languages.program import Define, Program
 from kharness.tools.mutate.mutants import mutants_of
 
@@ -11,7 +13,7 @@ from kharness.tools.mutate.mutants import mutants_of
 @pytest.fixture
 def unit(project):
     return lambda text, name="k.cl", **request: SourceFiles().unit(
-        Request(project.write(name, text), **request)
+        Request(project.write(name, text), **request), {}
     )
 
 
@@ -107,6 +109,6 @@ LIVE = """
 def test_live_lines_follow_conditions_macros_and_calls(project, unit, entry, wide, lines, header):
     project.write("helpers.h", "int pick0(void) { return 0; }\nint pick1(void) { return 1; }\n")
     defines = (Define("WIDE", wide, None), Define("OUTER", "5", None))
-    live = live_lines(Program(unit(LIVE), defines), entry, {})
+    live = live_lines(Program(OpenClC(), unit(LIVE), defines), entry, {})
     assert {p.line for p in live if p.file.endswith("k.cl")} == lines
     assert {p.line for p in live if p.file.endswith("helpers.h")} == header

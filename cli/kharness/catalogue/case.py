@@ -9,16 +9,19 @@ from pathlib import Path
 from typing import Any
 
 from kharness.catalogue.expressions import spell
+from kharness.catalogue.ignored import ignored_keys
 from kharness.catalogue.schema import CaseModel, RangeModel, StageModel, XfailModel
 from kharness.catalogue.scope import Locate, Scope
 from kharness.catalogue.settings import setting
 from kharness.catalogue.stages import StageResolver
 from kharness.catalogue.tensors import TensorResolver
-from kharness.catalogue.values import View
+from kharness.catalogue.values import TensorSlice
 from kharness.catalogue.variant import Params, Stage, Variant, Xfail
 from kharness.core.errors import InputError, Place, shown
 from kharness.core.limits import Limit
 from kharness.languages.files import SourceFiles
+from kharness.languages.language import Language
+from kharness.languages.registry import LANGUAGES
 from kharness.tensors.spec import Python
 
 
@@ -49,6 +52,16 @@ class Case:
     @cached_property
     def place(self) -> Place:
         return self.locate(())
+
+    @property
+    def language(self) -> Language:
+        return LANGUAGES[self.model.backend or ""]
+
+    @cached_property
+    def warnings(self) -> tuple[str, ...]:
+        return tuple(
+            dict.fromkeys(ignored_keys(self.model, self.stages, self.locate, self.language))
+        )
 
     @cached_property
     def parameters(self) -> list[str]:
@@ -109,11 +122,11 @@ class Case:
             pending[name] = partial(self._view, name, scope, dense)
         return scope
 
-    def _view(self, name: str, scope: Scope, dense: bool) -> View | None:
+    def _view(self, name: str, scope: Scope, dense: bool) -> TensorSlice | None:
         model = self.model.tensors[name]
         if not scope.flag(model.when, ("tensors", name, "when")):
             return None
-        return View(TensorResolver(name, model, scope, self.path.parent).resolve(dense))
+        return TensorSlice(TensorResolver(name, model, scope, self.path.parent).resolve(dense))
 
     def _variant(self, params: Params, scope: Scope) -> Variant:
         model = self.model
@@ -143,6 +156,7 @@ class Case:
             xfail=tuple(self._xfails(scope)),
             deterministic=scope.flag(model.deterministic, ("deterministic",)),
             selectors=(self.place.file, "-k", variant_id, *self._selectors(params)),
+            warnings=self.warnings,
         )
 
     def _stages(self, scope: Scope) -> tuple[Stage, ...]:
@@ -150,9 +164,7 @@ class Case:
         for model, locate in self.stages:
             own = Scope(scope.known, {}, locate)
             if own.flag(model.when, ("when",)):
-                resolvers.append(
-                    StageResolver(model, own, self.path.parent, self.model.backend or "")
-                )
+                resolvers.append(StageResolver(model, own, self.path.parent, self.language))
         if not resolvers:
             raise scope.error("every stage's 'when' is false", ("stages",))
         sources = self._replaced([resolver.source() for resolver in resolvers])

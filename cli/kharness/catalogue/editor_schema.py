@@ -36,6 +36,7 @@ def _removable(field: dict[str, Any], optional: bool) -> dict[str, Any]:
     for choice in choices:
         if isinstance(entry := choice.get("additionalProperties"), dict):
             choice["additionalProperties"] = _removable(entry, True)
-    choices += [_NULL] * (optional and _NULL not in choices)
+    if optional and _NULL not in choices:
+        choices.append(_NULL)
     notes = {key: field[key] for key in _NOTES if field.get(key) is not None}
     return notes | ({"anyOf": choices} if len(choices) > 1 else choices[0])

@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import simpleeval
 
-from kharness.catalogue.values import LocalMemory, Sampler, View
+from kharness.catalogue.values import TensorSlice, sampler
 from kharness.core.errors import InputError, suggestion
 from kharness.core.limits import Limit
+from kharness.devices.protocol import LocalMemory
 from kharness.tensors.dtypes import C_NAMES, canonical
 
 CONSTANTS = {"true": True, "false": False, "null": None, "inf": math.inf, "nan": math.nan}
@@ -81,7 +82,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{f.__name__: f for f in (min, max, abs, sum, len, all, any, round, int, float, str, bool)},
     "range": _range,
     "local": lambda count, dtype="uint8": LocalMemory(operator.index(count) * _sizeof(dtype)),
-    "sampler": Sampler,
+    "sampler": sampler,
 }
 _OPERATORS = simpleeval.DEFAULT_OPERATORS | {
     ast.Mult: _multiply,
@@ -90,7 +91,7 @@ _OPERATORS = simpleeval.DEFAULT_OPERATORS | {
     ast.Mod: _modulo,
 }
 _ATTRIBUTES = {
-    View: {*View.ATTRIBUTES, "step"},
+    TensorSlice: {*TensorSlice.ATTRIBUTES, "step"},
     str: {"upper", "lower", "startswith", "endswith"},
     list: {"index"},
     tuple: {"index"},
@@ -144,7 +145,11 @@ def evaluate(text: str, names: Mapping[str, Any]) -> Any:
     try:
         result = evaluator.eval(text, tree)
     except simpleeval.FeatureNotAvailable as error:
-        hint = f"; a tensor offers {', '.join(View.ATTRIBUTES)}" if "View" in str(error) else ""
+        hint = (
+            f"; a tensor offers {', '.join(TensorSlice.ATTRIBUTES)}"
+            if "TensorSlice" in str(error)
+            else ""
+        )
         raise InputError(f"'{text}' uses something that expressions lack{hint}") from None
     except (simpleeval.InvalidExpression, ArithmeticError, LookupError, TypeError) as error:
         raise InputError(f"cannot evaluate '{text}': {error}") from None

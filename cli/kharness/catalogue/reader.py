@@ -23,6 +23,7 @@ from kharness.catalogue.scope import Locate
 from kharness.catalogue.validation import merge, validate
 from kharness.core.errors import InputError, Place, shown, suggestion
 from kharness.languages.files import SourceFiles
+from kharness.languages.registry import LANGUAGES
 
 _STAGE_KEYS = {field.alias or name for name, field in LaunchModel.model_fields.items()} - {"name"}
 
@@ -107,9 +108,7 @@ def _require(model: object, keys: tuple[str, ...], owner: str, place: Place) -> 
 
 def _check_stage(stage: StageModel, case: CaseModel, locate: Locate) -> None:
     owner = f"'{stage.name or case.name}'"
-    _require(
-        stage, ("source",) if case.backend == "gl" else ("source", "kernel"), owner, locate(())
-    )
+    _require(stage, LANGUAGES[case.backend or ""].required_keys, owner, locate(()))
     if (stage.global_size is None) == (stage.groups is None):
         raise InputError(f"{owner} needs one launch size: 'global' or 'groups'", locate(()))
 

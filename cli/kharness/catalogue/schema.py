@@ -4,6 +4,8 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+from kharness.languages.registry import Backend
+
 FORMAT_VERSION = 1
 
 T = TypeVar("T")
@@ -113,7 +115,7 @@ class StageModel(LaunchModel):
 class CaseModel(LaunchModel):
     description: Text | None = key("Free text")
     tags: Several[Text] = key("Words that --tag selects", [])
-    backend: Literal["opencl", "gl"] | None = key("The API that runs the kernel")
+    backend: Backend | None = key("The API that runs the kernel")
     params: dict[str, RangeModel | list[Any] | Expression | None] = key("A list is a sweep", {})
     sets: list[dict[str, RangeModel | list[Any] | Expression | None]] = key(
         "Explicit combinations of parameters", []

@@ -6,13 +6,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from kharness.catalogue.case import Case
+from kharness.catalogue.discovery import find_catalogues
 from kharness.catalogue.reader import read_catalogue
 from kharness.catalogue.variant import Params, Variant
-from kharness.core.errors import InputError, Place, shown, suggestion
+from kharness.core.errors import InputError, shown, suggestion
 from kharness.languages.files import SourceFiles
-
-_PACKAGE = Path(__file__).resolve().parents[1]
-BUNDLED_PREFIX = "bundled:"
 
 
 @dataclass(frozen=True)
@@ -45,53 +43,23 @@ class Selection:
     choices: list[Choice]
     left_out: int = 0
     """Variants that broke a `where` condition."""
+    notes: tuple[str, ...] = ()
+    """The cases and catalogues that have nothing to run, in words."""
+    catalogues: tuple[Path, ...] = ()
 
     @property
     def cases(self) -> list[Case]:
         return list(dict.fromkeys(choice.case for choice in self.choices))
 
 
-def bundled_cases() -> Path:
-    """The folder of catalogues that ship with kharness, installed or in a checkout."""
-    installed = _PACKAGE / "bundled" / "cases"
-    return installed if installed.is_dir() else _PACKAGE.parents[1] / "cases"
-
-
-def find_catalogues(paths: Iterable[str | Path]) -> list[Path]:
-    found: dict[Path, Path] = {}
-    for given in map(str, paths):
-        path = Path(given)
-        if given.startswith(BUNDLED_PREFIX):
-            name = given.removeprefix(BUNDLED_PREFIX).removesuffix(".yaml")
-            path = bundled_cases() / (f"{name}.yaml" if name else "")
-        if not path.exists():
-            bundled = [file.stem for file in bundled_cases().glob("*.yaml")]
-            hint = f"; the bundled one is '{BUNDLED_PREFIX}{path.stem}'" * (path.stem in bundled)
-            raise InputError(f"no such file or folder{hint}", Place(given))
-        files = _below(path) if path.is_dir() else [path]
-        if not files:
-            raise InputError("the folder holds no .yaml or .yml file", Place(given))
-        found.update({file.resolve(): file for file in files})
-    return list(found.values())
-
-
-def _below(folder: Path) -> list[Path]:
-    return sorted(
-        file
-        for file in folder.rglob("*")
-        if file.suffix.lower() in (".yaml", ".yml")
-        and not any(part.startswith(".") for part in file.relative_to(folder).parts)
-    )
-
-
-def load_cases(query: Query, files: SourceFiles | None = None) -> list[Case]:
-    """The cases of the query's catalogues, with its tags, settings and source applied."""
-    files = files or SourceFiles()
+def _cases(paths: Iterable[Path], query: Query) -> list[Case]:
+    """The cases of the catalogues, with the query's tags, settings and source applied."""
+    files = SourceFiles()
     source = query.source and query.source.resolve()
     if source and files.read(source) is None:
         raise InputError(f"--source: '{shown(source)}' does not exist")
     cases: dict[str, Case] = {}
-    for path in find_catalogues(query.paths):
+    for path in paths:
         for case in read_catalogue(path, files):
             if twin := cases.get(case.id):
                 message = f"'{case.id}' is also the id of the case at {twin.place}; rename one"
@@ -105,9 +73,10 @@ def load_cases(query: Query, files: SourceFiles | None = None) -> list[Case]:
     return [c for c in cases.values() if not query.tags or set(query.tags) & set(c.model.tags)]
 
 
-def select(query: Query, files: SourceFiles | None = None) -> Selection:
+def select(query: Query) -> Selection:
     """Expand and filter the sweeps. Selecting nothing is an error."""
-    swept = [Choice(case, params) for case in load_cases(query, files) for params in case.sweep()]
+    paths, hidden = find_catalogues(query.paths)
+    swept = [Choice(case, params) for case in _cases(paths, query) for params in case.sweep()]
     if query.patterns:
         ids = [choice.id for choice in swept]
         tests = {pattern: _matcher(pattern, ids) for pattern in query.patterns}
@@ -121,7 +90,13 @@ def select(query: Query, files: SourceFiles | None = None) -> Selection:
     if not choices:
         cause = "every variant breaks a 'where' condition" if swept else "no case has that --tag"
         raise InputError(f"nothing is selected: {cause}", swept[0].case.place if swept else None)
-    return Selection(choices, len(swept) - len(choices))
+    running = {choice.case for choice in choices}
+    emptied = dict.fromkeys(choice.case for choice in swept if choice.case not in running)
+    notes = [
+        f"{case.place}: {case.id} is not run: 'where' leaves it no variant" for case in emptied
+    ]
+    notes += [f"{file} is not run, as it is hidden; name it to run it" for file in hidden]
+    return Selection(choices, len(swept) - len(choices), tuple(notes), tuple(paths))
 
 
 def _matcher(pattern: str, ids: list[str]) -> Callable[[str], object]:

@@ -13,17 +13,18 @@ from kharness.catalogue.schema import StageModel
 from kharness.catalogue.scope import Scope
 from kharness.catalogue.variant import Launch, Stage
 from kharness.core.limits import Limit
-from kharness.languages.entries import isolated
-from kharness.languages.files import Request, SourceFiles
-from kharness.languages.program import Define, Program
+from kharness.languages.files import SourceFiles
+from kharness.languages.includes import Request
+from kharness.languages.language import Language, LaunchSize
+from kharness.languages.program import Define, Program, host_macros
 from kharness.tensors.layout import Shape
 
 _MACRO_HEAD = re.compile(r"[A-Za-z_]\w*(\([\w\s,.]*\))?")
 
 
 class StageResolver:
-    def __init__(self, model: StageModel, scope: Scope, folder: Path, backend: str) -> None:
-        self.model, self.scope, self.folder, self.backend = model, scope, folder, backend
+    def __init__(self, model: StageModel, scope: Scope, folder: Path, language: Language) -> None:
+        self.model, self.scope, self.folder, self.language = model, scope, folder, language
 
     def source(self) -> Path:
         return _resolved(self.folder, self.scope.text(self.model.source or "", ("source",)))
@@ -31,12 +32,17 @@ class StageResolver:
     def resolve(self, source: Path, files: SourceFiles) -> Stage:
         model, scope = self.model, self.scope
         signature = model.signature
-        kernel = scope.text(model.kernel or "", ("kernel",)) if self.backend != "gl" else "main"
+        kernel = self.language.entry(scope.text(model.kernel or "", ("kernel",)))
+        program = self._program(source, files, kernel)
+        launches = self._launches()
+        for launch in launches:
+            if problem := self.language.size_problem(launch.size, program):
+                raise scope.error(problem[1], problem[:1])
         return Stage(
             name=model.name,
-            program=self._program(source, files, kernel),
+            program=program,
             kernel=kernel,
-            launches=self._launches(),
+            launches=launches,
             convention=model.convention,
             types={name: scope.text(text, ("types", name)) for name, text in model.types.items()},
             signature=None if signature is None else tuple(self._texts(signature, "signature")),
@@ -58,14 +64,12 @@ class StageResolver:
             symbol=model.symbol and scope.text(model.symbol, ("symbol",)),
             prelude="\n".join(self._texts(model.prelude, "prelude")),
             prelude_place=scope.locate(("prelude",)),
-            headers=tuple((d.head, d.value) for d in defines if d.value.startswith(('"', "<"))),
         )
-        unit = scope.at(("source",), files.unit, request)
+        macros = host_macros(defines, options)
+        unit = scope.at(("source",), files.unit, request, macros)
         if scope.flag(model.isolate, ("isolate",)):
-            unit = isolated(unit, kernel)
-        if self.backend != "gl":
-            return Program(unit, defines, options)
-        return Program(unit, defines, (), unit.version or scope.text(model.glsl, ("glsl",)))
+            unit = self.language.isolated(unit, kernel, macros)
+        return self.language.program(unit, defines, options, scope.text(model.glsl, ("glsl",)))
 
     def _options(self) -> tuple[list[str], tuple[str, ...]]:
         """Include folders, with those that -I names, and the other build options."""
@@ -110,22 +114,15 @@ class StageResolver:
     def _launch(self, indices: dict[str, int]) -> Launch:
         model = self.model
         scope = Scope(self.scope.known | indices, {}, self.scope.locate) if indices else self.scope
-        launch = Launch(
-            args=indices | _flattened(scope.value(model.args, ("args",))),
-            global_size=_size(scope, model.global_size, "global"),
-            local=_size(scope, model.local, "local"),
+        args = indices | _flattened(scope.value(model.args, ("args",)))
+        size = LaunchSize(
+            work_items=_size(scope, model.global_size, "global"),
             groups=_size(scope, model.groups, "groups"),
+            local=_size(scope, model.local, "local"),
         )
-        size = launch.global_size or launch.groups
-        if size is None:
+        if not (size.work_items or size.groups):
             raise scope.error("the launch size is null", ("global",))
-        if self.backend == "gl":
-            return launch
-        if launch.groups and not launch.local:
-            raise scope.error("'groups' needs 'local' on OpenCL", ("groups",))
-        if launch.local and len(launch.local) != len(size):
-            raise scope.error(f"'local' needs {len(size)} sizes, as the launch has", ("local",))
-        return launch
+        return Launch(args, size)
 
 
 def _size(scope: Scope, raw: Any, key: str) -> Shape | None:

@@ -11,7 +11,8 @@ from kharness.core.errors import shown, suggestion
 from kharness.core.limits import Limit
 from kharness.tensors.dtypes import canonical, convert, is_float
 from kharness.tensors.layout import Layout, Padding, make_layout
-from kharness.tensors.spec import IMAGE_RANKS, Content, Data, Generated, Python, Tensor, Tolerance
+from kharness.tensors.poison import Content
+from kharness.tensors.spec import IMAGE_RANKS, Data, Generated, Python, Tensor, Tolerance
 
 _STORAGES = ("buffer", *IMAGE_RANKS)
 

@@ -4,31 +4,24 @@ from dataclasses import dataclass, replace
 from math import prod
 
 from kharness.core.errors import InputError
+from kharness.devices.protocol import Sampler
 from kharness.tensors.layout import Shape
 from kharness.tensors.spec import Tensor
 
 AXIS_LETTERS = "xyzw"
 
 
-@dataclass(frozen=True)
-class LocalMemory:
-    nbytes: int
-
-
-@dataclass(frozen=True)
-class Sampler:
-    address: str = "clamp_to_edge"
-    filter: str = "nearest"
-    normalized: bool = False
-
-    def __post_init__(self) -> None:
-        modes = ("none", "clamp", "clamp_to_edge", "repeat", "mirrored_repeat")
-        if self.address not in modes or self.filter not in ("nearest", "linear"):
-            raise InputError(f"a sampler's address is one of {modes}, its filter nearest or linear")
+def sampler(
+    address: str = "clamp_to_edge", filter: str = "nearest", normalized: bool = False
+) -> Sampler:
+    modes = ("none", "clamp", "clamp_to_edge", "repeat", "mirrored_repeat")
+    if address not in modes or filter not in ("nearest", "linear"):
+        raise InputError(f"a sampler's address is one of {modes}, its filter nearest or linear")
+    return Sampler(address, filter, bool(normalized))
 
 
 @dataclass(frozen=True, repr=False)
-class View:
+class TensorSlice:
     """A tensor as expressions see it, perhaps with its outer axes indexed away."""
 
     tensor: Tensor
@@ -73,10 +66,10 @@ class View:
     def extent(self) -> Shape:
         return self.tensor.extent
 
-    def step(self, x: int = 1, y: int = 1, z: int = 1, w: int = 1) -> "View":
+    def step(self, x: int = 1, y: int = 1, z: int = 1, w: int = 1) -> "TensorSlice":
         return replace(self, steps=(x, y, z, w))
 
-    def __getitem__(self, index: int) -> "View":
+    def __getitem__(self, index: int) -> "TensorSlice":
         if not self.shape or self.stride[0] is None:
             raise InputError(f"{self} has no outer axis with a stride to index")
         if not isinstance(index, int) or not 0 <= index < self.shape[0]:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from kharness.core.errors import Place
+from kharness.core.errors import InputError, Place
+from kharness.languages.language import LaunchSize
 from kharness.languages.program import Program
-from kharness.tensors.layout import Shape
 from kharness.tensors.spec import Python, Tensor
 
 Params = Mapping[str, Any]
@@ -15,13 +15,9 @@ Params = Mapping[str, Any]
 
 @dataclass(frozen=True)
 class Launch:
-    """One dispatch. Exactly one of `global_size` and `groups` is given."""
-
     args: Mapping[str, Any]
     """The values of `args` and of the `repeat` indices."""
-    global_size: Shape | None
-    local: Shape | None
-    groups: Shape | None
+    size: LaunchSize
 
 
 @dataclass(frozen=True)
@@ -37,6 +33,10 @@ class Stage:
     """The launch size in the catalogue."""
     arg_places: Mapping[str, Place]
     """Each entry of `args` in the catalogue; the key "" is `args` itself."""
+
+    @property
+    def title(self) -> str:
+        return self.program.language.title(self.program, self.kernel)
 
 
 @dataclass(frozen=True)
@@ -69,8 +69,19 @@ class Variant:
     deterministic: bool = True
     selectors: tuple[str, ...] = ()
     """Arguments of `kharness run` that select this variant again."""
+    warnings: tuple[str, ...] = ()
 
     @property
     def sources(self) -> dict[Path, str]:
         """Every source file and header, with its SHA-256."""
         return {p: h for stage in self.stages for p, h in stage.program.unit.hashes.items()}
+
+    @property
+    def judged(self) -> list[str]:
+        """Outputs, and the scratch tensors that have an `expect`."""
+        return [name for name, t in self.tensors.items() if t.is_output or name in self.expect]
+
+    def require_judged(self) -> None:
+        if not self.judged:
+            message = f"nothing is judged in {self.id}: the 'when' of every output is false"
+            raise InputError(message, self.place)

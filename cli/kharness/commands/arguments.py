@@ -1,19 +1,20 @@
 """The options that commands share, gathered into the values that the library takes."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import wraps
 from pathlib import Path
 from typing import Any
 
 import click
 
-from kharness.catalogue.selection import Query
+from kharness.catalogue.selection import Query, Selection, require_references, select
 from kharness.catalogue.settings import parse_setting
-from kharness.core.errors import InputError, Place
-from kharness.core.files import write_atomically
+from kharness.commands.outputs import existing, inputs_of, refuse_inputs, refuse_report
 from kharness.core.options import Options
 from kharness.execution.pool import Pool
 from kharness.execution.runner import Runner, core_count
+from kharness.report.text import printable
 
 Command = Callable[..., Any]
 FILE = click.Path(dir_okay=False, path_type=Path)
@@ -66,7 +67,7 @@ def selecting(command: Command, with_source: bool = True) -> Command:
             multiple=True,
             help="Replace a parameter's values.",
         ),
-        *[_source_option] * with_source,
+        *([_source_option] if with_source else []),
     )
 
 
@@ -121,8 +122,17 @@ def running(command: Command) -> Command:
     )
 
 
-def save(path: Path, content: bytes) -> None:
-    try:
-        write_atomically(path, content)
-    except OSError as error:
-        raise InputError(f"cannot write: {error.strerror}", Place(str(path))) from None
+def selected(query: Query, report: Path | None = None, needs_references: bool = True) -> Selection:
+    """The selection, with its notes printed. `report` is a file that the command will write."""
+    selection = select(query)
+    if needs_references:
+        require_references(selection.cases)
+    for note in selection.notes:
+        click.echo(printable(f"warning: {note}"), err=True)
+    if replaced := existing([report]):
+        sources = click.get_current_context().params.get("sources", ())
+        others = (select(replace(query, source=source)) for source in sources)
+        for one in (selection, *others):
+            refuse_inputs(replaced, inputs_of(one))
+        refuse_report(replaced[0])
+    return selection

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import click
 
-from kharness.catalogue.selection import Query, require_references, select
-from kharness.commands.arguments import Command, json_option, save
+from kharness.catalogue.selection import Query
+from kharness.commands.arguments import Command, json_option, selected
+from kharness.commands.outputs import save
 from kharness.commands.sides import contrasting, reword
 from kharness.core.errors import InputError
 from kharness.core.options import Options
@@ -65,8 +66,7 @@ def command(
         raise InputError("--max-slowdown must be a percentage, 0 or more")
     if max_slowdown is not None and not contrast.is_pair:
         raise InputError("--max-slowdown needs two sides; give --rev, or --source twice")
-    selection = select(query)
-    require_references(selection.cases)
+    selection = selected(query, json_file)
     sides, console = sides_of(selection.choices, options, contrast), make_console()
     with progress(console, len(selection.choices)) as advance:
         found = bench(sides, runner, Schedule(**counts), lambda one: advance(not one.rounds))

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import click
 
-from kharness.catalogue.selection import Query, require_references, select
-from kharness.commands.arguments import json_option, running, save, selecting
+from kharness.catalogue.selection import Query
+from kharness.commands.arguments import json_option, running, selected, selecting
+from kharness.commands.outputs import save
 from kharness.core.options import Options
 from kharness.core.results import Exit
 from kharness.execution.runner import Runner
@@ -36,8 +37,7 @@ def command(
     Example:
       kharness bisect cases/pool.yaml --good v1.2 --bad HEAD
     """
-    selection = select(query)
-    require_references(selection.cases)
+    selection = selected(query, json_file)
     console = make_console()
     try:
         found = Bisector(selection, runner, options, partial(print_step, console)).bisect(good, bad)

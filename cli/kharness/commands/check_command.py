@@ -2,8 +2,9 @@
 
 import click
 
-from kharness.catalogue.selection import Query, require_references, select
-from kharness.commands.arguments import selecting
+from kharness.catalogue.selection import Query
+from kharness.commands.arguments import selected, selecting
+from kharness.report.text import printable
 
 
 @click.command("check")
@@ -17,10 +18,11 @@ def command(query: Query) -> None:
     Example:
       kharness check cases/
     """
-    selection = select(query)
-    require_references(selection.cases)
+    selection = selected(query)
     for choice in selection.choices:
-        choice.variant()
+        choice.variant().require_judged()
+    for warning in dict.fromkeys(text for case in selection.cases for text in case.warnings):
+        click.echo(printable(f"warning: {warning}"), err=True)
     click.echo(
         f"ok: {len(selection.cases)} cases, {len(selection.choices)} variants, "
         f"{selection.left_out} left out by 'where'"

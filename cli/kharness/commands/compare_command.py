@@ -4,8 +4,9 @@ from pathlib import Path
 
 import click
 
-from kharness.catalogue.selection import Query, select
-from kharness.commands.arguments import json_option, save
+from kharness.catalogue.selection import Query
+from kharness.commands.arguments import json_option, selected
+from kharness.commands.outputs import save
 from kharness.commands.sides import contrasting, reword
 from kharness.core.errors import InputError
 from kharness.core.options import Options
@@ -45,7 +46,7 @@ def command(
         raise InputError("nothing to compare; give --device twice, or --source, or --rev")
     if options.sanitize and len(contrast.devices) > 1:
         raise InputError("--sanitize runs on Oclgrind, so it cannot compare two devices")
-    choices = select(query).choices
+    choices = selected(query, json_file, needs_references=False).choices
     sides, console = sides_of(choices, options, contrast), make_console()
     with progress(console, len(choices)) as advance:
         found = compare(sides, runner, lambda pair: advance(pair.is_red))

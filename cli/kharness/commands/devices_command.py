@@ -4,7 +4,7 @@ import click
 
 from kharness.core.results import Exit
 from kharness.devices.protocol import choose
-from kharness.devices.registry import BACKENDS
+from kharness.devices.registry import APIS, SANITIZERS
 from kharness.execution.pool import devices_of
 from kharness.report.terminal import make_console, say
 
@@ -18,14 +18,15 @@ def command() -> None:
       kharness devices
     """
     console = make_console()
-    found = devices_of(BACKENDS)
+    found = devices_of(APIS)
     for backend, devices in found.items():
         if isinstance(devices, str):
             say(console, f"{backend}: unusable: {devices}", "yellow")
             continue
         for device in devices:
-            role = "for --sanitize" if backend == "oclgrind" else "default"
-            marks = ["GPU" if device.is_gpu else "CPU"] + [role] * (device == choose(devices, ()))
+            marks = ["GPU" if device.is_gpu else "CPU"]
+            if device == choose(devices, ()):
+                marks.append("for --sanitize" if backend in SANITIZERS.values() else "default")
             say(console, f"{device.id:<11}{device.name}  [{', '.join(marks)}]")
             say(console, f"{'':<11}{device.driver}", "dim")
     raise SystemExit(

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import click
 
-from kharness.catalogue.selection import Query, require_references, select
-from kharness.commands.arguments import json_option, running, save, selecting
+from kharness.catalogue.selection import Query
+from kharness.commands.arguments import json_option, running, selected, selecting
+from kharness.commands.outputs import inputs_of, refuse_inputs, save
 from kharness.core.options import Options
 from kharness.core.results import Run, Status
 from kharness.execution.runner import Runner
@@ -50,13 +51,13 @@ def command(
     Example:
       kharness explain cases/pool.yaml -k 'pool/max[W=7]' --save repro
     """
-    selection, console = select(query), make_console()
-    require_references(selection.cases)
+    selection, console = selected(query, json_file), make_console()
     if folder:
         claim(folder, force)
     choices, commit = (selection.choices, None) if rev is None else at_revision(selection, rev)
-    choice = choices[first_failing([choice.variant() for choice in choices], runner, options)]
-    found = explain(choice.variant(), runner, options)
+    index, seen = first_failing([choice.variant() for choice in choices], runner, options)
+    choice = choices[index]
+    found = explain(choice.variant(), runner, options, seen)
     found = replace(found, result=at_commit(found.result, commit))
     print_explanation(console, found, listing)
     if len(choices) > 1:
@@ -67,7 +68,9 @@ def command(
     if folder and found.result.status is Status.ERROR:
         say(console, "nothing was saved: mend the error first", "yellow")
     elif folder:
-        for name, content in reproduction(choice, options.seed, found.pattern).items():
+        files = reproduction(choice, options.seed, found.pattern, found.result.half_precision)
+        refuse_inputs((folder / name for name in files), inputs_of(selection))
+        for name, content in files.items():
             save(folder / name, content)
         print_replay(console, folder, found.result, replay(folder, runner, options), options)
     raise SystemExit(exit_code)

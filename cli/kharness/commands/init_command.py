@@ -7,9 +7,11 @@ from pathlib import Path
 import click
 
 from kharness.catalogue.placeholders import PLACEHOLDER
-from kharness.commands.arguments import FILE, save
+from kharness.commands.arguments import FILE
+from kharness.commands.outputs import refuse_inputs, save
 from kharness.core.errors import InputError, Place
-from kharness.languages.files import Request
+from kharness.languages.files import SourceFiles
+from kharness.languages.includes import Request
 from kharness.report.text import printable
 
 _FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
@@ -45,15 +47,14 @@ def command(
     from kharness.tools.init.catalogue import draft_catalogue
 
     output = output or Path(f"{source.stem}.yaml")
-    if output.resolve() == source.resolve():
-        raise InputError("this is the source; name another file with -o", Place(str(output)))
     if str(output) != "-" and os.path.lexists(output) and not force:
         message = "exists; name another file with -o, or replace it with --force"
         raise InputError(message, Place(str(output)))
     defines = dict(map(_define, macros))
-    headers = tuple(item for item in defines.items() if item[1].startswith(('"', "<")))
-    request = Request(source.resolve(), folders, symbol, headers=headers)
-    text = draft_catalogue(request, defines, kernels, output.absolute().parent.resolve())
+    request = Request(source.resolve(), folders, symbol)
+    unit = SourceFiles().unit(request, defines)
+    refuse_inputs([output], unit.hashes)
+    text = draft_catalogue(request, unit, defines, kernels, output.absolute().parent.resolve())
     if str(output) == "-":
         click.echo(text, nl=False)
         return

@@ -2,8 +2,8 @@
 
 import click
 
-from kharness.catalogue.selection import Query, select
-from kharness.commands.arguments import selecting
+from kharness.catalogue.selection import Query
+from kharness.commands.arguments import selected, selecting
 from kharness.report.text import printable
 
 
@@ -16,7 +16,7 @@ def command(query: Query) -> None:
     Example:
       kharness list cases/ -k float16
     """
-    selection = select(query)
+    selection = selected(query, needs_references=False)
     click.echo(printable("\n".join(choice.id for choice in selection.choices)))
     click.echo(
         f"{len(selection.choices)} variants, {selection.left_out} left out by 'where'", err=True

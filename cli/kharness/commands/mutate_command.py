@@ -4,8 +4,9 @@ from pathlib import Path
 
 import click
 
-from kharness.catalogue.selection import Query, require_references, select
-from kharness.commands.arguments import json_option, running, save, selecting, time_option
+from kharness.catalogue.selection import Query
+from kharness.commands.arguments import json_option, running, selected, selecting, time_option
+from kharness.commands.outputs import save
 from kharness.core.options import Options
 from kharness.execution.runner import Runner
 from kharness.report.json_file import encode
@@ -55,8 +56,7 @@ def command(
       kharness mutate cases/pool.yaml --sample 100 --min-score 90
     """
     budget = Budget(sample, seconds, tuple(map(parse_lines, lines)))
-    selection = select(query)
-    require_references(selection.cases)
+    selection = selected(query, json_file)
     console = make_console()
     with progress(console, sample, "mutants") as advance:
 

@@ -1,21 +1,24 @@
 """The report and gate flags that `run` and `merge` share, and the delivery of the reports.
 
-Earlier reports are removed before anything can go wrong, so a report that exists is this run's.
+A report that exists is this run's, so earlier ones are removed first. A file that may be something
+else stays until the command knows its inputs, and that the file is none of them.
 """
 
 import os
+import re
 import signal
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import wraps
 from pathlib import Path
 from typing import Any
 
 import click
 
-from kharness.commands.arguments import FILE, Command, save
+from kharness.commands.arguments import FILE, Command
+from kharness.commands.outputs import existing, refuse_inputs, refuse_report, save
 from kharness.core.errors import InputError, Place
 from kharness.core.files import is_stream
 from kharness.core.results import Run
@@ -26,7 +29,13 @@ from kharness.report.gate import gate_remarks, one_line, verdict
 from kharness.report.terminal import make_console, print_run, say
 
 _MOST_IDS = 20
-_SOURCE_SUFFIXES = (".yaml", ".yml", ".cl", ".comp", ".glsl", ".h", ".cpp", ".py", ".npy")
+_SUFFIXES = {"json": ".json", "junit": ".xml", "markdown": ".md", "html": ".html"}
+# How each format begins, as this and earlier releases write it.
+_OWN_REPORT = re.compile(
+    rb'\{\s*"version": \d+,\s*"exit_code"|## kharness: |<\?xml[^>]*>\s*<testsuites name="kharness"'
+    rb"|\s*<!doctype html>.*<title>kharness",
+    re.DOTALL | re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -34,6 +43,16 @@ class Reports:
     files: Mapping[Format, Path]
     github: bool
     verbose: bool
+
+    def clear(self, inputs: Callable[[], Iterable[Path]]) -> None:
+        """Remove what is left in the reports' places, unless it is an input."""
+        if left := existing(self.files.values()):
+            refuse_inputs(left, inputs())
+            for path in left:
+                _remove(path)
+
+    def without(self, paths: Sequence[Path]) -> "Reports":
+        return replace(self, files={f: path for f, path in self.files.items() if path not in paths})
 
     def deliver(self, run: Run) -> None:
         """Files come first, as printing can end at a closed pipe."""
@@ -82,17 +101,33 @@ class ReportingCommand(click.Command):
         except click.UsageError:
             lenient = click.Context(self, resilient_parsing=True, ignore_unknown_options=True)
             super().parse_args(lenient, args)
-            _discard(lenient.params)
+            self._discard(lenient.params)
             raise
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            _discard(ctx.params)
+            self._discard(ctx.params)
             _require_usable(ctx.params)
             return super().invoke(ctx)
         except InputError:
-            _discard(ctx.params)
+            self._discard(ctx.params)
             raise
+
+    def may_be_input(self, format: Format, start: bytes) -> bool:
+        """Whether a file that begins so, where a report is to go, may be meant to be read."""
+        return start.lstrip().startswith((b"{", b"[")) and not (
+            format == "json" and _OWN_REPORT.match(start)
+        )
+
+    def _discard(self, params: Mapping[str, Any]) -> None:
+        named = set(map(os.path.realpath, _named_inputs(params)))
+        for format, path in _targets(params):
+            with suppress(OSError, InputError), path.open("rb") as file:
+                start = file.read(1024)
+                is_report = path.suffix == _SUFFIXES[format] or _OWN_REPORT.match(start)
+                is_input = os.path.realpath(path) in named or self.may_be_input(format, start)
+                if is_report and not is_input:
+                    _remove(path)
 
 
 def reporting(command: Command) -> Command:
@@ -131,42 +166,40 @@ def reporting(command: Command) -> Command:
     return decorated
 
 
-def _targets(params: Mapping[str, Any]) -> Iterator[tuple[Format, Path, str | None]]:
-    """Each report that goes to an ordinary file, with the reason that it must not, if any."""
-    inputs = [params.get("baseline"), params.get("source"), *(params.get("paths") or ())]
-    read = {os.path.realpath(path) for path in inputs if isinstance(path, str | Path)}
+def _targets(params: Mapping[str, Any]) -> Iterator[tuple[Format, Path]]:
+    """Each report that goes to an ordinary file."""
     for format in FORMATS:
-        path = params.get(format)
-        if not isinstance(path, Path) or is_stream(path):
-            continue
-        if os.path.realpath(path) in read:
-            yield format, path, "it is also an input; name another file"
-        elif path.suffix.lower() in _SOURCE_SUFFIXES:
-            yield format, path, "it is named like a catalogue or a source; name the report's file"
-        else:
-            yield format, path, None
+        if isinstance(path := params.get(format), Path) and not is_stream(path):
+            yield format, path
 
 
-def _discard(params: Mapping[str, Any]) -> None:
-    for _, path, objection in _targets(params):
-        with suppress(OSError):
-            if not objection:
-                Path(os.path.realpath(path)).unlink()
+def _named_inputs(params: Mapping[str, Any]) -> list[Path]:
+    named = [params.get("baseline"), params.get("source"), *(params.get("paths") or ())]
+    return [Path(path) for path in named if isinstance(path, str | Path)]
+
+
+def _remove(path: Path) -> None:
+    try:
+        Path(os.path.realpath(path)).unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot write here: {error.strerror}", Place(str(path))) from None
 
 
 def _require_usable(params: Mapping[str, Any]) -> None:
     taken: dict[Path, Format] = {}
-    for format, path, objection in _targets(params):
-        real = Path(os.path.realpath(path))
+    for format, path in _targets(params):
+        refuse_inputs([path], _named_inputs(params))
+        refuse_report(path)
+        real, objection = Path(os.path.realpath(path)), None
         if (other := taken.setdefault(real, format)) != format:
             objection = f"--{other} names it too"
-        if not objection:
-            try:
-                real.unlink(missing_ok=True)
-                real.parent.mkdir(parents=True, exist_ok=True)
-                tempfile.TemporaryFile(dir=real.parent).close()
-            except OSError as error:
-                objection = error.strerror
+        try:
+            with suppress(FileNotFoundError):
+                real.stat()  # for what is wrong with the path itself
+            real.parent.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=real.parent).close()
+        except OSError as error:
+            objection = error.strerror
         if objection:
             raise InputError(f"--{format} cannot write here: {objection}", Place(str(path)))
 

@@ -10,6 +10,7 @@ import click
 
 from kharness.catalogue.selection import Query, Selection, require_references, select
 from kharness.commands.arguments import running, selecting
+from kharness.commands.outputs import existing, inputs_of
 from kharness.commands.reporting import ReportingCommand, Reports, reporting
 from kharness.core.errors import InputError
 from kharness.core.options import Options
@@ -61,8 +62,9 @@ def command(
     if "html" in reports.files:
         options = replace(options, evidence="failures")
     try:
-        run = _Gate(**gate).run(query, options, runner)
+        run = _Gate(**gate).run(query, options, runner, reports)
     except KeyboardInterrupt:  # before the first variant
+        reports = reports.without(existing(reports.files.values()))  # those may yet be inputs
         run = Run((), 0, seed=options.seed, interrupted=True)
     reports.deliver(run)
     raise SystemExit(run.exit_code)
@@ -80,8 +82,9 @@ class _Gate:
     baseline: Baseline | None
     fail_on_skip: bool
 
-    def run(self, query: Query, options: Options, local: Runner) -> Run:
+    def run(self, query: Query, options: Options, local: Runner, reports: Reports) -> Run:
         selection = select(query)
+        reports.clear(lambda: inputs_of(selection))
         if not options.compile_only:
             require_references(selection.cases)
         narrowing = self._narrowed(selection, options)

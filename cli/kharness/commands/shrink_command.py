@@ -4,8 +4,9 @@ from pathlib import Path
 
 import click
 
-from kharness.catalogue.selection import Query, require_references, select
-from kharness.commands.arguments import json_option, running, save, selecting, time_option
+from kharness.catalogue.selection import Query
+from kharness.commands.arguments import json_option, running, selected, selecting, time_option
+from kharness.commands.outputs import save
 from kharness.core.options import Options
 from kharness.execution.runner import Runner
 from kharness.report.json_file import encode
@@ -44,8 +45,7 @@ def command(
     Example:
       kharness shrink cases/pool.yaml --set W=57 --set H=33
     """
-    selection = select(query)
-    require_references(selection.cases)
+    selection = selected(query, json_file)
     console = make_console()
     with progress(console, None) as advance:
         effort = Effort(count, seconds)

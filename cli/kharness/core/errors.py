@@ -1,6 +1,9 @@
 """Bad input, and where it is. A wrong kernel is a result, never an exception."""
 
+import signal
+import subprocess
 from collections.abc import Iterable
+from contextlib import suppress
 from difflib import get_close_matches
 from pathlib import Path
 from typing import NamedTuple
@@ -41,3 +44,13 @@ def shown(path: Path) -> str:
     """A path as reports print it: relative when it is below the working directory."""
     path, here = path.resolve(), Path.cwd()
     return str(path.relative_to(here) if path.is_relative_to(here) else path)
+
+
+def cause_of_exit(process: subprocess.Popen[bytes]) -> str:
+    """Why a process that has closed its connection is gone."""
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(5)
+    code = process.returncode
+    if code is not None and -code in list(signal.Signals):
+        return f"{signal.Signals(-code).name} ({signal.strsignal(-code)})"
+    return f"exit status {code}"

@@ -24,3 +24,5 @@ class Options:
     """Which results carry their arrays."""
     timings: int = 0
     """How many times to time a variant that passes."""
+    agent: tuple[str, ...] = ()
+    """A command that serves the device protocol; by default the device is in the worker itself."""

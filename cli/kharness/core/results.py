@@ -28,6 +28,36 @@ class Status(StrEnum):
         return self in (Status.FAIL, Status.XPASS, Status.ERROR)
 
 
+class Kind(StrEnum):
+    """What a finding is about."""
+
+    MISMATCH = "mismatch"
+    UNWRITTEN = "unwritten"
+    STRAY_WRITE = "stray-write"
+    STRAY_READ = "stray-read"
+    INPUT_MODIFIED = "input-modified"
+    NONDETERMINISTIC = "nondeterministic"
+    BUILD_ERROR = "build-error"
+    CRASH = "crash"
+    TIMEOUT = "timeout"
+    RACE = "race"
+    BARRIER_DIVERGENCE = "barrier-divergence"
+    UNINITIALISED = "uninitialised"
+    INVALID_ACCESS = "invalid-access"
+    ERROR = "error"
+
+    @classmethod
+    def _missing_(cls, value: object) -> "Kind":
+        """A results file from a later release may hold other kinds."""
+        unknown = str.__new__(cls, value)
+        unknown._name_ = unknown._value_ = str(value)
+        return unknown
+
+
+FATAL_KINDS = frozenset({Kind.CRASH, Kind.TIMEOUT})
+"""Those that cost a worker."""
+
+
 class Exit(IntEnum):
     OK = 0
     FAILED = 1
@@ -38,7 +68,7 @@ class Exit(IntEnum):
 
 @dataclass(frozen=True)
 class Finding:
-    kind: str
+    kind: Kind
     message: str
     """One line."""
     tensor: str | None = None
@@ -73,7 +103,7 @@ class Evidence:
     outputs: Mapping[str, Output]
     stray: Mapping[str, tuple[Shape, ...]]
     """Per tensor, the logical indices, outside its shape, of padding that was overwritten."""
-    masks: Mapping[tuple[str, str], Mask] = field(default_factory=dict)
+    masks: Mapping[tuple[str, Kind], Mask] = field(default_factory=dict)
     """By output and kind of finding, the elements that those findings are about."""
 
 
@@ -109,9 +139,11 @@ class Result:
     arguments: tuple[str, ...] = ()
     """With evidence: each stage's first launch, a line per bound argument."""
     evidence: Evidence | None = None
+    half_precision: bool = False
+    """Whether the source let the driver compute in half precision."""
 
     @property
-    def kinds(self) -> frozenset[str]:
+    def kinds(self) -> frozenset[Kind]:
         return frozenset(finding.kind for finding in self.findings)
 
 

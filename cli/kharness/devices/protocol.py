@@ -1,21 +1,16 @@
-"""The contract between a worker and a back end.
+"""What every device does. Only plain data crosses, so a device can live in another process.
 
-A worker opens one back end and keeps it. It builds programs, opens a session for a variant's
-tensors, and then any number of times fills the session's host memory, runs dispatches and reads
-the host memory back. It closes each session before it opens the next.
+A worker opens one device and keeps it. It compiles programs and reflects their entry points. For
+each variant it allocates memory, then writes, dispatches and reads any number of times, and
+releases the memory. Programs and allocations are known by integer handles.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from collections.abc import Sequence
+from typing import Literal, Protocol
 
-from kharness.catalogue.variant import Launch
-from kharness.languages.opencl.arguments import Parameter
-from kharness.launch.binding import Argument
-from kharness.tensors.dtypes import Array
-from kharness.tensors.spec import Tensor
+from msgspec import Struct
 
-GUARD_BYTES = 16384
+ParameterKind = Literal["buffer", "image2d", "image3d", "other-image", "local", "sampler", "value"]
 
 
 class Unsupported(Exception):
@@ -30,12 +25,19 @@ class LaunchRefused(Exception):
     """The driver rejected the launch's sizes or arguments, so the kernel never ran."""
 
 
-class DeviceFault(Exception):
-    """The kernel broke the device's context, which must not be used again."""
+class DeviceLost(Exception):
+    """The context or the process behind it is gone. The device must not be used again."""
 
 
-@dataclass(frozen=True)
-class Device:
+class DeviceRequest(Struct, frozen=True):
+    backend: str
+    names: tuple[str, ...] = ()
+    """The first device that one of these matches is opened; with none, any."""
+    sanitize: bool = False
+    for_timing: bool = False
+
+
+class Identity(Struct, frozen=True):
     backend: str
     index: int
     name: str
@@ -54,81 +56,173 @@ class Device:
         return wanted == self.id or wanted in f"{self.name} ({self.driver})".lower()
 
 
-def choose(devices: Sequence[Device], wanted: Sequence[str]) -> Device:
+class Description(Struct, frozen=True):
+    identity: Identity
+    features: frozenset[str]
+    """Its extensions, and those of `fp16`, `fp64` and `images` that it lists."""
+    fingerprint: str | None = None
+    """All besides source and options that decides a binary. None: no batches and no cache."""
+    saving_compiles_all: bool = False
+    """Whether `save` generates code for every entry point, used or not."""
+    constant_bytes: int | None = None
+    """How much the `constant` arguments of one dispatch may span together."""
+    sanitizes: bool = False
+    """It reports bad accesses itself, and needs buffers of the exact size to do so."""
+    cuts_loops: bool = False
+    """It may end an invocation's loops early, without an error."""
+    scratch_folders: tuple[str, ...] = ()
+    """Where the driver writes while it compiles."""
+
+
+class Built(Struct, frozen=True):
+    program: int
+    entries: tuple[str, ...]
+    log: str = ""
+
+
+class Member(Struct, frozen=True):
+    """A top-level member of a storage block."""
+
+    name: str
+    offset: int
+    stride: int
+    """Bytes per element of an unsized array; 0 for anything else."""
+
+
+class Parameter(Struct, frozen=True):
+    name: str
+    kind: ParameterKind
+    declared: str
+    """The type, as the source spells it."""
+    space: str = ""
+    """A pointer's address space: global, constant or local."""
+    aliases: tuple[str, ...] = ()
+    """Other names that it binds by."""
+    dtype: str | None = None
+    """A value's element type, or the type that an image is read as, where the driver knows."""
+    count: int = 1
+    """Elements in such a value."""
+    may_shrink: bool = False
+    """An array that the driver may have cut to the part that is used."""
+    members: tuple[Member, ...] = ()
+    slot: str = ""
+    """The binding point that the source gives it, such as `storage block binding 0`."""
+
+    def __str__(self) -> str:
+        return f"{self.space} {self.declared} {self.name}".lstrip()
+
+
+class Interface(Struct, frozen=True):
+    parameters: tuple[Parameter, ...] | None
+    """None if the driver cannot tell, as it need not for a program that was loaded."""
+    group_size: tuple[int, ...] | None = None
+    """The three sizes that the source demands, if it does."""
+
+
+class Buffer(Struct, frozen=True, tag=True):
+    nbytes: int
+
+
+class Image(Struct, frozen=True, tag=True):
+    extent: tuple[int, ...]
+    """Width, height and perhaps depth."""
+    channels: int
+    dtype: str
+    filter: str = "nearest"
+
+
+class Range(Struct, frozen=True, tag=True):
+    """Bytes of an allocation. An image is always bound whole."""
+
+    allocation: int
+    offset: int
+    size: int
+
+
+class LocalMemory(Struct, frozen=True, tag=True):
+    nbytes: int
+
+
+class Sampler(Struct, frozen=True, tag=True):
+    address: str
+    filter: str
+    normalized: bool
+
+
+Value = bytes | Range | LocalMemory | Sampler | None
+
+
+class Dispatch(Struct, frozen=True):
+    program: int
+    entry: str
+    values: tuple[Value, ...]
+    """One for each parameter, in order."""
+    work_items: tuple[int, ...]
+    group_size: tuple[int, ...] | None
+
+
+class Report(Struct, frozen=True):
+    """One fault that a sanitizing device saw."""
+
+    kind: str
+    message: str
+    lines: tuple[int, ...]
+    """In the text that was compiled."""
+    work_items: tuple[tuple[int, ...], ...]
+
+
+class Completion(Struct, frozen=True):
+    seconds: float
+    reports: tuple[Report, ...] = ()
+    is_last: bool = False
+    """The device must be opened anew before it judges another kernel."""
+
+
+class Device(Protocol):
+    """Any call may raise DeviceLost."""
+
+    def describe(self) -> Description: ...
+
+    def compile(self, text: str, options: Sequence[str]) -> Built:
+        """Raises BuildError."""
+
+    def save(self, program: int) -> bytes:
+        """What `load` takes; empty if the device keeps no binaries."""
+
+    def load(self, binary: bytes, options: Sequence[str]) -> Built:
+        """Raises BuildError."""
+
+    def reflect(self, program: int, entry: str) -> Interface:
+        """Raises BuildError or Unsupported."""
+
+    def allocate(self, memory: Buffer | Image) -> int:
+        """Raises Unsupported."""
+
+    def shared(self, allocation: int) -> memoryview | None:
+        """The allocation's own bytes, if the caller can use them in place of `write` and `read`."""
+
+    def write(self, allocation: int, content: memoryview) -> None:
+        """Replace all of an allocation's bytes."""
+
+    def dispatch(self, dispatches: Sequence[Dispatch]) -> Completion:
+        """Run them in order, and wait for the last. Raises LaunchRefused or Unsupported."""
+
+    def read(self, allocation: int, into: memoryview) -> None: ...
+
+    def release(self, handle: int) -> None:
+        """Free a program or an allocation."""
+
+
+def choose(devices: Sequence[Identity], wanted: Sequence[str]) -> Identity:
     """The first device that a name in `wanted` matches; a GPU where that leaves a choice."""
     ranked = sorted(devices, key=lambda device: not device.is_gpu)
-    for device in (d for name in wanted for d in ranked if d.matches(name)) if wanted else ranked:
-        return device
+    if not wanted:
+        return ranked[0]
+    for name in wanted:
+        for device in ranked:
+            if device.matches(name):
+                return device
     known = "; ".join(f"{device.id} {device.name} ({device.driver})" for device in devices)
     raise Unsupported(
         f"no {devices[0].backend} device matches {' or '.join(wanted)}; found {known}"
     )
-
-
-class Kernel(Protocol):
-    @property
-    def signature(self) -> Sequence[Parameter] | None:
-        """None if the driver cannot tell."""
-
-    @property
-    def blind_spots(self) -> Iterable[str]:
-        """Faults that the usual checks would catch, but cannot in this kernel."""
-
-
-class Built(Protocol):
-    @property
-    def log(self) -> str: ...
-
-    @property
-    def entries(self) -> Sequence[str]: ...
-
-    def kernel(self, entry: str) -> Kernel: ...
-
-    def binary(self, needed: int) -> bytes | None:
-        """What `Backend.load` takes, unless it is not worth having for `needed` entry points."""
-
-
-class Dispatch(NamedTuple):
-    kernel: Kernel
-    arguments: Sequence[Argument]
-    launch: Launch
-
-
-class Block(NamedTuple):
-    """A tensor's host memory as bytes: a guard zone, the tensor, and another guard zone."""
-
-    host: Array
-    start: int
-
-
-class Session(Protocol):
-    @property
-    def blocks(self) -> Mapping[str, Block]: ...
-
-    def run(self, dispatches: Sequence[Dispatch]) -> None:
-        """Upload every block, run the dispatches in order, and download every block."""
-
-    def time(self, dispatches: Sequence[Dispatch]) -> float:
-        """Device seconds for the dispatches, on the memory as it is."""
-
-    def close(self) -> None: ...
-
-
-class Backend(Protocol):
-    @property
-    def device(self) -> Device: ...
-
-    @property
-    def fingerprint(self) -> str | None:
-        """All besides source and options that decides a binary. None: no batches, no cache."""
-
-    def supports(self, feature: str) -> bool: ...
-
-    def build(self, text: str, options: Sequence[str]) -> Built: ...
-
-    def load(self, binary: bytes, options: Sequence[str]) -> Built: ...
-
-    def session(self, tensors: Sequence[Tensor]) -> Session: ...
-
-    def reports(self) -> str:
-        """What a sanitizing device has logged since the last call."""

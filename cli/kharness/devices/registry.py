@@ -1,6 +1,6 @@
-"""Opens back ends by name. Drivers load here, on demand, and only inside a worker.
+"""Opens devices by the name of their API. Drivers load here, on demand, and only in a worker.
 
-A back end is a module of this package with the functions `devices()` and `connect(options)`.
+Each API is a module with the functions `devices()` and `connect(request)`.
 """
 
 import os
@@ -8,28 +8,29 @@ from collections.abc import Sequence
 from importlib import import_module
 from types import ModuleType
 
-from kharness.core.options import Options
-from kharness.devices.protocol import Backend, Device, Unsupported
+from kharness.devices.protocol import Device, DeviceRequest, Identity, Unsupported
 
-BACKENDS = ("opencl", "gl", "oclgrind")
+APIS = {"opencl": "opencl.device", "gl": "gl.device", "oclgrind": "opencl.oclgrind"}
+SANITIZERS = {"opencl": "oclgrind"}
 
 
-def _module(name: str) -> ModuleType:
+def _module(api: str) -> ModuleType:
     os.environ["PYOPENCL_NO_CACHE"] = "1"  # read on import; kharness keeps its own cache
     try:
-        return import_module(f"kharness.backends.{name}")
+        return import_module(f"kharness.devices.{APIS[api]}")
     except ImportError as error:
-        raise Unsupported(f"cannot load the {name} back end: {error}") from None
+        raise Unsupported(f"cannot load the {api} back end: {error}") from None
 
 
-def list_devices(name: str) -> Sequence[Device]:
+def list_devices(api: str) -> Sequence[Identity]:
     """Raises Unsupported, saying what to install, if there are none."""
-    devices: Sequence[Device] = _module(name).devices()
+    devices: Sequence[Identity] = _module(api).devices()
     return devices
 
 
-def open_backend(name: str, options: Options) -> Backend:
-    if options.sanitize and name != "opencl":
+def open_device(request: DeviceRequest) -> Device:
+    api = SANITIZERS.get(request.backend) if request.sanitize else request.backend
+    if api is None:
         raise Unsupported("--sanitize runs OpenCL kernels only")
-    backend: Backend = _module("oclgrind" if options.sanitize else name).connect(options)
-    return backend
+    device: Device = _module(api).connect(request)
+    return device

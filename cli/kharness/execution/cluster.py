@@ -5,6 +5,7 @@ Dask itself runs a job again when its worker is lost. What it gives up on ends a
 
 import logging
 import time
+import uuid
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -14,12 +15,12 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from distributed import Client, KilledWorker
+from distributed import Client, Event, KilledWorker
 from distributed.comm.addressing import get_address_host_port
 
 from kharness.catalogue.variant import Variant
 from kharness.core.errors import InputError, shown
-from kharness.core.results import Finding, Result, Status
+from kharness.core.results import Finding, Kind, Result, Status
 from kharness.execution.cluster_task import Parcel, run_parcel
 from kharness.execution.jobs import Job, result_for
 from kharness.execution.pool import Results
@@ -54,10 +55,11 @@ class Cluster:
     def run(self, jobs: Iterable[Job]) -> Results:
         queue = deque(map(self._packed, jobs))
         sent: dict[Any, Parcel] = {}
+        name = f"kharness-{uuid.uuid4()}"
         try:
             while queue or sent:
                 while queue and len(sent) < 2 * self.size:
-                    future = self._submit(queue[0])
+                    future = self._submit(queue[0], name)
                     sent[future] = queue.popleft()
                 for future in self._finished(list(sent)):
                     yield from _collect(future, sent.pop(future), queue)
@@ -65,6 +67,9 @@ class Cluster:
             for parcel in (*sent.values(), *queue):
                 yield from _errors(parcel.job, str(lost))
         finally:
+            if sent and self._client.status == "running":
+                with suppress(OSError):
+                    Event(name, self._client).set()  # Dask cannot stop a job that has begun
             for future in sent:
                 future.release()
 
@@ -74,12 +79,12 @@ class Cluster:
             files |= self._files_of(variant)
         return Parcel(job, files)
 
-    def _submit(self, parcel: Parcel) -> Any:
+    def _submit(self, parcel: Parcel, run_name: str) -> Any:
         self._require_scheduler()
         with warnings.catch_warnings():
             # Dask advises scattering instead, but scattered data is lost with its worker.
             warnings.filterwarnings("ignore", "Sending large graph")
-            return self._client.submit(run_parcel, parcel, self._version, pure=False)
+            return self._client.submit(run_parcel, parcel, self._version, run_name, pure=False)
 
     def _finished(self, futures: list[Any]) -> list[Any]:
         staffed = asked = time.monotonic()
@@ -150,6 +155,6 @@ def _named_as_here(finding: Finding) -> Finding:
 
 def _errors(job: Job, message: str) -> Iterator[tuple[int, Result]]:
     headline, *notes = message.splitlines()
-    finding = Finding("error", headline, notes=tuple(notes))
+    finding = Finding(Kind.ERROR, headline, notes=tuple(notes))
     for ticket, variant in job.variants:
         yield ticket, result_for(variant, Status.ERROR, None, findings=(finding,))

@@ -8,7 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
-from distributed import get_worker
+from distributed import Event, get_worker
 
 from kharness.catalogue.variant import Variant
 from kharness.core.errors import shown
@@ -23,12 +23,12 @@ class Parcel(NamedTuple):
     """By their absolute paths on the sender's machine."""
 
 
-def run_parcel(parcel: Parcel, sender_version: str) -> list[tuple[int, Result]]:
-    """Results that name the sender's paths. A cancelled job gives only those that it has."""
+def run_parcel(parcel: Parcel, sender_version: str, run_name: str) -> list[tuple[int, Result]]:
+    """Results that name the sender's paths. A job of a stopped run gives those that it has."""
     if (own := version("kharness")) != sender_version:
         raise RuntimeError(f"a worker has kharness {own}, not {sender_version}")
     worker = get_worker()
-    task = worker.state.tasks[worker.get_current_task()]
+    stopped = Event(run_name)
     found = []
     with tempfile.TemporaryDirectory(dir=worker.local_directory) as folder:
         root = Path(folder).resolve()
@@ -36,7 +36,7 @@ def run_parcel(parcel: Parcel, sender_version: str) -> list[tuple[int, Result]]:
         with closing(Pool(1)) as pool, closing(pool.run([job])) as results:
             for ticket, result in results:
                 found.append((ticket, _without(root, result)))
-                if task.state == "cancelled":
+                if stopped.is_set():
                     break
     return found
 

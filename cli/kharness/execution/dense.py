@@ -7,12 +7,12 @@ from dataclasses import replace
 from kharness.catalogue.selection import Choice
 from kharness.catalogue.variant import Variant
 from kharness.core.errors import InputError
-from kharness.core.results import Result, Status
+from kharness.core.results import Kind, Result, Status
 
 CLUE = "passes when dense: the fault involves padding, strides or offsets"
 _MOST_RERUNS = 16
 _MOST_ALIKE = 2
-_TELLING = {"mismatch", "unwritten", "stray-read", "stray-write"}
+_TELLING = {Kind.MISMATCH, Kind.UNWRITTEN, Kind.STRAY_READ, Kind.STRAY_WRITE}
 
 
 def with_dense_clues(

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from kharness.catalogue.variant import Variant
 from kharness.core.options import Options
 from kharness.core.results import Result, Status
-from kharness.devices.protocol import Device
+from kharness.devices.protocol import DeviceRequest, Identity
 
 
 @dataclass(frozen=True)
@@ -20,13 +20,20 @@ class Job:
     """Set when a lone variant is being run again because its worker died."""
 
     @property
-    def backend(self) -> str:
-        return self.variants[0][1].backend
+    def request(self) -> DeviceRequest:
+        backend, options = self.variants[0][1].backend, self.options
+        return DeviceRequest(backend, options.devices, options.sanitize, bool(options.timings))
 
     @property
     def needs(self) -> Hashable:
         """Jobs with the same needs can share a worker."""
-        return self.backend, self.options.devices, self.options.sanitize, bool(self.options.timings)
+        return self.request, self.options.agent
+
+
+class Lost(NamedTuple):
+    """A worker's last message, when its device is gone."""
+
+    cause: str
 
 
 class Reply(NamedTuple):
@@ -35,8 +42,7 @@ class Reply(NamedTuple):
     """The worker cannot be trusted with another variant, and is about to exit."""
 
 
-def result_for(variant: Variant, status: Status, device: Device | None, **fields: Any) -> Result:
-    stages = variant.stages
+def result_for(variant: Variant, status: Status, device: Identity | None, **fields: Any) -> Result:
     return Result(
         id=variant.id,
         status=status,
@@ -44,11 +50,7 @@ def result_for(variant: Variant, status: Status, device: Device | None, **fields
         case=variant.case,
         place=variant.place,
         backend=variant.backend,
-        kernels=tuple(
-            dict.fromkeys(
-                s.program.unit.path.name if s.program.version else s.kernel for s in stages
-            )
-        ),
+        kernels=tuple(dict.fromkeys(stage.title for stage in variant.stages)),
         device=device.name if device else None,
         driver=device.driver if device else None,
         **fields,

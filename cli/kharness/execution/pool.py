@@ -7,9 +7,11 @@ from dataclasses import dataclass, replace
 from multiprocessing.connection import wait
 from typing import Protocol
 
-from kharness.core.results import Finding, Result, Status
-from kharness.devices.protocol import Device
-from kharness.execution.jobs import Job, Reply, result_for
+from kharness.core.errors import cause_of_exit
+from kharness.core.results import Finding, Kind, Result, Status
+from kharness.devices.protocol import Description, Identity
+from kharness.execution.disk import blamed_on_disk
+from kharness.execution.jobs import Job, Lost, Reply, result_for
 from kharness.execution.process import Worker, new_worker
 from kharness.execution.watch import Phase
 
@@ -19,6 +21,7 @@ _POLL_SECONDS = 0.1
 _DEVICE_SECONDS = 60
 _DOING = {
     Phase.SETUP: "opening the device",
+    Phase.BATCH: "preparing the builds",
     Phase.BUILD: "the compiler",
     Phase.FIRST_LAUNCH: "the kernel",
     Phase.LAUNCH: "the kernel",
@@ -45,7 +48,11 @@ class _Task:
     """Its variants are those still unanswered."""
     fresh: bool
     """Whether the worker has run no variant before the current one."""
-    device: Device | None = None
+    device: Description | None = None
+
+    def settled(self, result: Result) -> Result:
+        result = _after_crash(result, self.job.earlier_crash)
+        return blamed_on_disk(result, self.device.scratch_folders if self.device else ())
 
 
 class Pool:
@@ -99,12 +106,13 @@ class Pool:
                 yield from _lost(worker, busy.pop(worker), queue, cause=None)
             return
         try:
-            message: Device | Reply = worker.connection.recv()
+            message: Description | Reply | Lost = worker.connection.recv()
         except (EOFError, OSError):
-            cause = worker.cause_of_death()
-            yield from _lost(worker, busy.pop(worker), queue, cause)
+            message = Lost(cause_of_exit(worker.process))
+        if isinstance(message, Lost):
+            yield from _lost(worker, busy.pop(worker), queue, message.cause)
             return
-        if isinstance(message, Device):
+        if isinstance(message, Description):
             task.device = message
             return
         (ticket, _), *rest = task.job.variants
@@ -116,7 +124,7 @@ class Pool:
         elif not rest:
             del busy[worker]
             self._idle.append(worker)
-        yield ticket, _after_crash(message.result, task.job.earlier_crash)
+        yield ticket, task.settled(message.result)
 
 
 def _lost(
@@ -127,40 +135,46 @@ def _lost(
     worker.stop()
     job = task.job
     plain = replace(job.options, batch=False, cache=False)
-    if phase is Phase.BATCH:
+    if phase is Phase.BATCH and job.options != plain:
         queue.appendleft(replace(job, options=plain))
         return
     (ticket, variant), *rest = job.variants
     queue.extendleft([replace(job, variants=tuple(rest))] if rest else [])
     launching = phase in (Phase.FIRST_LAUNCH, Phase.LAUNCH)
-    indirect = job.options != plain and job.backend == "opencl" and not job.options.sanitize
-    if (launching and indirect) or (cause and not task.fresh):
+    can_be_indirect = task.device and task.device.fingerprint and job.options != plain
+    if cause and (not task.fresh or (launching and can_be_indirect)):
         queue.appendleft(Job(((ticket, variant),), plain, earlier_crash=cause))
         return
     if cause:
-        finding = Finding("crash", f"{_DOING[phase]} died: {cause}")
+        finding = Finding(Kind.CRASH, f"{_DOING[phase]} died: {cause}")
     else:
         allowed = job.options.timeout if launching else phase.allowed(job.options.timeout)
-        finding = Finding("timeout", f"{_DOING[phase]} did not finish in {allowed:g} s (--timeout)")
+        message = f"{_DOING[phase]} did not finish in {allowed:g} s (--timeout)"
+        finding = Finding(Kind.TIMEOUT, message)
     finding = replace(finding, details={"during": "launch" if launching else phase.name.lower()})
-    status = Status.ERROR if phase in (Phase.SETUP, Phase.HOST) else Status.FAIL
-    yield ticket, result_for(variant, status, task.device, findings=(finding,), output=output)
+    status = Status.ERROR if phase in (Phase.SETUP, Phase.BATCH, Phase.HOST) else Status.FAIL
+    identity = task.device.identity if task.device else None
+    result = result_for(variant, status, identity, findings=(finding,), output=output)
+    yield ticket, task.settled(result)
 
 
 def _after_crash(result: Result, cause: str | None) -> Result:
-    """A crash that does not recur must still not end green."""
-    if cause is None or result.status is not Status.PASS:
+    """A crash that does not recur is still reported."""
+    if cause is None or Kind.CRASH in result.kinds:
         return result
     notes = ("it faults only sometimes, or an earlier variant damaged the process",)
-    message = f"the worker died ({cause}), but a second run passed"
-    finding = Finding("crash", message, notes=notes, details={"during": "earlier run"})
-    return replace(result, status=Status.FAIL, findings=(finding,), used=None)
+    second = "passed" if result.status is Status.PASS else "did not"
+    message = f"the worker died ({cause}), but a second run {second}"
+    finding = Finding(Kind.CRASH, message, notes=notes, details={"during": "earlier run"})
+    status = result.status if result.status.is_red else Status.FAIL
+    findings = (*result.findings, finding)
+    return replace(result, status=status, findings=findings, used=None, reason=None)
 
 
-def devices_of(backends: Iterable[str]) -> dict[str, list[Device] | str]:
+def devices_of(backends: Iterable[str]) -> dict[str, list[Identity] | str]:
     """Each back end's devices, or the reason that it has none."""
     workers = {name: Worker() for name in backends}
-    found: dict[str, list[Device] | str] = {}
+    found: dict[str, list[Identity] | str] = {}
     try:
         for name, worker in workers.items():
             worker.connection.send(name)
@@ -169,7 +183,9 @@ def devices_of(backends: Iterable[str]) -> dict[str, list[Device] | str]:
                 answered = worker.connection.poll(_DEVICE_SECONDS)
                 found[name] = worker.connection.recv() if answered else "the driver does not answer"
             except (EOFError, OSError):
-                found[name] = f"the driver died: {worker.cause_of_death()}\n{worker.capture.text()}"
+                found[name] = (
+                    f"the driver died: {cause_of_exit(worker.process)}\n{worker.capture.text()}"
+                )
     finally:
         for worker in workers.values():
             worker.stop()

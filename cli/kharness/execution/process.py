@@ -11,6 +11,7 @@ from collections.abc import Hashable, Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 
+from kharness.core.errors import InputError
 from kharness.execution.capture import Capture
 from kharness.execution.watch import Phase, Watch
 
@@ -23,6 +24,12 @@ class Worker:
 
     def __init__(self) -> None:
         self.needs: Hashable | None = None
+        try:
+            self._start()
+        except OSError as error:
+            raise InputError(f"cannot start a worker: {error.strerror}") from None
+
+    def _start(self) -> None:
         ours, theirs = socket.socketpair()
         self._output = tempfile.TemporaryFile()  # noqa: SIM115 (closed in stop)
         fcntl.fcntl(self._output, fcntl.F_SETFL, os.O_APPEND)  # tempfile ignores mode "a"
@@ -42,15 +49,6 @@ class Worker:
                 env={"OPENBLAS_NUM_THREADS": "1", **os.environ},
             )
         self.connection = Connection(ours.detach())
-
-    def cause_of_death(self) -> str:
-        """Call once the connection has closed."""
-        with suppress(subprocess.TimeoutExpired):
-            self.process.wait(5)
-        code = self.process.returncode
-        if code is not None and -code in list(signal.Signals):
-            return f"{signal.Signals(-code).name} ({signal.strsignal(-code)})"
-        return f"exit status {code}"
 
     def kill(self) -> None:
         """Kill the process and whatever it started, such as a linker."""
@@ -75,7 +73,8 @@ def new_worker() -> Worker:
 def spare_workers(count: int) -> Iterator[None]:
     """Start workers ahead of need, for `new_worker` to hand out."""
     try:
-        _spares.extend(Worker() for _ in range(count))
+        with suppress(InputError):  # it recurs when a worker is needed, and is reported then
+            _spares.extend(Worker() for _ in range(count))
         yield
     finally:
         while _spares:

@@ -15,7 +15,7 @@ from kharness.catalogue.selection import Selection
 from kharness.catalogue.variant import Variant
 from kharness.core.errors import shown
 from kharness.core.options import Options
-from kharness.core.results import Result, Run, Status
+from kharness.core.results import COMPILED_ONLY, Kind, Result, Run, Status
 from kharness.execution.dense import with_dense_clues
 from kharness.execution.jobs import Job
 from kharness.execution.pool import Pool, Results, Scheduler
@@ -42,9 +42,23 @@ class Runner:
 
     def stream(self, variants: Sequence[Variant], options: Options) -> Results:
         """Each variant's index and result, as they finish. Close the generator to stop early."""
+        unbuilt: dict[int, Result] = {}
         with closing(self.scheduler.run(plan(variants, options, self.scheduler.size))) as results:
             for index, result in results:
-                yield index, _completed(result, variants[index], options)
+                if options.sanitize and Kind.BUILD_ERROR in result.kinds:
+                    unbuilt[index] = result
+                else:
+                    yield index, _completed(result, variants[index], options)
+        if not unbuilt:
+            return
+        # The sanitizer's compiler is not the user's. What theirs builds is no failure.
+        usual = replace(options, sanitize=False, compile_only=True)
+        builds = self.results([replace(variants[index], xfail=()) for index in unbuilt], usual)
+        for (index, result), build in zip(unbuilt.items(), builds, strict=True):
+            if build.reason == COMPILED_ONLY:
+                reason = f"the sanitizer cannot build it: {result.findings[0].message}"
+                result = replace(result, status=Status.SKIP, findings=(), reason=reason)
+            yield index, _completed(result, variants[index], options)
 
     def results(self, variants: Sequence[Variant], options: Options) -> list[Result]:
         """The results in the order of `variants`."""
@@ -78,6 +92,7 @@ class Runner:
             seed=options.seed,
             seconds=time.perf_counter() - start,
             interrupted=interrupted,
+            notes=selection.notes,
         )
 
 
@@ -111,8 +126,17 @@ def rerun_arguments(variant: Variant, options: Options) -> list[str]:
     """What follows `kharness run` to repeat one variant."""
     words = [*variant.selectors, "--seed", str(options.seed)]
     words += [word for device in options.devices for word in ("--device", device)]
-    words += ["--timeout", f"{options.timeout:g}"] * (options.timeout != Options.timeout)
-    return words + ["--sanitize"] * options.sanitize
+    return words + replay_flags(options)
+
+
+def replay_flags(options: Options) -> list[str]:
+    """The flags that a failure may depend on, whatever the data and the device."""
+    flags = []
+    if options.timeout != Options.timeout:
+        flags += ["--timeout", f"{options.timeout:g}"]
+    if options.sanitize:
+        flags.append("--sanitize")
+    return flags
 
 
 _shown_in = lru_cache(1024)(lambda path, folder: shown(path))

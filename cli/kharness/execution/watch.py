@@ -33,7 +33,7 @@ class Phase(IntEnum):
 
 class Watch:
     def __init__(self, descriptor: int) -> None:
-        os.ftruncate(descriptor, _RECORD.size)
+        os.posix_fallocate(descriptor, 0, _RECORD.size)  # or a full disk would be a SIGBUS
         self._memory = mmap.mmap(descriptor, _RECORD.size)
 
     def enter(self, phase: Phase) -> None:
@@ -41,11 +41,10 @@ class Watch:
 
     @contextmanager
     def during(self, phase: Phase) -> Iterator[None]:
+        """An exception leaves the phase as it is, for whoever handles it to see."""
         self.enter(phase)
-        try:
-            yield
-        finally:
-            self.enter(Phase.HOST)
+        yield
+        self.enter(Phase.HOST)
 
     def read(self) -> tuple[Phase, float]:
         """The phase, and the seconds spent in it."""

@@ -1,7 +1,7 @@
 """The worker process. Its two arguments are file descriptors: the connection and the watch.
 
-Sent a back end's name, it answers with its devices, or the reason it has none. Sent a job, it
-answers with its device and then a reply per variant.
+Sent an API's name, it answers with its devices, or the reason it has none. Sent a job, it
+answers with its device's description and then a reply per variant.
 """
 
 import gc
@@ -10,14 +10,15 @@ import resource
 import signal
 import sys
 import threading
+from collections.abc import Sequence
 from multiprocessing.connection import Connection
 
 from kharness.core.results import Status
-from kharness.devices.protocol import Unsupported
-from kharness.devices.registry import list_devices, open_backend
+from kharness.devices.protocol import Device, DeviceLost, Identity, Unsupported
+from kharness.devices.registry import list_devices, open_device
 from kharness.execution.capture import Capture
 from kharness.execution.executor import Executor
-from kharness.execution.jobs import Job, Reply, result_for
+from kharness.execution.jobs import Job, Lost, Reply, result_for
 from kharness.execution.watch import Phase, Watch
 
 
@@ -27,37 +28,54 @@ def _follow_parent() -> None:
     os.killpg(0, signal.SIGKILL)
 
 
+def _device(job: Job) -> Device:
+    if not job.options.agent:
+        return open_device(job.request)
+    from kharness.devices.pipe import PipeDevice
+
+    return PipeDevice(job.options.agent, job.request)
+
+
+def _devices_or_reason(api: str) -> Sequence[Identity] | str:
+    try:
+        return list_devices(api)
+    except Unsupported as error:
+        return str(error)
+
+
 def _serve(connection: Connection, watch: Watch) -> None:
+    """Returns when the worker cannot be trusted with another variant."""
     executor = None
     while True:
         job: Job | str = connection.recv()
         watch.enter(Phase.SETUP)
-        try:
-            if isinstance(job, str):
-                connection.send(list_devices(job))
-                continue
-            if executor is None:
-                executor = Executor(open_backend(job.backend, job.options), watch, Capture(1))
-                gc.freeze()  # spare every later collection a walk over the imported modules
-                gc.enable()
-        except Unsupported as error:
-            if isinstance(job, str):
-                connection.send(str(error))
-                continue
-            for _, variant in job.variants:
-                connection.send(
-                    Reply(result_for(variant, Status.SKIP, None, reason=str(error)), False)
-                )
+        if isinstance(job, str):
+            connection.send(_devices_or_reason(job))
             continue
-        connection.send(executor.backend.device)
+        if executor is None:
+            try:
+                executor = Executor(_device(job), watch, Capture(1))
+            except Unsupported as error:
+                for _, variant in job.variants:
+                    skipped = result_for(variant, Status.SKIP, None, reason=str(error))
+                    connection.send(Reply(skipped, spent=False))
+                continue
+            gc.freeze()  # spare every later collection a walk over the imported modules
+            gc.enable()
+        connection.send(executor.description)
         for reply in executor.run(job):
             connection.send(reply)
             if reply.spent:
-                os._exit(0)  # a driver in this state may hang in its own clean-up
+                return
 
 
 def main() -> None:
     threading.Thread(target=_follow_parent, daemon=True).start()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     sys.dont_write_bytecode = True  # leave no __pycache__ beside the user's references
-    _serve(Connection(int(sys.argv[1])), Watch(int(sys.argv[2])))
+    connection = Connection(int(sys.argv[1]))
+    try:
+        _serve(connection, Watch(int(sys.argv[2])))
+    except DeviceLost as error:
+        connection.send(Lost(str(error)))
+    os._exit(0)  # a driver in this state may hang in its own clean-up

@@ -1,14 +1,16 @@
 """Selects the variants that may behave otherwise than at a git revision. In doubt, it selects."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from kharness.catalogue.selection import Choice, Selection
+from kharness.catalogue.selection import Selection
 from kharness.catalogue.variant import Variant
 from kharness.core.errors import InputError
-from kharness.languages.files import Request, SourceFiles, Unit
+from kharness.languages.files import SourceFiles
+from kharness.languages.includes import Request
+from kharness.languages.program import Unit
 from kharness.reference.needs import python_needs
 from kharness.tensors.spec import Python
 from kharness.vcs.git import Repository, repository_of, root_of
@@ -18,11 +20,12 @@ def changed_since(selection: Selection, revision: str) -> Selection:
     """The choices whose catalogue, sources, references or data differ from `revision`.
 
     The work tree is compared, so uncommitted and untracked files count. A file that no repository
-    with this revision holds counts as changed. The result may have no choices.
+    with this revision holds counts as changed, and so does Python that may open files. The result
+    may have no choices.
     """
     files, needs = _Watched(), cache(python_needs)
     cases = {case: replace(case, files=files) for case in selection.cases}
-    inputs: list[tuple[Choice, set[Path] | None, bool]] = []
+    inputs: dict[str, set[Path]] = {}  # for each variant whose files can all be known
     for choice in selection.choices:
         files.sought = {choice.case.path.resolve()}
         try:
@@ -30,13 +33,13 @@ def changed_since(selection: Selection, revision: str) -> Selection:
             references = tuple(file for file, _ in variant.references.values())
             python = needs(references, tuple(_expressions(variant)))
         except (InputError, OSError):  # the run says what is wrong
-            inputs.append((choice, None, True))
             continue
         data = {t.data for t in variant.tensors.values() if isinstance(t.data, Path)}
-        inputs.append((choice, files.sought | python.files | data, python.opaque))
+        if not python.opaque:
+            inputs[choice.id] = files.sought | python.files | data
     known = [case.path.resolve() for case in cases] + sorted(files.sources)
     baseline = _Baseline(revision, known)
-    chosen = [c for c, paths, opaque in inputs if paths is None or baseline.affects(paths, opaque)]
+    chosen = [c for c in selection.choices if c.id not in inputs or baseline.affects(inputs[c.id])]
     return replace(selection, choices=chosen)
 
 
@@ -60,10 +63,10 @@ class _Watched(SourceFiles):
         self._current.add(path)
         return super().read(path)
 
-    def unit(self, request: Request) -> Unit:
+    def unit(self, request: Request, macros: Mapping[str, str]) -> Unit:
         self.sources.add(request.path)
         self._current = self._tried.setdefault(request, set())
-        unit = super().unit(request)
+        unit = super().unit(request, macros)
         self.sought |= self._current
         return unit
 
@@ -78,12 +81,10 @@ class _Baseline:
         if known and not self.commits:
             (next(iter(found), None) or repository_of(known[0])).commit(revision)
         self.differs = cache(self._differs)
-        self.touched = [path for repo in self.commits for path in self._touched(repo)]
-        self.relinked = [path.resolve() for path in self.touched if path.is_symlink()]
+        touched = [path for repo in self.commits for path in self._touched(repo)]
+        self.relinked = [path.resolve() for path in touched if path.is_symlink()]
 
-    def affects(self, paths: set[Path], opaque: bool) -> bool:
-        if opaque and any(map(self.differs, self.touched)):
-            return True
+    def affects(self, paths: set[Path]) -> bool:
         # Paths arrive with their links resolved, which hides a link that now leads elsewhere.
         relinked = any(path.is_relative_to(target) for target in self.relinked for path in paths)
         return relinked or any(map(self.differs, paths))
@@ -95,7 +96,7 @@ class _Baseline:
             if path.is_relative_to(repo.root):
                 commit, inner = self.commits[repo], repo.nested(path)
                 if inner is None or repo.pinned(commit, inner):
-                    return path.is_dir() or repo.read(commit, path) != now
+                    return path.is_dir() or not repo.is_same(commit, path, now)
         return now is not None
 
     def _touched(self, repo: Repository) -> list[Path]:

@@ -71,8 +71,10 @@ def _require_every_shard(parts: Sequence[Part], shard: Shard) -> None:
         files[index] = file
     if absent := shard.count - len(files):
         missing = (f"{i}/{shard.count}" for i in range(1, shard.count + 1) if i not in files)
-        listed = ", ".join(islice(missing, _MOST_LISTED)) + ", ..." * (absent > _MOST_LISTED)
-        raise InputError(f"missing shard{'s' * (absent > 1)} {listed}")
+        listed = ", ".join(islice(missing, _MOST_LISTED))
+        if absent > _MOST_LISTED:
+            listed += ", ..."
+        raise InputError(f"missing {'shards' if absent > 1 else 'shard'} {listed}")
     if (held := sum(run.selected for _, run in parts)) != shard.total:
         raise InputError(f"the shards hold {held} variants, but {shard.total} were selected")
 

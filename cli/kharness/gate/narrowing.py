@@ -48,7 +48,9 @@ class Narrowing:
         return replace(self, selection=selection, shard=shard)
 
     def recorded_in(self, run: Run) -> Run:
-        return replace(run, deselected=self.deselected, notes=self.notes, shard=self.shard)
+        return replace(
+            run, deselected=self.deselected, notes=(*run.notes, *self.notes), shard=self.shard
+        )
 
     def _to(self, kept: Selection, note: str) -> "Narrowing":
         ids = {choice.id for choice in kept.choices}

@@ -6,15 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from kharness.core.results import Evidence, Finding, Output
+from kharness.core.results import Evidence, Finding, Kind, Output
 from kharness.judge import dependence
 from kharness.judge.dependence import Masks
 from kharness.judge.elements import element_finding
 from kharness.judge.limits import Expectation
 from kharness.judge.stray_writes import PLACES, damage_finding
 from kharness.launch.memory import BODY, DeviceMemory, Region, Trial
-from kharness.reference.oracle import Arrays
-from kharness.tensors.dtypes import Mask, bits
+from kharness.tensors.dtypes import Arrays, Mask, bits
 from kharness.tensors.poison import Fill
 
 _MAX_STRAY_INDICES = 4096
@@ -30,8 +29,8 @@ class CauseFinder:
     ) -> None:
         """`seen` are the kept trials that raised the alarm; they count even if it never recurs."""
         self.memory, self.data, self.expectations = memory, data, expectations
-        self.judged = judged_outputs(memory)
-        self.masks: dict[tuple[str, str], Mask] = {}
+        self.judged = memory.variant.judged
+        self.masks: dict[tuple[str, Kind], Mask] = {}
         missing = [fill for fill in Fill if all(trial.fill is not fill for trial in seen)]
         self.trials = [*seen, *(memory.run(data, fill).kept() for fill in missing)]
 
@@ -56,18 +55,18 @@ class CauseFinder:
         output, changed = self._outputs[name], self._changed[name]
         explained = output.unwritten.copy()
 
-        def report(kind: str, claim: str, mask: Mask) -> Finding:
+        def report(kind: Kind, claim: str, mask: Mask) -> Finding:
             np.logical_or(explained, mask, out=explained)
             earlier = self.masks.get((name, kind))
             self.masks[name, kind] = mask if earlier is None else mask | earlier
             return element_finding(kind, claim, mask, output, self.expectations.get(name))
 
         if output.unwritten.any():
-            yield report("unwritten", "were never written", output.unwritten)
+            yield report(Kind.UNWRITTEN, "were never written", output.unwritten)
         suspect = (changed & ~explained).any() or output.wrong.any()
         if suspect and self.memory.variant.deterministic and self._unstable[name].any():
             mask = self._unstable[name] | (changed & ~explained)
-            yield report("nondeterministic", "differ between identical runs", mask)
+            yield report(Kind.NONDETERMINISTIC, "differ between identical runs", mask)
         if (changed & ~explained).any():
             for region, masks in self._culprits.items():
                 if (mask := masks[name] & ~output.unwritten).any():
@@ -75,9 +74,11 @@ class CauseFinder:
                     blame = {"depends_on": region.tensor, "region": region.part}
                     yield replace(finding, details={**finding.details, **blame})
         if self.memory.variant.deterministic and (changed & ~explained).any():
-            yield report("stray-read", "depend on memory outside the inputs", changed & ~explained)
+            yield report(
+                Kind.STRAY_READ, "depend on memory outside the inputs", changed & ~explained
+            )
         if (output.wrong & ~explained).any():
-            yield report("mismatch", "are out of tolerance", output.wrong & ~explained)
+            yield report(Kind.MISMATCH, "are out of tolerance", output.wrong & ~explained)
 
     @cached_property
     def _outputs(self) -> dict[str, Output]:
@@ -141,14 +142,8 @@ class CauseFinder:
         return dependence.culprits(self.memory, self.data, self.trials, self._differ)
 
 
-def judged_outputs(memory: DeviceMemory) -> list[str]:
-    """Outputs, and the scratch tensors that have an `expect`."""
-    tensors, expect = memory.variant.tensors, memory.variant.expect
-    return [n for n, t in tensors.items() if t.role in ("output", "inout") or n in expect]
-
-
-def _dependence_on(region: Region, name: str) -> tuple[str, str]:
+def _dependence_on(region: Region, name: str) -> tuple[Kind, str]:
     if region.part != BODY:
-        return "stray-read", f"depend on {PLACES[region.part].format(region.tensor)}"
+        return Kind.STRAY_READ, f"depend on {PLACES[region.part].format(region.tensor)}"
     holder = "it" if region.tensor == name else f"'{region.tensor}'"
-    return "unwritten", f"depend on what {holder} held before the launch"
+    return Kind.UNWRITTEN, f"depend on what {holder} held before the launch"

@@ -5,8 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from kharness.launch.memory import DeviceMemory, Region, Trial
-from kharness.reference.oracle import Arrays
-from kharness.tensors.dtypes import Mask
+from kharness.tensors.dtypes import Arrays, Mask
 from kharness.tensors.poison import Fill
 
 Masks = dict[str, Mask]

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from kharness.core.results import Finding, Output
+from kharness.core.results import Finding, Kind, Output
 from kharness.judge.limits import Expectation
 from kharness.tensors.dtypes import Mask
 
@@ -22,7 +22,7 @@ def spelled(value: int | float | str) -> str:
 
 
 def element_finding(
-    kind: str, claim: str, mask: Mask, output: Output, expectation: Expectation | None
+    kind: Kind, claim: str, mask: Mask, output: Output, expectation: Expectation | None
 ) -> Finding:
     """`claim` completes "3 of 49 values in 'dst' ..."."""
     tensor, positions = output.tensor, np.flatnonzero(mask)

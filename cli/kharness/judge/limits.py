@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kharness.reference.oracle import Arrays, Oracle
+from kharness.reference.oracle import Oracle
 from kharness.reference.sensitivity import term_sizes
-from kharness.tensors.dtypes import Array, Mask, is_float
+from kharness.tensors.dtypes import Array, Arrays, Mask, is_float
 
 Where = slice | Array
 
@@ -40,9 +40,8 @@ class Expectation:
         self.is_float = is_float(tensor.dtype)
         tolerance = tensor.tolerance
         self.exact = tolerance.exact or not (self.is_float or tolerance.stated)
-        reduced = any(stage.program.reduced_precision for stage in oracle.variant.stages)
         own = tensor.dtype if self.is_float else "float32"
-        self.precision = tolerance.precision or ("float16" if reduced else own)
+        self.precision = tolerance.precision or ("float16" if oracle.half_precision else own)
         self.eps = float(np.finfo(self.precision).eps)
         self.truncates = tensor.dtype == "float16" and tensor.storage != "buffer" and not self.exact
         self._bound = tolerance.bound and np.ravel(oracle.bound(tensor, data, expected, self.eps))
@@ -57,7 +56,7 @@ class Expectation:
             return f"default for {self.precision}"
         terms = {"ulp": tolerance.ulp, "rtol": tolerance.rtol, "atol": tolerance.atol}
         stated = [f"{key} {value:g}" for key, value in terms.items() if value is not None]
-        return " + ".join(stated + ["bound"] * bool(tolerance.bound))
+        return " + ".join([*stated, "bound"] if tolerance.bound else stated)
 
     def compare(self, got: Array) -> Judgement:
         with np.errstate(all="ignore"):

@@ -1,59 +1,32 @@
-"""Folds Oclgrind's log into findings: one per kind of fault and source line."""
+"""Folds a sanitizing device's reports into findings: one per kind of fault and source line."""
 
-import re
 from collections import defaultdict
+from collections.abc import Sequence
 
 from kharness.catalogue.variant import Stage, Variant
-from kharness.core.results import Finding
-from kharness.devices.protocol import Unsupported
-
-_FATAL = re.compile(r"OCLGRIND FATAL ERROR.*\n(.*)")
-_KINDS = {
-    "data race": "race",
-    "divergence": "barrier-divergence",
-    "Uninitiali": "uninitialised",
-    "uninitiali": "uninitialised",
-    "Invalid read": "stray-read",
-    "Invalid write": "stray-write",
-}
-_LINE = re.compile(r"At line (\d+)")
-_ENTITY = re.compile(r"[Ee]ntity:\s*Global\(([\d,]+)\)")
-_ADDRESS = re.compile(r"( address)? 0x[0-9a-f]+")
+from kharness.core.results import Finding, Kind
+from kharness.devices.protocol import Report
 
 
-def refuse_if_fatal(log: str) -> None:
-    if fatal := _FATAL.search(log):
-        raise Unsupported(f"Oclgrind cannot run this kernel: {fatal[1].strip()}")
+def sanitizer_findings(reports: Sequence[tuple[int, Report]], variant: Variant) -> list[Finding]:
+    """Of the first stage that has reports. Each report comes after the index of its stage."""
+    first = min(index for index, _ in reports)
+    groups: dict[object, list[Report]] = defaultdict(list)
+    for index, report in reports:
+        if index == first:
+            groups[report.kind, *sorted(report.lines)].append(report)
+    return [_finding(alike, variant.stages[first]) for alike in groups.values()]
 
 
-def sanitizer_findings(log: str, stage: Stage, variant: Variant) -> list[Finding]:
-    refuse_if_fatal(log)
-    has_images = any(tensor.storage != "buffer" for tensor in variant.tensors.values())
-    groups: dict[tuple[str, tuple[str, ...]], list[str]] = defaultdict(list)
-    for record in re.split(r"\n(?=\S)", log.strip()):
-        headline = record.partition("\n")[0]
-        if not headline or "errors generated" in headline:
-            continue
-        kind = next((kind for words, kind in _KINDS.items() if words in headline), "invalid-access")
-        # Oclgrind erratically takes values read from images for uninitialised.
-        if not (kind == "uninitialised" and has_images):
-            groups[kind, tuple(sorted(_LINE.findall(record)))].append(record)
-    return [_finding(kind, records, stage) for (kind, _), records in groups.items()]
-
-
-def _finding(kind: str, records: list[str], stage: Stage) -> Finding:
-    first = records[0]
-    places = [stage.program.origin(int(line)) for line in _LINE.findall(first)]
-    items = [[int(part) for part in found.split(",")] for found in _ENTITY.findall(first)]
-    notes = [
-        f"work-item {tuple(item)} at {place}" for item, place in zip(items, places, strict=False)
-    ]
-    times = f" ({len(records)} times)" if len(records) > 1 else ""
+def _finding(alike: list[Report], stage: Stage) -> Finding:
+    first, items = alike[0], alike[0].work_items
+    places = list(map(stage.program.origin, first.lines))
+    notes = [f"work-item {item} at {place}" for item, place in zip(items, places, strict=False)]
     return Finding(
-        kind,
-        _ADDRESS.sub("", first.partition("\n")[0]) + times,
+        Kind(first.kind),
+        f"{first.message} ({len(alike)} times)" if len(alike) > 1 else first.message,
         stage=stage.name,
         place=places[0] if places else None,
         notes=tuple(notes or (f"at {place}" for place in places)),
-        details={"count": len(records), "work_item": items[0] if items else None},
+        details={"count": len(alike), "work_item": list(items[0]) if items else None},
     )

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from kharness.core.results import Finding
+from kharness.core.results import Finding, Kind
 from kharness.launch.memory import DeviceMemory, Region
-from kharness.reference.oracle import Arrays
-from kharness.tensors.dtypes import bits
+from kharness.tensors.dtypes import Arrays, bits
 from kharness.tensors.poison import Fill
 
-_DAMAGE = ("stray-write", "input-modified")
+_DAMAGE = (Kind.STRAY_WRITE, Kind.INPUT_MODIFIED)
 
 
 def attribute(findings: Sequence[Finding], memory: DeviceMemory, data: Arrays) -> list[Finding]:
@@ -53,7 +52,7 @@ def _trace(memory: DeviceMemory, data: Arrays) -> tuple[dict[str, int], dict[Reg
 
 def _binds(memory: DeviceMemory, index: int, name: str) -> bool:
     tensor = memory.variant.tensors[name]
-    return any(a.value is tensor for dispatch in memory.stages[index] for a in dispatch.arguments)
+    return any(a.value is tensor for call in memory.stages[index] for a in call.arguments)
 
 
 def _first_user(memory: DeviceMemory, name: str) -> int:

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from kharness.core.results import Finding
+from kharness.core.results import Finding, Kind
+from kharness.core.words import counted
 from kharness.judge.elements import plain, spelled
 from kharness.launch.memory import BODY, Damage, DeviceMemory
 from kharness.tensors.poison import Fill
@@ -33,10 +34,9 @@ def damage_finding(damage: Damage, fill: Fill, memory: DeviceMemory) -> Finding:
         details["index"] = list(index)
     owner = memory.poison_owner(values[pick], fill)
     copied = f", the poison of '{owner}'" if owner else ""
-    values_written = f"{positions.size:,} value{'s' * (positions.size > 1)} written"
     return Finding(
-        "input-modified" if part == BODY else "stray-write",
-        f"{values_written} to {PLACES[part].format(name)}",
+        Kind.INPUT_MODIFIED if part == BODY else Kind.STRAY_WRITE,
+        f"{counted(positions.size, 'value')} written to {PLACES[part].format(name)}",
         name,
         notes=(f"{where}: now {spelled(plain(values[pick]))}{copied}",),
         details=details,

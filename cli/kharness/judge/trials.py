@@ -9,13 +9,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from kharness.core.options import Options
-from kharness.core.results import Evidence, Finding
-from kharness.judge.causes import CauseFinder, judged_outputs
+from kharness.core.results import Evidence, Finding, Kind
+from kharness.devices.protocol import Unsupported
+from kharness.judge.causes import CauseFinder
 from kharness.judge.limits import Expectation
 from kharness.judge.stages import attribute
 from kharness.launch.memory import DeviceMemory, Trial
-from kharness.reference.oracle import Arrays, Oracle
-from kharness.tensors.dtypes import bits
+from kharness.reference.oracle import Oracle
+from kharness.tensors.dtypes import Arrays, bits
 from kharness.tensors.poison import Fill
 
 _LATER_FILLS = {"positive": Fill.LOW, "wide": Fill.LOW}  # else HIGH: far from the data
@@ -37,9 +38,8 @@ class Trials:
 
     def verdict(self) -> Verdict:
         options, evidence = self.options, None
-        patterns = [
-            p for p in self.oracle.patterns if p in options.patterns
-        ] or self.oracle.patterns
+        chosen = [pattern for pattern in self.oracle.patterns if pattern in options.patterns]
+        patterns = chosen or self.oracle.patterns
         for number, pattern in enumerate(patterns[: 1 if options.sanitize else None]):
             data = self.oracle.data(pattern)
             later = _LATER_FILLS.get(pattern, Fill.HIGH)
@@ -48,6 +48,8 @@ class Trials:
                 return self._failure(pattern, data, seen, passed=patterns[:number])
             if options.evidence == "all" and not number:
                 finder = CauseFinder(self.memory, data, self._expectations(pattern, data), [])
+                if finder.findings():  # its own runs count as any others do
+                    return self._failure(pattern, data, finder.trials, passed=[])
                 evidence = finder.evidence(pattern)
         warnings = tuple(
             f"a constant would pass for '{name}': its expected values barely vary"
@@ -69,7 +71,7 @@ class Trials:
         self._narrow_constants(expectations)
         if len(fills) == 1:
             return []
-        same_bits = judged_outputs(self.memory) if self.memory.variant.deterministic else []
+        same_bits = self.memory.variant.judged if self.memory.variant.deterministic else []
         if same_bits:
             expectations.clear()  # equal bits need no second judgement, and these arrays are large
         first = first.kept()
@@ -95,12 +97,23 @@ class Trials:
                 self.constants[name] = max(low, least), min(high, most)
 
     def _failure(self, pattern: str, data: Arrays, seen: list[Trial], passed: list[str]) -> Verdict:
+        try:
+            return self._explained(pattern, data, seen, passed)
+        except Unsupported as error:  # a skip must not hide what has been seen
+            kind = Kind.STRAY_WRITE if any(trial.damage for trial in seen) else Kind.MISMATCH
+            notes = (f"the runs that would say more could not be made: {error}",)
+            message = f"the result is wrong with '{pattern}' data"
+            return Verdict((Finding(kind, message, notes=notes, details={"pattern": pattern}),))
+
+    def _explained(
+        self, pattern: str, data: Arrays, seen: list[Trial], passed: list[str]
+    ) -> Verdict:
         from kharness.judge.diagnosis import diagnosed  # a green run never pays for it
 
         finder = CauseFinder(self.memory, data, self._expectations(pattern, data), seen)
         findings = attribute(finder.findings(), self.memory, data) or [
             # The alarm was real, so it must never end as a pass.
-            Finding("nondeterministic", "the reference gave other values for the same inputs")
+            Finding(Kind.NONDETERMINISTIC, "the reference gave other values for the same inputs")
         ]
         notes = (f"with '{pattern}' data; passes with {', '.join(passed)}",) if passed else ()
         findings = [

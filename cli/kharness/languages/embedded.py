@@ -1,19 +1,14 @@
 """Kernels held in the string literals of a C or C++ file."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from kharness.core.errors import InputError, Place, suggestion
-from kharness.languages.lexer import CHARACTER, COMMENT, STRING, blank_comments
+from kharness.languages.lexer import Token, blank_comments, inner_tokens, tokens
 
 HOST_SUFFIXES = {".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".inc", ".clembed", ".csembed"}
 
-_PART = re.compile(
-    rf'(?:u8)?R"(?P<mark>[^\s()\\]*)\((?P<raw>.*?)\)(?P=mark)"|(?P<plain>{STRING})'
-    rf"|{COMMENT}|{CHARACTER}|^[ \t]*#[ \t]*(?:include|if|el|endif|pragma)[^\n]*"
-    r"|(?P<word>\w+)|(?P<symbol>[^\s\\])",
-    re.DOTALL | re.MULTILINE,
-)
 _KERNEL = re.compile(r"\b(?:__)?kernel\b[^;{}\"]*\bvoid\b|\bvoid\s+main\s*\(")
 _ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{1,2}|[0-7]{1,3}|.)", re.DOTALL)
 _LETTERS = {"n": "\n", "t": "\t", "r": "", "\n": ""}
@@ -33,7 +28,7 @@ class _Literal:
                 self.lines.append("")
                 self.numbers.append(0)
             if not self.lines[-1]:
-                self.numbers[-1] = line + index * raw
+                self.numbers[-1] = line + index if raw else line
             self.lines[-1] += part
 
 
@@ -63,21 +58,32 @@ def _split(text: str) -> tuple[list[_Literal], str]:
     code: list[str] = []
     word, symbol, adjacent = "", "", False
     line, counted = 1, 0
-    for match in _PART.finditer(text):
-        raw = match["raw"] is not None
-        if raw or match["plain"]:
-            line, counted = line + text.count("\n", counted, match.start()), match.start()
+    for token in _host_tokens(text):
+        if len(token.text) > 1 and token.text.endswith('"'):
+            line, counted = line + text.count("\n", counted, token.start), token.start
             if not adjacent:
                 literals.append(_Literal(symbol or word))
-            body = match["raw"] if raw else _ESCAPE.sub(_unescape, match["plain"][1:-1])
+            if raw := not token.text.startswith('"'):
+                body = token.text[token.text.index("(") + 1 : token.text.rindex(")")]
+            else:
+                body = _ESCAPE.sub(_unescape, token.text[1:-1])
             literals[-1].append(body, line, raw)
             adjacent = True
-        elif token := match["word"] or match["symbol"]:
-            code.append(token)
+        else:
+            code.append(token.text)
             adjacent = False
-            word = token if token.isidentifier() else word
-            symbol = {"=": word, ";": ""}.get(token, symbol)
+            word = token.text if token.text.isidentifier() else word
+            symbol = {"=": word, ";": ""}.get(token.text, symbol)
     return literals, " ".join(code)
+
+
+def _host_tokens(text: str) -> Iterator[Token]:
+    """A literal may stand in a `#define`, and may go on after any other directive."""
+    for token in tokens(text):
+        if token.text == "#define":
+            yield from inner_tokens(text, token)
+        elif not token.is_directive:
+            yield token
 
 
 def _unescape(match: re.Match[str]) -> str:

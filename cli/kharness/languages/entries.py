@@ -1,91 +1,107 @@
 """The entry points that a source spells out, in every `#if` branch, and what guards each."""
 
-import re
-from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
-from kharness.languages.files import Unit
-from kharness.languages.lexer import IDENTIFIER, Token, blank_comments, tokens
+from kharness.languages.lexer import OPENERS, Token, nesting, tokens
 
 Guards = tuple[tuple[str, ...], ...]
 """Per enclosing `#if`, outermost first: the conditions that hold in the branch taken."""
 
-_OPENERS = {"#if": "{}", "#ifdef": "defined({})", "#ifndef": "!defined({})"}
-_HEAD = re.compile(
-    r"(?:__attribute__ .*?)?(?:\b(?:__)?kernel\b.*? void (?:__attribute__ .*?\) \) )?(\w+)"
-    r"|\bvoid (main)) \("
-)
+_FORMS = {"#if": "{}", "#ifdef": "defined({})", "#ifndef": "!defined({})"}
+
+
+class Placed(NamedTuple):
+    token: Token
+    depth: int
+    """Of brackets. A bracket counts as outside its pair."""
+    guards: Guards
+    """An `#if` or `#elif` is inside the branch that it opens."""
+
+
+class Structure(NamedTuple):
+    tokens: tuple[Placed, ...]
+    is_certain: bool
+    """Whether brackets balance, and file scope is the same stretches whichever branches hold."""
 
 
 class EntryPoint(NamedTuple):
     name: str
     start: int
+    """Its keyword `kernel`, or the `void` of a `main`."""
     end: int
     guards: Guards
+    before: tuple[Token, ...] = ()
+    """What stands between the previous item and `start`, outside brackets."""
+
+    @property
+    def condition(self) -> str:
+        return " and ".join(one for level in self.guards for one in level)
 
 
-def guarded(text: str) -> Iterator[tuple[Token, Guards]]:
-    """Each token with its guards. An `#if` or `#elif` is inside the branch that it opens."""
+@lru_cache(16)
+def structure(text: str) -> Structure:
+    placed, depth, certain = [], 0, True
     guards: Guards = ()
+    conditionals: list[list[int]] = []  # for each, the depth at its start and after each branch
     for token in tokens(text):
-        if token.text in _OPENERS:
-            guards += ((_OPENERS[token.text].format(token.rest),),)
-        elif token.text == "#endif":
-            guards = guards[:-1]
+        if token.text in OPENERS:
+            guards += ((_FORMS[token.text].format(token.rest),),)
+            conditionals.append([depth])
         elif token.text in ("#elif", "#else") and guards:
             *passed, last = guards[-1]
-            own = (token.rest,) if token.text == "#elif" else ()
+            own = (token.operands,) if token.text == "#elif" else ()
             guards = (*guards[:-1], (*passed, f"!({last})", *own))
-        yield token, guards
+            conditionals[-1].append(depth)
+            depth = conditionals[-1][0]
+        elif token.text == "#endif" and guards:
+            start, *ends = conditionals.pop()
+            has_else = len(guards[-1]) == len(ends) > 0
+            # Skipping every branch must not move what follows into or out of file scope.
+            skippable = has_else or depth == start or min(depth, start) > 0
+            certain &= skippable and all(end == depth for end in ends)
+            guards = guards[:-1]
+        change = 0 if token.is_directive else nesting(token.text)
+        placed.append(Placed(token, min(depth, depth + change), guards))
+        depth += change
+        certain &= depth >= 0
+    return Structure(tuple(placed), certain and not depth and not guards)
 
 
 @lru_cache(16)
 def entries(text: str) -> tuple[EntryPoint, ...]:
     """The OpenCL kernels and shader `main`s that `text` defines."""
-    return tuple(entry for item in _functions(text) if (entry := _entry(item)))
+    return tuple(entry for item in _items_with_braces(text) for entry in _heads(item))
 
 
-def _functions(text: str) -> Iterator[list[tuple[Token, Guards]]]:
-    """Each file-scope item that ends in braces, without what is between them."""
-    item: list[tuple[Token, Guards]] = []
-    depth = 0
-    depths: list[int] = []
-    for token, guards in guarded(text):
-        if token.text in _OPENERS:
-            depths.append(depth)
-        elif token.text in ("#elif", "#else", "#endif") and depths:
-            depth = depth if token.text == "#endif" else depths[-1]
-            del depths[len(guards) :]
-        elif not token.text.startswith("#"):
-            depth += (token.text == "{") - (token.text == "}")
-            if not depth:
-                item.append((token, guards))
-                if token.text == "}":
-                    yield item
-                if token.text in ("}", ";"):
-                    item = []
+def _items_with_braces(text: str) -> Iterator[list[Placed]]:
+    """Each file-scope item that ends in braces, without what is inside any bracket."""
+    item: list[Placed] = []
+    for placed in structure(text).tokens:
+        if placed.depth <= 0 and not placed.token.is_directive:
+            item.append(placed)
+            if placed.token.text == "}":
+                yield item
+            if placed.token.text in ("}", ";"):
+                item = []
 
 
-def _entry(item: list[tuple[Token, Guards]]) -> EntryPoint | None:
-    words = " ".join(token.text for token, _ in item)
-    if not (head := _HEAD.search(words)):
-        return None
-    first, guards = item[words.count(" ", 0, head.start())]
-    return EntryPoint(head[1] or head[2], first.start, item[-1][0].start + 1, guards)
-
-
-@lru_cache(64)
-def isolated(unit: Unit, kernel: str) -> Unit:
-    """The unit without the other kernels' code. Directives and line numbers stay as they are."""
-    found = entries(unit.text)
-    mentions = Counter(IDENTIFIER.findall(blank_comments(unit.text)))
-    mentions.subtract(entry.name for entry in found)
-    spare = [e for e in found if e.name != kernel and not mentions[e.name]]  # others are called
-    letters = list(unit.text)
-    for token in tokens(unit.text):
-        if not token.text.startswith("#") and any(e.start <= token.start < e.end for e in spare):
-            letters[token.start : token.start + len(token.text)] = " " * len(token.text)
-    return replace(unit, text="".join(letters))
+def _heads(item: list[Placed]) -> Iterator[EntryPoint]:
+    """Several if the branches of an `#if` give one body different heads."""
+    words = [placed.token.text for placed in item]
+    start = None
+    for at, word in enumerate(words):
+        is_main = start is None and words[at : at + 2] == ["void", "main"]
+        is_called = word.isidentifier() and words[at + 1 : at + 2] == ["("]
+        if is_main or word in ("kernel", "__kernel"):
+            start = at
+        elif (
+            start is not None
+            and is_called
+            and word != "__attribute__"
+            and "void" in words[start:at]
+        ):
+            first, before = item[start], tuple(placed.token for placed in item[:start])
+            yield EntryPoint(word, first.token.start, item[-1].token.end, first.guards, before)
+            start = None

@@ -1,40 +1,160 @@
-"""Just enough lexing of C-like source to tell code from comments, strings and directives."""
+"""The one lexer, for OpenCL C, GLSL and the C++ files that hold them. It does not preprocess."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-STRING = r'"(?:\\.|[^"\\\n])*"'
-CHARACTER = r"'(?:\\.|[^'\\\n])'"
-COMMENT = r"//(?:\\\n|[^\n])*|/\*.*?\*/"
-IDENTIFIER = re.compile(r"\b[A-Za-z_]\w*")
+Words = Sequence[str]
 
-_SKIPPED = re.compile(f"({COMMENT})|{STRING}|{CHARACTER}", re.DOTALL)
-_TOKEN = re.compile(
-    rf"^[ \t]*#[ \t]*(?P<directive>\w*)(?P<rest>(?:\\\n|[^\n])*)|{STRING}|{CHARACTER}|\w+|\S",
-    re.MULTILINE,
+IDENTIFIER = re.compile(r"\b[A-Za-z_]\w*")
+OPENERS = ("#if", "#ifdef", "#ifndef")
+CONDITIONALS = (*OPENERS, "#elif")
+
+_COMMENT = r"//(?:\\\n|[^\n])*|/\*.*?(?:\*/|\Z)"
+_LITERAL = (
+    r'\b(?:u8)?R"(?P<mark>[^\s()\\"]*)\(.*?\)(?P=mark)"'
+    r'|"(?:\\.|[^"\\\n])*"'
+    r"|'(?:\\.|[^'\\\n])'"
 )
+_NUMBER = r"\.?\d(?:[eEpP][-+]|[\w.])*"
+_OPERATOR = r"<<=?|>>=?|\+\+|--|&&|\|\||->|##|[-+*/%&|^<>=!]=|[^\s\\]"
+_WORD = re.compile(rf"{_LITERAL}|{_NUMBER}|\w+|{_OPERATOR}", re.DOTALL)
+_COMMENT_OR_LITERAL = re.compile(f"(?P<comment>{_COMMENT})|{_LITERAL}", re.DOTALL)
+_TOKEN = re.compile(
+    rf"^[ \t\f\v]*(?:#|%:)(?P<directive>(?:\\\n|[^\n])*)|{_WORD.pattern}", re.DOTALL | re.MULTILINE
+)
+_DIRECTIVE = re.compile(r"\s*(\w*)(.*)", re.DOTALL)
 
 
 class Token(NamedTuple):
-    """A word or symbol, or a whole directive: then `text` is `#name` and `rest` its operands."""
+    """A word or symbol, or a directive's whole lines: then `text` is `#name`."""
 
     text: str
     start: int
-    rest: str = ""
+    end: int
+    rest: str | None = None
+    """A directive's operands, on one line."""
+
+    @property
+    def is_directive(self) -> bool:
+        return self.rest is not None
+
+    @property
+    def operands(self) -> str:
+        return self.rest or ""
+
+    @property
+    def macro(self) -> str:
+        """The name that a `#define`, `#undef` or `#ifdef` is about."""
+        name = IDENTIFIER.match(self.operands)
+        return name[0] if name else ""
 
 
 def blank_comments(text: str) -> str:
     """The text with spaces for comments. Every offset and line number stays the same."""
-    return _SKIPPED.sub(lambda m: re.sub(r"[^\n]", " ", m[0]) if m[1] else m[0], text)
+    return _COMMENT_OR_LITERAL.sub(lambda m: blanked(m[0]) if m["comment"] else m[0], text)
+
+
+def blanked(text: str) -> str:
+    return re.sub(r"[^\n]", " ", text)
+
+
+def without_comments(text: str) -> str:
+    """The text with spaces for comments, line ends and all, as the preprocessor takes them."""
+    return _COMMENT_OR_LITERAL.sub(lambda m: " " * len(m[0]) if m["comment"] else m[0], text)
 
 
 def tokens(text: str) -> Iterator[Token]:
-    # A comment that spans lines inside a directive does not end the directive.
-    joined = _SKIPPED.sub(lambda m: " " * len(m[0]) if m[1] else m[0], text)
-    for match in _TOKEN.finditer(joined):
+    for match in _TOKEN.finditer(without_comments(text)):
         if match["directive"] is None:
-            yield Token(match[0], match.start())
+            yield Token(match[0], *match.span())
         else:
-            rest = match["rest"].replace("\\\n", " ").strip()
-            yield Token(f"#{match['directive']}", match.start(), rest)
+            parts = _DIRECTIVE.fullmatch(match["directive"].replace("\\\n", ""))
+            assert parts is not None
+            yield Token(f"#{parts[1]}", *match.span(), parts[2].strip())
+
+
+def inner_tokens(text: str, directive: Token) -> list[Token]:
+    """A directive of `text`, word by word from its `#`."""
+    found = _WORD.finditer(without_comments(text[directive.start : directive.end]))
+    return [Token(m[0], directive.start + m.start(), directive.start + m.end()) for m in found]
+
+
+def all_tokens(text: str) -> Iterator[tuple[Token, bool]]:
+    """Every word, those of directives too, and whether it is in a directive."""
+    for token in tokens(text):
+        for inner in inner_tokens(text, token) if token.is_directive else [token]:
+            yield inner, token.is_directive
+
+
+def words_of(text: str) -> list[str]:
+    """The words of a text that has no comment, taking a directive as so many words."""
+    return [match[0] for match in _WORD.finditer(text)]
+
+
+def names_in(texts: Iterable[str]) -> set[str]:
+    return {name for text in texts for name in IDENTIFIER.findall(text)}
+
+
+def macro_bodies(found: Iterable[Token]) -> dict[str, str]:
+    """For each macro, all that any of its definitions has after the name."""
+    bodies: dict[str, str] = {}
+    for token in found:
+        if token.text in ("#define", "#undef") and (name := token.macro):
+            bodies[name] = f"{bodies.get(name, '')} {token.operands[len(name) :]}"
+    return bodies
+
+
+def reachable(names: Iterable[str], bodies: Mapping[str, str]) -> set[str]:
+    """The macros among `names`, and those that their bodies lead to."""
+    seen: set[str] = set()
+    waiting = set(names)
+    while waiting := (waiting & bodies.keys()) - seen:
+        seen |= waiting
+        waiting = names_in(bodies[name] for name in waiting)
+    return seen
+
+
+def replaced(text: str, edits: Iterable[tuple[int, int, str]]) -> str:
+    """The text with new text for each span from start to end. Spans must not overlap."""
+    parts, at = [], 0
+    for start, end, new in sorted(edits):
+        parts += [text[at:start], new]
+        at = end
+    return "".join(parts) + text[at:]
+
+
+def nesting(word: str) -> int:
+    """By how much a word changes the depth of brackets."""
+    if word in ("(", "[", "{"):
+        return 1
+    return -1 if word in (")", "]", "}") else 0
+
+
+def enclosed(words: Words, opening: int) -> Words:
+    """The words between the bracket at `opening` and its partner."""
+    depth = 0
+    for index in range(opening, len(words)):
+        if not (depth := depth + nesting(words[index])):
+            return words[opening + 1 : index]
+    return words[opening + 1 :]
+
+
+def split(words: Words, separator: str) -> Iterator[Words]:
+    """The parts between the separators that stand outside all brackets."""
+    start, depth = 0, 0
+    for index, word in enumerate([*words, separator]):
+        depth += nesting(word)
+        if word == separator and not depth:
+            if index > start:
+                yield words[start:index]
+            start = index + 1
+
+
+def without_calls(words: Words, name: str) -> list[str]:
+    """The words less each `name(...)`."""
+    kept = list(words)
+    while name in kept:
+        at = kept.index(name)
+        del kept[at : at + len(enclosed(kept, at + 1)) + 3]
+    return kept

@@ -1,26 +1,56 @@
-"""A source after preprocessing, as words, with the macros that nothing defines left in place."""
+"""The one preprocessor, a wrapper of pcpp. It reads sources; no compiler is given its output."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
-from pcpp import Preprocessor
+import pcpp
 
-from kharness.languages.lexer import blank_comments
+from kharness.languages.lexer import CONDITIONALS, blank_comments, names_in, tokens
+from kharness.languages.program import Program
 
-Words = Sequence[str]
+FROM_DRIVER = re.compile(r"(?:cl|cles|CL|GL|FP_FAST)_\w+|__\w+")
 
-_PREDEFINED = {"__OPENCL_VERSION__": "120", "__OPENCL_C_VERSION__": "120", "__VERSION__": "430"}
+_VERSIONS = (0, *range(100, 470, 10))  # the values worth telling apart; any other is taken for 1
+_ANSWER = re.compile(r"kharness_macro (\w+) is (\d+)")
 
 
-class Expansion(Preprocessor):  # type: ignore[misc]
-    def __init__(self, text: str, defines: Mapping[str, str]) -> None:
+class Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
+    def __init__(self, defines: Mapping[str, str]) -> None:
+        """`defines` maps each macro's head to its value."""
         super().__init__()
         self.errors: list[tuple[int, str]] = []
         """The line and the text of each `#error` that was reached."""
-        for head, value in {**_PREDEFINED, **defines}.items():
+        for head, value in defines.items():
             self.define(f"{head} {value}")
-        self.parse("\n".join(" ".join(line.split()) for line in blank_comments(text).split("\n")))
-        self.words = [str(t.value) for t in iter(self.token, None) if t.type not in self.t_WS]
+
+    def expand(self, text: str) -> Iterator[tuple[str, set[int]]]:
+        """Each word of the expanded text, with the lines that had a part in it."""
+        # pcpp splits lines at form feeds and the like, so only plain spaces go in.
+        self.parse(re.sub(r"[^\S\n]+", " ", blank_comments(text)))
+        for token in iter(self.token, None):
+            if token.type not in self.t_WS:
+                bodies = (self.macros.get(name) for name in getattr(token, "expanded_from", ()))
+                parts = [token, *(part for body in bodies if body for part in body.value)]
+                yield (
+                    str(token.value),
+                    {token.lineno, *(getattr(p, "written_on", 0) for p in parts)},
+                )
+
+    def substitute(self, operands: str) -> str:
+        """A directive's operands with the macros replaced."""
+        return "".join(str(token.value) for token in self.expand_macros(self.tokenize(operands)))
+
+    def holds(self, conditions: Iterable[str], more: Mapping[str, str]) -> bool:
+        """Whether `#if` conditions hold now, given more macros."""
+        for name, value in more.items():
+            self.define(f"{name} {value}")
+        try:
+            return all(self.evalexpr(self.tokenize(one))[0] for one in conditions)
+        finally:
+            for name in more:
+                self.undef(name)
 
     def on_error(self, file: str, line: int, message: str) -> None:
         """Faults in the source are for the real compiler to report."""
@@ -30,45 +60,34 @@ class Expansion(Preprocessor):  # type: ignore[misc]
             self.errors.append((directive.lineno, "".join(str(t.value) for t in operands)))
         return True
 
-    def holds(self, conditions: Iterable[str], more: Mapping[str, str]) -> bool:
-        """Whether `#if` conditions would hold at the end of the text, given more macros."""
-        for name, value in more.items():
-            self.define(f"{name} {value}")
-        try:
-            return all(self.evalexpr(self.tokenize(one))[0] for one in conditions)
-        finally:
-            for name in more:
-                self.undef(name)
+    def group_lines(self, text: str, source: str) -> Iterator[list[Any]]:
+        for line in super().group_lines(text, source):
+            for token in line:
+                token.written_on = token.lineno  # expansion overwrites lineno
+            yield line
 
 
-def enclosed(words: Words, opening: int) -> Words:
-    """The words between the bracket at `opening` and its partner."""
-    depth = 0
-    for index in range(opening, len(words)):
-        if not (depth := depth + _nesting(words[index])):
-            return words[opening + 1 : index]
-    return words[opening + 1 :]
+def driver_macros(program: Program, log_of: Callable[[Program], str]) -> dict[str, str]:
+    """Of the macros that the source tests, those that the compiler defines by itself.
+
+    `log_of` compiles a program. Each defined name stops it with an #error that gives the value.
+    """
+    found = [token for token in tokens(program.unit.text) if token.is_directive]
+    tested = names_in(t.operands for t in found if t.text in (*CONDITIONALS, "#define"))
+    tested |= names_in(define.value for define in program.defines)
+    waiting = sorted(filter(FROM_DRIVER.fullmatch, tested - {"__VA_ARGS__"}))
+    macros: dict[str, str] = {}
+    while waiting:
+        text = "".join(map(_question, waiting)) + "#error kharness_end\n"
+        log = log_of(replace(program, unit=replace(program.unit, text=text), defines=()))
+        macros |= (answers := dict(_ANSWER.findall(log)))
+        if "kharness_end" in log or not answers:
+            break
+        waiting = [name for name in waiting if name > max(answers)]  # it gave up after some errors
+    return macros
 
 
-def split(words: Words, separator: str) -> Iterator[Words]:
-    """The parts between the separators that stand outside all brackets."""
-    start, depth = 0, 0
-    for index, word in enumerate([*words, separator]):
-        depth += _nesting(word)
-        if word == separator and not depth:
-            if index > start:
-                yield words[start:index]
-            start = index + 1
-
-
-def without_calls(words: Words, name: str) -> list[str]:
-    """The words less each `name(...)`."""
-    kept = list(words)
-    while name in kept:
-        at = kept.index(name)
-        del kept[at : at + len(enclosed(kept, at + 1)) + 3]
-    return kept
-
-
-def _nesting(word: str) -> int:
-    return (word in ("(", "[", "{")) - (word in (")", "]", "}"))
+def _question(name: str) -> str:
+    answer = f"#error kharness_macro {name} is"
+    branches = "".join(f"#elif {name} + 0 == {value}\n{answer} {value}\n" for value in _VERSIONS)
+    return f"#if !defined({name})\n{branches}#else\n{answer} 1\n#endif\n"

@@ -1,21 +1,34 @@
 """The text that a compiler gets for one stage of one variant, and its way back to user files."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import NamedTuple
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 from kharness.core.errors import Place
-from kharness.languages.files import Unit
-from kharness.languages.lexer import blank_comments
 
-# How each compiler spells a position in the text it was given.
+if TYPE_CHECKING:
+    from kharness.languages.language import Language
+
+# What compilers call the text that they were given. A position in one of their headers is not it.
+_OWN_TEXT = (
+    r"[^\n:]*\.cl"  # PoCL, Oclgrind, Mesa
+    r"|[^\n:]*/CompileSource"  # AMD ROCm
+    r"|<(?:kernel|source|stdin|program source)>"  # NVIDIA, Mali, Apple
+    r"|BC-src-code"  # Adreno
+    r"|\d*"  # Intel, and older NVIDIA
+)
+_POSITIONS = (
+    rf"(?:{_OWN_TEXT}):(\d+):\d+(?: <Spelling=(?:<[^>]*>)?[^>]*>)?:",  # any Clang
+    r'"[^"\n]*\.cl", line (\d+):',  # AMD before ROCm
+    r"\d+:(\d+)\(\d+\):",  # GLSL: Mesa
+    r"\d+\((\d+)\) :",  # GLSL: NVIDIA
+    rf"(?:{_OWN_TEXT}):(\d+):",  # GLSL: AMD, Intel, Mali and Adreno
+)
 _POSITION = re.compile(
-    r"(?:^|(?<=error: )|(?<=warning: )|(?<=note: ))"
-    r"(?:(?:[^\n:]*\.cl|<kernel>|<source>|<stdin>|\d+):(?P<line>\d+):(?:\d+)?"
-    r"(?: <Spelling=(?:<[^>]*>)?[^>]*>)?"
-    r"|\d+:(?P<mesa>\d+)\(\d+\)|\d+\((?P<nvidia>\d+)\) ):?",
-    re.MULTILINE,
+    rf"(?:^|(?<=error: )|(?<=warning: )|(?<=note: ))(?:{'|'.join(_POSITIONS)})",
+    re.MULTILINE | re.IGNORECASE,
 )
 
 
@@ -30,52 +43,69 @@ class Define(NamedTuple):
         return self.head.partition("(")[0]
 
 
+@dataclass(frozen=True, eq=False)
+class Unit:
+    """A prelude and a source file with their includes, and the origin of every line."""
+
+    text: str
+    origins: tuple[Place, ...]
+    hashes: Mapping[Path, str]
+    """SHA-256 of each file read."""
+    path: Path
+
+    def origin_at(self, offset: int) -> Place:
+        return self.origins[self.text.count("\n", 0, offset)]
+
+
 @dataclass(frozen=True)
 class Program:
+    language: "Language"
     unit: Unit
     defines: tuple[Define, ...]
     options: tuple[str, ...] = ()
-    version: str | None = None
-    """The GLSL version; None for OpenCL."""
+    preamble: str = ""
+    """Lines that the language demands before all others."""
 
     @property
     def header(self) -> str:
         # Lines of source rather than -D options, whose quoting differs from driver to driver.
-        version = f"#version {self.version}\n" if self.version else ""
-        return version + "".join(f"#define {head} {value}\n" for head, value, _ in self.defines)
+        lines = (f"#define {head} {value}\n" for head, value, _ in self.defines)
+        return self.preamble + "".join(lines)
 
     @property
     def text(self) -> str:
         return self.header + self.unit.text
 
     @property
-    def reduced_precision(self) -> bool:
-        """Whether this is an ES shader that lets the driver compute in half precision."""
-        if not (self.version or "").endswith("es"):
-            return False
-        return _mentions_mediump(self.header) or _mentions_mediump(self.unit.text)
+    def macros(self) -> dict[str, str]:
+        return host_macros(self.defines, self.options)
 
     def origin(self, line: int) -> Place:
         """The user's line behind a line of `text`."""
         whole = Place(self.unit.origins[-1].file)
-        places = [whole] * bool(self.version) + [define.place for define in self.defines]
-        places += self.unit.origins
+        places = [whole for _ in self.preamble.splitlines()]
+        places += [*(define.place for define in self.defines), *self.unit.origins]
         return places[min(line, len(places)) - 1] if line > 0 else whole
 
     def map_log(self, log: str) -> tuple[str, Place | None]:
         """A compiler log that names the user's files and lines, and its first error's place."""
-        places: list[tuple[bool, Place]] = []
+        errors: list[Place] = []
+        others: list[Place] = []
 
-        def replace(match: re.Match[str]) -> str:
-            place = self.origin(int(match["line"] or match["mesa"] or match["nvidia"]))
+        def mapped(match: re.Match[str]) -> str:
+            place = self.origin(int(next(filter(None, match.groups()))))
             entry = log[log.rfind("\n", 0, match.start()) + 1 :].partition("\n")[0]
-            places.append(("error" not in entry.lower(), place))
+            (errors if "error" in entry.lower() else others).append(place)
             return f"{place}:"
 
-        mapped = _POSITION.sub(replace, log)
-        return mapped, min(places, key=lambda found: found[0])[1] if places else None
+        return _POSITION.sub(mapped, log), next(iter(errors + others), None)
 
 
-@lru_cache(64)
-def _mentions_mediump(text: str) -> bool:
-    return bool(re.search(r"\b(?:mediump|lowp)\b(?!\s+u?int\b)", blank_comments(text)))
+def host_macros(defines: tuple[Define, ...], options: tuple[str, ...]) -> dict[str, str]:
+    """Head to value, for each macro that comes from `defines` or from a -D option."""
+    macros: dict[str, str] = {}
+    for letter, head, value in re.findall(r"(?:^| )-([DU]) ?([^\s=]+)(=\S*)?", " ".join(options)):
+        macros.pop(head, None)
+        if letter == "D":
+            macros[head] = value[1:] if value else "1"
+    return macros | {define.head: define.value for define in defines}

@@ -1,17 +1,18 @@
 """Binds a kernel's parameters by name, and converts each value to the declared type."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from kharness.catalogue.values import LocalMemory, Sampler, View
+from kharness.catalogue.values import TensorSlice
 from kharness.catalogue.variant import Launch, Stage, Variant
 from kharness.core.errors import InputError, suggestion
-from kharness.languages.glsl.formats import require_format
-from kharness.languages.opencl.arguments import Parameter, elements, pack_opencl
+from kharness.devices.protocol import LocalMemory, Parameter, Sampler
+from kharness.languages.language import Kernel, Tripwire
 from kharness.launch.conventions import ARM_FIELD, CONVENTIONS
+from kharness.tensors.layout import Shape
 from kharness.tensors.spec import Tensor
 
-Value = bytes | Tensor | LocalMemory | Sampler | None
+Value = bytes | Tensor | LocalMemory | Sampler | Tripwire | None
 _UNBOUND = object()
 
 
@@ -25,99 +26,143 @@ class Argument(NamedTuple):
         return f"{self.parameter} = {self.given!r}"
 
 
-def bind(
-    signature: Sequence[Parameter], launch: Launch, stage: Stage, variant: Variant
-) -> list[Argument]:
-    views = {name: View(tensor) for name, tensor in variant.tensors.items()}
-    names = {**variant.values, **dict.fromkeys(variant.absent), **views, **launch.args}
-    found = {one: _find(one, names, launch, stage, signature) for one in signature}
-    unbound = [one for one in signature if found[one][1] is _UNBOUND]
-    arguments = []
-    for parameter in signature:
-        key, given = found[parameter]
+class Call(NamedTuple):
+    """One launch, with all but its memory."""
+
+    kernel: Kernel
+    arguments: Sequence[Argument]
+    work_size: tuple[Shape, Shape | None]
+
+    @property
+    def from_catalogue(self) -> list[Argument]:
+        return [one for one in self.arguments if not isinstance(one.value, Tripwire)]
+
+
+def bind(kernel: Kernel, stage: Stage, variant: Variant) -> tuple[list[Call], list[str]]:
+    """A call for each of the stage's launches, and warnings."""
+    binder = _Binder(kernel, stage, variant)
+    calls = list(map(binder.call, stage.launches))
+    return calls, [*binder.unused_entries(), *_clashes(calls[0])]
+
+
+def _clashes(call: Call) -> Iterator[str]:
+    """Each parameter gets a binding of its own here, which the user's host may not give it."""
+    for names in call.kernel.shared_slots:
+        sharing = [one for one in call.arguments if one.parameter.name in names]
+        tensors = {one.value.name for one in sharing if isinstance(one.value, Tensor)}
+        if len(tensors) != 1:
+            yield (
+                f"{' and '.join(map(repr, names))} all declare {sharing[0].parameter.slot}, but "
+                "are given different memory; a host that goes by the bindings cannot do that"
+            )
+
+
+class _Binder:
+    def __init__(self, kernel: Kernel, stage: Stage, variant: Variant) -> None:
+        self.kernel, self.stage, self.language = kernel, stage, stage.program.language
+        self.parameters = self.language.parameters(kernel, stage.signature, stage.types)
+        tensors = {name: TensorSlice(tensor) for name, tensor in variant.tensors.items()}
+        self.names = {**variant.values, **dict.fromkeys(variant.absent), **tensors}
+
+    def call(self, launch: Launch) -> Call:
+        names = {**self.names, **launch.args, **self.kernel.tripwires}
+        found = [self._find(parameter, names, launch) for parameter in self.parameters]
+        arguments = []
+        for parameter, (key, given) in zip(self.parameters, found, strict=True):
+            try:
+                if given is _UNBOUND:
+                    remedy = self._remedy(parameter, names)
+                    raise InputError(f"is not bound; {remedy}\n{self._listing(found)}")
+                arguments.append(Argument(parameter, self._converted(parameter, given), given))
+            except InputError as error:
+                places = self.stage.arg_places
+                place = places.get(key.partition(".")[0], places[""])
+                raise InputError(f"argument '{parameter}': {error.message}", place) from None
         try:
-            if given is _UNBOUND:
-                listing = "".join(
-                    f"\n    {each}" + "  <- not bound" * (each in unbound) for each in signature
-                )
-                raise InputError(
-                    f"is not bound; {_remedy(parameter, names, stage)}"
-                    f"\n  the signature of {stage.kernel}:{listing}"
-                )
-            arguments.append(Argument(parameter, _converted(parameter, given, stage), given))
+            work_size = self.language.work_size(launch.size, self.kernel.interface.group_size)
         except InputError as error:
-            place = stage.arg_places.get(key.partition(".")[0], stage.arg_places[""])
-            raise InputError(f"argument '{parameter}': {error.message}", place) from None
-    return arguments
+            raise InputError(error.message, self.stage.place) from None
+        return Call(self.kernel, arguments, work_size)
 
+    def unused_entries(self) -> Iterator[str]:
+        """Entries of `args` that name nothing in the signature, nor anywhere in the source."""
+        taken = " ".join(name for each in self.parameters for name in (each.name, *each.aliases))
+        for name, place in self.stage.arg_places.items():
+            if name not in taken and name not in self.stage.program.unit.text:
+                yield f"{place}: the kernel has no argument '{name}'"
 
-def _remedy(parameter: Parameter, names: Mapping[str, Any], stage: Stage) -> str:
-    for match in filter(None, map(ARM_FIELD.fullmatch, (parameter.name, *parameter.aliases))):
-        if not stage.convention and isinstance(names.get(match["tensor"]), View):
-            return "add it to 'args', or bind Arm's tensor descriptors with 'convention: arm'"
-    return f"add it to 'args'{suggestion(parameter.name, names)}"
+    def _find(
+        self, parameter: Parameter, names: Mapping[str, Any], launch: Launch
+    ) -> tuple[str, Any]:
+        keys = (parameter.name, *parameter.aliases)
+        for key in keys:
+            if key in launch.args:
+                return key, launch.args[key]
+        convention = CONVENTIONS.get(self.stage.convention or "")
+        for key in keys:
+            if key in names:
+                return key, names[key]
+            if convention and (value := convention(key, names.get, self.parameters)) is not None:
+                return key, value
+        return "", _UNBOUND
 
+    def _listing(self, found: Sequence[tuple[str, Any]]) -> str:
+        lines = [f"  the signature of {self.stage.kernel}:"]
+        for parameter, (_, given) in zip(self.parameters, found, strict=True):
+            if given is _UNBOUND:
+                lines.append(f"    {parameter}  <- not bound")
+            elif not isinstance(given, Tripwire):
+                lines.append(f"    {parameter}")
+        return "\n".join(lines)
 
-def unused_entries(stage: Stage, signature: Sequence[Parameter]) -> list[str]:
-    """Entries of `args` that name nothing in the signature, nor anywhere in the source."""
-    taken = " ".join(name for each in signature for name in (each.name, *each.aliases))
-    entries = [name for name in stage.arg_places if name not in taken]
-    return [name for name in entries if name not in stage.program.unit.text]
+    def _remedy(self, parameter: Parameter, names: Mapping[str, Any]) -> str:
+        for match in filter(None, map(ARM_FIELD.fullmatch, (parameter.name, *parameter.aliases))):
+            if not self.stage.convention and isinstance(names.get(match["tensor"]), TensorSlice):
+                return "add it to 'args', or bind Arm's tensor descriptors with 'convention: arm'"
+        return f"add it to 'args'{suggestion(parameter.name, names)}"
 
+    def _converted(self, parameter: Parameter, given: Any) -> Value:
+        if isinstance(given, Tripwire):
+            return given
+        if parameter.kind == "value":
+            return self.language.pack(given, parameter, self.stage.types)
+        if parameter.kind == "local":
+            if not isinstance(given, LocalMemory) or given.nbytes < 1:
+                raise InputError(f"needs local memory, such as local(64, 'float32'), not {given!r}")
+            return given
+        if parameter.kind == "sampler":
+            if not isinstance(given, Sampler):
+                raise InputError(f"needs sampler(...), not {given!r}")
+            return given
+        if parameter.kind == "other-image":
+            raise InputError(
+                "is a kind of image that kharness cannot bind; it has image2d and image3d, "
+                "and 'types' can say that a typedef is one of them"
+            )
+        if given is None:
+            if parameter.kind != "buffer":
+                raise InputError("an image cannot be null; if it is unused, pass any image tensor")
+            return None
+        return self._tensor(parameter, given)
 
-def _find(
-    parameter: Parameter,
-    names: Mapping[str, Any],
-    launch: Launch,
-    stage: Stage,
-    signature: Sequence[Parameter],
-) -> tuple[str, Any]:
-    keys = (parameter.name, *parameter.aliases)
-    for key in keys:
-        if key in launch.args:
-            return key, launch.args[key]
-    for key in keys:
-        if key in names:
-            return key, names[key]
-        if (
-            stage.convention
-            and (value := CONVENTIONS[stage.convention](key, names.get, signature)) is not None
-        ):
-            return key, value
-    return "", _UNBOUND
-
-
-def _converted(parameter: Parameter, given: Any, stage: Stage) -> Value:
-    if parameter.kind == "value":
-        if parameter.dtype:
-            return elements(given, parameter.dtype, parameter.count, parameter.may_shrink)
-        return pack_opencl(given, parameter.declared, stage.types)
-    if parameter.kind == "local":
-        if not isinstance(given, LocalMemory) or given.nbytes < 1:
-            raise InputError(f"needs local memory, such as local(64, 'float32'), not {given!r}")
-        return given
-    if parameter.kind == "sampler":
-        if not isinstance(given, Sampler):
-            raise InputError(f"needs sampler(...), not {given!r}")
-        return given
-    if given is None:
-        if parameter.kind != "buffer":
-            raise InputError("an image cannot be null; if it is unused, pass any image tensor")
-        return None
-    tensor = _tensor(parameter, given)
-    if stage.program.version and parameter.kind != "buffer":
-        require_format(stage.program, parameter.name, tensor)
-    return tensor
-
-
-def _tensor(parameter: Parameter, given: Any) -> Tensor:
-    if not isinstance(given, View):
-        raise InputError(f"needs a tensor, not {given!r}")
-    tensor = given.tensor
-    if given.index:
-        raise InputError(f"needs a whole tensor; pass {tensor.name}, and {given}.offset beside it")
-    if tensor.storage != parameter.kind:
-        raise InputError(f"needs 'storage: {parameter.kind}', but '{given}' has {tensor.storage}")
-    if parameter.dtype and parameter.dtype[0] != tensor.dtype[0]:
-        raise InputError(f"reads {parameter.dtype} values, but '{given}' holds {tensor.dtype}")
-    return tensor
+    def _tensor(self, parameter: Parameter, given: Any) -> Tensor:
+        if not isinstance(given, TensorSlice):
+            raise InputError(f"needs a tensor, not {given!r}")
+        tensor = given.tensor
+        if given.index:
+            raise InputError(
+                f"needs a whole tensor; pass {tensor.name}, and {given}.offset beside it"
+            )
+        if tensor.storage != parameter.kind:
+            raise InputError(
+                f"needs 'storage: {parameter.kind}', but '{given}' has {tensor.storage}"
+            )
+        if parameter.dtype and parameter.dtype[0] != tensor.dtype[0]:
+            raise InputError(f"reads {parameter.dtype} values, but '{given}' holds {tensor.dtype}")
+        declared = self.kernel.image_formats.get(parameter.name)
+        if declared and declared != self.language.image_format(tensor.channels, tensor.dtype):
+            raise InputError(  # a GPU would misread it
+                f"is declared {declared}, but '{tensor.name}' has "
+                f"{tensor.channels}-channel {tensor.dtype} texels"
+            )
+        return tensor

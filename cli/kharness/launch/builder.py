@@ -2,101 +2,102 @@
 
 import hashlib
 from collections import OrderedDict, defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Hashable, Iterable, Mapping
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from kharness.catalogue.variant import Stage
 from kharness.core.options import Options
-from kharness.devices.protocol import Backend, BuildError, Built, Kernel
-from kharness.execution.watch import Phase, Watch
-from kharness.languages.opencl.batch import batch_key, join
-from kharness.launch.cache import BinaryCache, Entry
+from kharness.devices.protocol import BuildError, Device
+from kharness.languages.language import Kernel
+from kharness.languages.program import Program
+from kharness.launch.cache import BinaryCache, SavedProgram
 
 _KEPT_BETWEEN_JOBS = 32
 
+Batch = Mapping[str, Stage]
+"""Stages by their keys."""
 
-class Compiled(NamedTuple):
-    built: Built
-    entry: str
+
+class Ready(NamedTuple):
+    kernel: Kernel
     direct: bool
     """Whether it was compiled here and now from the variant's own text."""
 
-    def kernel(self) -> Kernel:
-        return self.built.kernel(self.entry)
-
 
 class Builder:
-    def __init__(self, backend: Backend, watch: Watch) -> None:
-        self.backend, self.watch = backend, watch
+    def __init__(self, device: Device) -> None:
+        self.device, self.description = device, device.describe()
         self.cache = BinaryCache()
-        self._ready: OrderedDict[str, Compiled] = OrderedDict()
+        self._ready: OrderedDict[str, Ready] = OrderedDict()
 
-    def prepare(self, stages: Iterable[Stage], options: Options) -> None:
-        """Load what the cache has and batch what it lacks. `get` builds whatever is left."""
-        while len(self._ready) > _KEPT_BETWEEN_JOBS:
-            self._ready.popitem(last=False)
-        if self.backend.fingerprint is None:
-            return
+    def plan(self, stages: Iterable[Stage], options: Options) -> list[Batch]:
+        """Load what the cache has, and group what it lacks. `get` builds whatever is left."""
+        self._release_oldest()
+        if self.description.fingerprint is None:
+            return []
         batches: dict[Hashable, dict[str, Stage]] = defaultdict(dict)
-        with self.watch.during(Phase.BATCH):
-            for stage in stages:
-                key = self._key(stage, options)
-                if key in self._ready or (options.cache and self._load(key, stage, options)):
-                    self._ready.move_to_end(key)
-                elif options.batch and (shared := batch_key(stage.program, stage.kernel)):
-                    batches[shared][key] = stage
-        for members in batches.values():
-            with self.watch.during(Phase.BATCH), suppress(BuildError):
-                self._batch(members, options)
+        for stage in stages:
+            key, program = self._key(stage, options), stage.program
+            if key in self._ready or (options.cache and self._load(key, program)):
+                self._ready.move_to_end(key)
+            elif options.batch and (shared := program.language.batch_key(program, stage.kernel)):
+                batches[shared][key] = stage
+        return [batch for batch in batches.values() if len(batch) > 1]
 
-    def get(self, stage: Stage, options: Options) -> Compiled:
-        key = self._key(stage, options)
+    def build(self, batch: Batch, options: Options) -> None:
+        programs: dict[str, Program] = {}
+        members: dict[Program, list[str]] = defaultdict(list)
+        for stage in batch.values():
+            members[programs.setdefault(stage.program.text, stage.program)].append(stage.kernel)
+        language = next(iter(members)).language
+        try:
+            built = language.build_batch(self.device, members, options.optimise, options.cache)
+        except BuildError:
+            return
+        found = {k: built.get((programs[s.program.text], s.kernel)) for k, s in batch.items()}
+        self._keep({key: kernel for key, kernel in found.items() if kernel}, options, direct=False)
+
+    def get(self, stage: Stage, options: Options) -> Ready:
+        key, program = self._key(stage, options), stage.program
         if key not in self._ready:
-            with self.watch.during(Phase.BUILD):
-                built = self.backend.build(stage.program.text, _flags(stage, options))
-                if stage.kernel not in built.entries:
-                    listed = ", ".join(built.entries) or "none; is a define missing?"
-                    raise BuildError(f"no entry point '{stage.kernel}'; those built: {listed}")
-                self._keep(built, {key: stage.kernel}, direct=True)
-                self._store(built, {key: stage.kernel}, options)
+            kernel = program.language.build(self.device, program, stage.kernel, options.optimise)
+            self._keep({key: kernel}, options, direct=True)
         return self._ready[key]
 
     def _key(self, stage: Stage, options: Options) -> str:
         """The switches are part of it, so that turning one off never meets its products."""
-        switches = (options.batch, options.cache)
-        head = repr((self.backend.fingerprint, _flags(stage, options), stage.kernel, switches))
+        switches = (options.optimise, options.batch, options.cache)
+        head = repr((self.description.fingerprint, stage.program.options, stage.kernel, switches))
         return hashlib.sha256((head + stage.program.text).encode(errors="replace")).hexdigest()
 
-    def _batch(self, members: Mapping[str, Stage], options: Options) -> None:
-        stages = list(members.values())
-        text, names = join([(stage.program, stage.kernel) for stage in stages])
-        built = self.backend.build(text, _flags(stages[0], options))
-        entries = {
-            key: name for key, name in zip(members, names, strict=True) if name in built.entries
-        }
-        self._keep(built, entries, direct=False)
-        self._store(built, entries, options)
-
-    def _load(self, key: str, stage: Stage, options: Options) -> bool:
-        if (entry := self.cache.find(key)) is None:
+    def _load(self, key: str, program: Program) -> bool:
+        if (saved := self.cache.find(key)) is None:
             return False
         try:
-            built = self.backend.load(entry.binary, _flags(stage, options))
+            built = self.device.load(saved.binary, program.options)
         except BuildError:
             return False
-        self._keep(built, entry.entries, direct=False)
-        return True
+        for other, kernel in saved.kernels.items():
+            if kernel.entry in built.entries:
+                self._ready.setdefault(other, Ready(replace(kernel, program=built.program), False))
+        return key in self._ready
 
-    def _store(self, built: Built, entries: Mapping[str, str], options: Options) -> None:
-        if options.cache and entries and (binary := built.binary(len(entries))):
-            self.cache.store(Entry(binary, entries))
+    def _keep(self, kernels: dict[str, Kernel], options: Options, direct: bool) -> None:
+        """The kernels are those of one program."""
+        self._ready |= {key: Ready(kernel, direct) for key, kernel in kernels.items()}
+        if not (kernels and options.cache and self.description.fingerprint):
+            return
+        first = next(iter(kernels.values()))
+        if self.description.saving_compiles_all and first.entry_count > len(kernels):
+            return
+        if binary := self.device.save(first.program):
+            self.cache.store(SavedProgram(binary, kernels))
 
-    def _keep(self, built: Built, entries: Mapping[str, str], direct: bool) -> None:
-        for key, entry in entries.items():
-            self._ready[key] = Compiled(built, entry, direct)
-            self._ready.move_to_end(key)
-
-
-def _flags(stage: Stage, options: Options) -> Sequence[str]:
-    return (*stage.program.options, *([] if options.optimise else ["-cl-opt-disable"]))
+    def _release_oldest(self) -> None:
+        dropped = set()
+        while len(self._ready) > _KEPT_BETWEEN_JOBS:
+            dropped.add(self._ready.popitem(last=False)[1].kernel.program)
+        for program in dropped - {ready.kernel.program for ready in self._ready.values()}:
+            self.device.release(program)

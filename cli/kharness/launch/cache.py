@@ -1,37 +1,37 @@
 """Compiled programs on disk.
 
-A `.bin` file holds one binary, perhaps of a whole batch, with the entry point of every program
+A `.bin` file holds one binary, perhaps of a whole batch, with the kernel of every program
 key in it. Its name is its checksum. A `.ref` file per key only says which `.bin` to look in, so
 damage to either can cause a rebuild but never a wrong binary.
 """
 
 import hashlib
-import json
 import os
-from collections.abc import Mapping
 from contextlib import suppress
-from typing import NamedTuple
+
+import msgspec
 
 from kharness.core.files import cache_folder, write_atomically
 from kharness.core.limits import Limit
+from kharness.languages.language import Kernel
 
 _BLOCK = 4096  # the least that a file takes on disk
 
 
-class Entry(NamedTuple):
+class SavedProgram(msgspec.Struct):
     binary: bytes
-    entries: Mapping[str, str]
-    """Program key to entry point."""
+    kernels: dict[str, Kernel]
+    """By program key. They keep their interfaces, which a driver need not report for a binary."""
 
 
 class BinaryCache:
     """Failing to read or write the cache is never an error."""
 
     def __init__(self) -> None:
-        self.folder = cache_folder() / "programs-1"
+        self.folder = cache_folder() / "programs-2"
         self._unpruned: int | None = None
 
-    def find(self, key: str) -> Entry | None:
+    def find(self, key: str) -> SavedProgram | None:
         try:
             checksum = (self.folder / f"{key}.ref").read_text("ascii")
             file = self.folder / f"{checksum}.bin"
@@ -42,16 +42,18 @@ class BinaryCache:
             return None
         with suppress(OSError):
             os.utime(file)
-        header, _, binary = content.partition(b"\n")
-        entry = Entry(binary, json.loads(header))
-        return entry if key in entry.entries else None
+        try:
+            saved = msgspec.msgpack.decode(content, type=SavedProgram)
+        except msgspec.DecodeError:
+            return None
+        return saved if key in saved.kernels else None
 
-    def store(self, entry: Entry) -> None:
-        content = json.dumps(entry.entries).encode() + b"\n" + entry.binary
+    def store(self, saved: SavedProgram) -> None:
+        content = msgspec.msgpack.encode(saved)
         checksum = hashlib.sha256(content).hexdigest()
         with suppress(OSError):
             write_atomically(self.folder / f"{checksum}.bin", content)
-            for key in entry.entries:
+            for key in saved.kernels:
                 write_atomically(self.folder / f"{key}.ref", checksum.encode())
             self._prune(len(content))
 

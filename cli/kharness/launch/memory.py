@@ -3,17 +3,21 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from kharness.catalogue.variant import Variant
-from kharness.devices.protocol import Block, Dispatch, Session
-from kharness.reference.oracle import Arrays
-from kharness.tensors.dtypes import Array, Mask, bits
-from kharness.tensors.poison import Fill, poison
-from kharness.tensors.spec import Content, Tensor
+from kharness.core.errors import InputError
+from kharness.devices import protocol
+from kharness.devices.protocol import Device, LaunchRefused, Range, Unsupported
+from kharness.languages.language import GuardZones, Tripwire
+from kharness.launch.binding import Argument, Call
+from kharness.tensors.allocation import Allocation, guarded_size
+from kharness.tensors.dtypes import Array, Arrays, Mask
+from kharness.tensors.poison import Fill
+from kharness.tensors.spec import Tensor
+from kharness.tensors.view import View
 
 BODY = "body"
 
@@ -45,86 +49,39 @@ class Trial:
         return Trial(self.fill, {n: v.copy() for n, v in self.outputs.items()}, self.damage)
 
 
-class _Part(NamedTuple):
-    where: slice | Mask
-    content: Content
-    protected: bool
-
-
-@cache
-def _poison_bits(dtype: str, fill: Fill, number: int, finite: bool) -> Array:
-    return bits(poison(dtype, fill, number, finite))
-
-
-class _Slot:
-    """One tensor's block, as elements."""
-
-    def __init__(self, tensor: Tensor, number: int, block: Block) -> None:
-        self.tensor, self.number = tensor, number
-        self.whole = bits(block.host.view(tensor.dtype))
-        self.start = block.start // tensor.itemsize
-        end = self.start + tensor.layout.size
-        self.stored = self.whole[self.start : end]
-        self.guards = {"before": self.whole[: self.start], "after": self.whole[end:]}
-        self.parts = {
-            name: _Part(slice(None), "poison", True) for name in self.guards if self.start
-        }
-        if (padding := tensor.layout.padding_mask()) is not None:
-            self.parts["padding"] = _Part(padding, tensor.pad_value, not tensor.pad_writable)
-        if (lanes := tensor.layout.unused_mask()) is not None:
-            self.parts["lanes"] = _Part(lanes, tensor.lane_value, tensor.role == "input")
-        self.written: dict[str, Array] = {}
-
-    def value(self, content: Content, fill: Fill) -> Array:
-        if isinstance(content, str):
-            return _poison_bits(self.tensor.dtype, fill, self.number, content == "finite")
-        return bits(np.array(content, self.tensor.dtype))
-
-    def load(self, data: Array | None, fill: Fill, odd: tuple[str, Fill] | None) -> None:
-        fills = dict([odd]) if odd else {}
-        for name, part in self.parts.items():
-            self.written[name] = self.value(part.content, fills.get(name, fill))
-            self.guards.get(name, self.stored)[part.where] = self.written[name]
-        body = self.value("poison", fills.get(BODY, fill)) if data is None else bits(data)
-        self.tensor.layout.write(self.stored, body)
-
-    def read(self) -> Array:
-        return self.tensor.layout.read(self.stored).view(self.tensor.dtype)
-
-    def damage(self, data: Array | None) -> Iterator[Damage]:
-        name, dtype = self.tensor.name, self.tensor.dtype
-        for label, part in self.parts.items():
-            memory = self.guards.get(label, self.stored)
-            if part.protected and np.count_nonzero(memory[part.where] != self.written[label]):
-                changed = memory != self.written[label]
-                found = np.flatnonzero(changed if label in self.guards else changed & part.where)
-                origin = {"before": -self.start, "after": self.stored.size}.get(label, 0)
-                yield Damage(Region(name, label), found + origin, memory[found].view(dtype))
-        if self.tensor.role == "input" and data is not None:
-            now = self.read()
-            if np.count_nonzero(modified := bits(now) != bits(data)):
-                yield Damage(Region(name, BODY), np.flatnonzero(modified), now[modified])
-
-
 class DeviceMemory:
     def __init__(
         self,
+        device: Device,
         variant: Variant,
-        session: Session,
-        stages: Sequence[Sequence[Dispatch]],
+        stages: Sequence[Sequence[Call]],
         launching: Callable[[], AbstractContextManager[None]],
     ) -> None:
-        """`launching` brackets the time that the device has control."""
-        self.variant, self.session, self.stages, self.launching = (
-            variant,
-            session,
-            stages,
-            launching,
-        )
-        self.slots = {
-            name: _Slot(tensor, number, session.blocks[name])
-            for number, (name, tensor) in enumerate(variant.tensors.items())
+        """`launching` brackets the time that the device has control. `close` frees the memory."""
+        self.device, self.variant, self.stages, self.launching = device, variant, stages, launching
+        self.reports: list[tuple[int, protocol.Report]] = []
+        """All that a sanitizing device has reported, each after the index of its stage."""
+        self.is_spent = False
+        self._description = device.describe()
+        self._numbers = {name: number for number, name in enumerate(variant.tensors)}
+        self._handles: dict[str | Tripwire, int] = {}
+        self._allocations: dict[str, Allocation] = {}
+        self._copied: dict[int, memoryview] = {}
+        try:
+            self.views = {n: View(t, self._allocate(t)) for n, t in variant.tensors.items()}
+            self._dispatches = [list(map(self._dispatch, calls)) for calls in stages]
+        except (Unsupported, MemoryError):
+            self.close()
+            raise
+        self._zones = {
+            Region(name, part): zone
+            for name, view in self.views.items()
+            for part, zone in (self._allocations[name].zones | view.zones).items()
         }
+
+    def close(self) -> None:
+        while self._handles:
+            self.device.release(self._handles.popitem()[1])
 
     def run(
         self,
@@ -134,36 +91,130 @@ class DeviceMemory:
         stages: int | None = None,
     ) -> Trial:
         """One run from fresh memory. `odd` gives one region another fill; `stages` stops early."""
-        for name, slot in self.slots.items():
-            own = (odd[0].part, odd[1]) if odd and odd[0].tensor == name else None
-            slot.load(data.get(name), fill, own)
+        fills = dict([odd]) if odd else {}
+        for region, zone in self._zones.items():
+            codec, number = self.views[region.tensor].codec, self._numbers[region.tensor]
+            zone.fill(codec.filler(zone.content, fills.get(region, fill), number))
+        for name, view in self.views.items():
+            if name in data:
+                view.write(view.codec.encode(data[name]))
+            else:
+                view.write(self._poison(name, fills.get(Region(name, BODY), fill)))
         with self.launching():
-            self.session.run([dispatch for stage in self.stages[:stages] for dispatch in stage])
-        outputs = {n: slot.read() for n, slot in self.slots.items() if slot.tensor.role != "input"}
-        damage = [one for name, slot in self.slots.items() for one in slot.damage(data.get(name))]
-        return Trial(fill, outputs, damage)
+            for handle, memory in self._copied.items():
+                self.device.write(handle, memory)
+            self.launch(stages)
+            for handle, memory in self._copied.items():
+                self.device.read(handle, memory)
+            self._check_tripwires()
+        written = {n: view for n, view in self.views.items() if view.tensor.role != "input"}
+        outputs = {name: view.codec.decode(view.read()) for name, view in written.items()}
+        return Trial(fill, outputs, list(self._damage(data)))
+
+    def launch(self, stages: int | None = None) -> float:
+        """Dispatch on the memory as it is. Gives the device's seconds."""
+        seconds = 0.0
+        for index, dispatches in enumerate(self._dispatches[:stages]):
+            try:
+                completion = self.device.dispatch(dispatches)
+            except LaunchRefused as error:
+                raise InputError(str(error), self.variant.stages[index].place) from None
+            self.reports += [(index, report) for report in completion.reports]
+            self.is_spent |= completion.is_last
+            seconds += completion.seconds
+        return seconds
 
     def poisoned(self) -> list[Region]:
         """The regions whose content changes with the fill."""
         regions = []
-        for name, slot in self.slots.items():
-            regions += [
-                Region(name, n) for n, p in slot.parts.items() if isinstance(p.content, str)
-            ]
-            regions += [Region(name, BODY)] * (slot.tensor.data is None)
+        for name, tensor in self.variant.tensors.items():
+            own = (region for region in self._zones if region.tensor == name)
+            regions += [region for region in own if isinstance(self._zones[region].content, str)]
+            if tensor.data is None:
+                regions.append(Region(name, BODY))
         return regions
 
     def holds_poison(self, name: str, trial: Trial) -> Mask:
         """Which elements of an output still hold the poison that they started with."""
-        slot = self.slots[name]
-        same: Mask = bits(trial.outputs[name]) == slot.value("poison", trial.fill)
-        return same
+        words = self.views[name].codec.encode(trial.outputs[name])
+        return np.asarray(words == self._poison(name, trial.fill))
 
     def poison_owner(self, value: Array, fill: Fill) -> str | None:
         """The tensor whose poison this value is. A small integer could be so by chance."""
         if value.dtype.kind != "f" and value.itemsize <= 2:
             return None
-        for name, slot in self.slots.items():
-            if value.dtype == slot.tensor.dtype and bits(value) == slot.value("poison", fill):
+        for name, view in self.views.items():
+            alike = value.dtype == view.tensor.dtype
+            if alike and view.codec.encode(value) == self._poison(name, fill):
                 return name
         return None
+
+    def _poison(self, name: str, fill: Fill) -> Array:
+        return self.views[name].codec.filler("poison", fill, self._numbers[name])
+
+    def _damage(self, data: Arrays) -> Iterator[Damage]:
+        for name, view in self.views.items():
+            for part, zone in (self._allocations[name].zones | view.zones).items():
+                if found := zone.overwritten():
+                    yield Damage(Region(name, part), found[0], view.codec.decode(found[1]))
+            if view.tensor.role == "input" and name in data:
+                now = view.read()
+                if np.count_nonzero(modified := now != view.codec.encode(data[name])):
+                    values = view.codec.decode(now[modified])
+                    yield Damage(Region(name, BODY), np.flatnonzero(modified), values)
+
+    def _check_tripwires(self) -> None:
+        for tripwire, handle in self._handles.items():
+            if isinstance(tripwire, Tripwire):
+                self.device.read(handle, now := memoryview(bytearray(len(tripwire.content))))
+                if now != tripwire.content:
+                    raise Unsupported(tripwire.reason)
+
+    def _allocate(self, tensor: Tensor) -> Allocation:
+        size = tensor.nbytes
+        wanted: protocol.Buffer | protocol.Image
+        if tensor.storage == "buffer":
+            size = size if self._description.sanitizes else guarded_size(size)
+            wanted = protocol.Buffer(size)
+        else:
+            wanted = protocol.Image(tensor.extent, tensor.channels, tensor.dtype, tensor.filter)
+        try:
+            handle = self._handles[tensor.name] = self.device.allocate(wanted)
+        except Unsupported as error:
+            what = f"{tensor.storage}, {tensor.nbytes:,} bytes of {tensor.dtype}"
+            raise Unsupported(f"the device cannot hold '{tensor.name}' ({what}): {error}") from None
+        if (memory := self.device.shared(handle)) is None:
+            memory = self._copied[handle] = np.empty(size, np.uint8).data
+        allocation = Allocation(np.frombuffer(memory, np.uint8), tensor.nbytes, tensor.codec)
+        self._allocations[tensor.name] = allocation
+        return allocation
+
+    def _dispatch(self, call: Call) -> protocol.Dispatch:
+        values = tuple(self._value(argument, call) for argument in call.arguments)
+        kernel = call.kernel
+        return protocol.Dispatch(kernel.program, kernel.entry, values, *call.work_size)
+
+    def _value(self, argument: Argument, call: Call) -> protocol.Value:
+        parameter, value, _ = argument
+        if isinstance(value, Tripwire):
+            if value not in self._handles:
+                self._handles[value] = self.device.allocate(protocol.Buffer(len(value.content)))
+                self.device.write(self._handles[value], memoryview(value.content))
+            return Range(self._handles[value], 0, len(value.content))
+        if not isinstance(value, Tensor):
+            return value
+        handle, start = self._handles[value.name], self._allocations[value.name].start
+        if not start:
+            return Range(handle, 0, value.nbytes)
+        # The rear guard is inside the range, as a driver need only keep what is.
+        zones = call.kernel.guard_zones.get(parameter.name, GuardZones())
+        rear = zones.rear
+        if parameter.space == "constant":
+            rear = min(rear, self._constant_room(call))
+        return Range(handle, start - zones.front, zones.front + value.nbytes + rear)
+
+    def _constant_room(self, call: Call) -> int:
+        """Each constant argument's share of the constant memory that the tensors leave."""
+        constants = [a.value for a in call.arguments if a.parameter.space == "constant"]
+        used = sum(value.nbytes for value in constants if isinstance(value, Tensor))
+        return max(0, (self._description.constant_bytes or 0) - used) // len(constants)

@@ -1,17 +1,23 @@
 """The files that a variant's Python depends on, found without running it."""
 
 import ast
-import sys
+import re
 from collections.abc import Iterable, Iterator
-from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
+# Libraries for computing, which read no file unless one of `_OPENERS` is used.
+_PURE = re.compile(
+    r"(__future__|abc|bisect|cmath|collections|copy|dataclasses|decimal|enum|fractions|functools"
+    r"|heapq|itertools|math|numbers|numpy|operator|re|statistics|struct|typing"
+    r"|scipy\.(fft|interpolate|linalg|ndimage|signal|special))(\.\w+)*"
+)
 # With any of these, Python may read a file or load a module that its imports do not name.
 _OPENERS = frozenset(
-    {"__file__", "__import__", "import_module", "importlib", "runpy", "exec", "eval", "sys"}
-    | {"open", "load", "loadtxt", "genfromtxt", "fromfile", "memmap", "read_bytes", "read_text"}
-    | {"ctypes", "ctypeslib", "subprocess", "os", "pathlib"}
+    {"open", "load", "loadtxt", "genfromtxt", "fromfile", "fromregex", "memmap", "open_memmap"}
+    | {"npyio", "format", "DataSource", "ctypes", "ctypeslib", "f2py", "testing", "io", "datasets"}
+    | {"exec", "eval", "input", "getattr", "attrgetter", "methodcaller", "vars", "globals"}
+    | {"sys", "os", "__import__", "__builtins__", "__dict__", "__file__", "__getattribute__"}
 )
 
 
@@ -37,7 +43,7 @@ def python_needs(references: Iterable[Path], expressions: Iterable[str]) -> Need
             homes = list(file.parents[level - 1 : level]) if level else folders
             places = {place for home in homes for place in _places(home, name)}
             found = {place for place in places if place.is_file()}
-            opaque |= not (found or level or _is_installed(name[0]))
+            opaque |= not (found or level or _PURE.fullmatch(".".join(name)))
             pending += found - files
             files |= places
     modules = frozenset(filter(Path.is_file, files))
@@ -77,12 +83,3 @@ def _places(folder: Path, name: list[str]) -> Iterator[Path]:
             yield folder / f"{part}.py"
             folder /= part
             yield folder / "__init__.py"
-
-
-def _is_installed(name: str) -> bool:
-    """An editable install is not: its files are some project's own."""
-    if name in sys.stdlib_module_names:
-        return True
-    spec = find_spec(name)
-    parts = Path(spec.origin or "").parts if spec else ()
-    return "site-packages" in parts or "dist-packages" in parts

@@ -1,7 +1,7 @@
 """Runs a catalogue's Python: input data, expected values and error bounds."""
 
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
@@ -14,16 +14,16 @@ from kharness.catalogue.expressions import CONSTANTS, HELPERS, parse
 from kharness.catalogue.variant import Variant
 from kharness.core.errors import InputError, Place, shown
 from kharness.reference.modules import expose_siblings, load_module
-from kharness.tensors.dtypes import Array, convert
+from kharness.tensors.codec import Codec
+from kharness.tensors.dtypes import Array, Arrays, convert
 from kharness.tensors.patterns import generate, generator, patterns_for
 from kharness.tensors.spec import Generated, Python, Tensor
 
-Arrays = Mapping[str, Array]
-
 
 class Oracle:
-    def __init__(self, variant: Variant, seed: int) -> None:
-        self.variant, self.seed = variant, seed
+    def __init__(self, variant: Variant, seed: int, half_precision: bool = False) -> None:
+        """With `half_precision`, the kernel's source lets its driver compute so."""
+        self.variant, self.seed, self.half_precision = variant, seed, half_precision
         self.names: dict[str, Any] = {"np": np, **CONSTANTS, **HELPERS, **variant.values}
         self.names |= dict.fromkeys(variant.absent)
         expose_siblings(file for file, _ in variant.references.values())
@@ -97,13 +97,10 @@ class Oracle:
         return bound
 
     def _evaluate(self, code: Python, arrays: Arrays, **extra: Any) -> Any:
-        # Copies, so that a reference which works in place cannot disturb the next.
-        own = {
-            name: arrays[name].astype(
-                np.float64 if arrays[name].dtype.kind == "f" else arrays[name].dtype
-            )
-            for name in parse(code.text).names & arrays.keys()
-        }
+        tensors, own = self.variant.tensors, {}
+        for name in parse(code.text).names & arrays.keys():
+            codec = tensors[name].codec if name in tensors else Codec(arrays[name].dtype.name)
+            own[name] = codec.for_reference(arrays[name])
         with np.errstate(all="ignore"):
             return eval(_compiled(code.text), {**extra, **self.names, **own})
 
@@ -121,7 +118,9 @@ class Oracle:
             folders = {file.parent for file, _ in self.variant.references.values()}
             own = [Place(shown(Path(f)), n or 0) for f, n in frames if Path(f).parent in folders]
             message = f"{what} raised {type(error).__name__}: {error}"
-            raise InputError(message + f" (from {place})" * bool(own), [place, *own][-1]) from None
+            if own:
+                message, place = f"{message} (from {place})", own[-1]
+            raise InputError(message, place) from None
 
 
 @lru_cache(256)

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from kharness.core.errors import InputError
-from kharness.reference.oracle import Arrays, Oracle
-from kharness.tensors.dtypes import Array
+from kharness.reference.oracle import Oracle
+from kharness.tensors.dtypes import Array, Arrays
 from kharness.tensors.spec import Generated
 
 _DRAWS = 8

@@ -52,7 +52,7 @@ def gate_remarks(run: Run) -> Iterator[Remark]:
 
 def account(result: Result) -> str:
     """Why a result is not a pass, as printable lines. The first can stand alone."""
-    lines = [f"skipped: {result.reason}"] * (result.status is Status.SKIP)
+    lines = [f"skipped: {result.reason}"] if result.status is Status.SKIP else []
     return printable("\n".join(lines + [line for _, line in explanation(result)]))
 
 

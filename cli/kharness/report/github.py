@@ -7,6 +7,7 @@ from pathlib import Path
 
 from kharness.core.errors import Place
 from kharness.core.results import Result, Run
+from kharness.core.words import first_few
 from kharness.report.gate import account, one_line, shortfall
 
 _IN_MESSAGE = str.maketrans({"%": "%25", "\n": "%0A"})
@@ -23,7 +24,7 @@ def annotations(run: Run) -> Iterator[str]:
     for first, *others in alike.values():
         place = _place(first)
         line = {"line": str(place.line)} if place.line else {}
-        title = f"{first.status.upper()} {first.id}" + f" and {len(others)} more" * bool(others)
+        title = f"{first.status.upper()} {first_few([r.id for r in (first, *others)], 1)}"
         yield _error(account(first), file=_in_workspace(place.file), **line, title=title)
 
 

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from kharness.core.results import Finding, Result, Status
+from kharness.core.results import FATAL_KINDS, Finding, Kind, Result, Status
 from kharness.report.rules import Rule, separating_rule
 from kharness.report.text import by_case, headline
 
@@ -75,7 +75,8 @@ def overview(group: Group) -> Iterator[tuple[str, str]]:
     share = f"all {count}" if count == group.among else f"{count} of {group.among}"
     verbs = {Status.ERROR: "have this error", Status.XPASS: "pass like this one"}
     verb = verbs.get(group.example.status, "fail like this one")
-    yield "group", f"{share} variants{f' of {cases} cases' * (cases > 1)} {verb}"
+    variants = f"variants of {cases} cases" if cases > 1 else "variants"
+    yield "group", f"{share} {variants} {verb}"
     if group.rule:
         verb = "passes" if group.example.status is Status.XPASS else "fails"
         yield "rule", f"{verb} exactly when {group.rule}"
@@ -94,14 +95,14 @@ def _depth(result: Result) -> int:
     """How far a variant got. One that stopped early says nothing about later faults."""
     if result.status is Status.ERROR:
         return 0
-    if "build-error" in result.kinds:
+    if Kind.BUILD_ERROR in result.kinds:
         return 1
-    return 2 if result.kinds & {"crash", "timeout"} else 3
+    return 2 if result.kinds & FATAL_KINDS else 3
 
 
 def _mark(result: Result, finding: Finding) -> Hashable:
     """Equal for findings that are alike. One error in a shared file can stop many cases."""
-    if finding.kind in ("error", "build-error"):
+    if finding.kind in (Kind.ERROR, Kind.BUILD_ERROR):
         return finding.kind, finding.place, _NUMBER.sub("#", finding.message)
     return result.case, finding.kind, finding.tensor, finding.stage, finding.place
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from kharness.core.results import Evidence, Output
+from kharness.core.results import Evidence, Kind, Output
 from kharness.judge.elements import plain, spelled
 from kharness.tensors.dtypes import Array, Mask
 from kharness.tensors.layout import Shape
@@ -27,7 +27,7 @@ def heat_map(evidence: Evidence, name: str) -> dict[str, Any]:
     by_preference = sorted(range(len(shape)), key=lambda axis: (shape[axis] > 1, axis))
     drawn = sorted(by_preference[-2:])
     outer = [axis for axis in range(len(shape)) if axis not in drawn]
-    marks = _marks(output, evidence.masks.get((name, "stray-read")))
+    marks = _marks(output, evidence.masks.get((name, Kind.STRAY_READ)))
     counts = np.count_nonzero(marks, axis=tuple(drawn)) if drawn else np.asarray(marks > 0)
     strays = Counter(tuple(index[axis] for axis in outer) for index in stray)
     slices = []

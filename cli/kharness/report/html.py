@@ -69,7 +69,7 @@ def render_html(run: Run) -> str:
 def _plain_text(value: Any) -> Any:
     if not isinstance(value, str) or hasattr(value, "__html__"):
         return value
-    return printable(value[:_LONGEST_TEXT]) + "..." * (len(value) > _LONGEST_TEXT)
+    return printable(f"{value[:_LONGEST_TEXT]}..." if len(value) > _LONGEST_TEXT else value)
 
 
 def _section(group: Group, anchors: dict[int, str]) -> dict[str, Any]:

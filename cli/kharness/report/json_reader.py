@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, TypeAdapter, ValidationError
 
 from kharness.core.errors import InputError, Place
-from kharness.core.results import Finding, Result, Run, Status
+from kharness.core.results import Finding, Kind, Result, Run, Status
 from kharness.report.json_file import FORMAT_VERSION
 
 
@@ -28,8 +28,8 @@ class _Finding(BaseModel):
 
     def finding(self) -> Finding:
         place = None if self.file is None else Place(self.file, self.line or 0)
-        fields = _fields(self, "file", "line")
-        return Finding(**fields, place=place, details=self.model_extra or {})
+        fields = _fields(self, "kind", "file", "line")
+        return Finding(Kind(self.kind), **fields, place=place, details=self.model_extra or {})
 
 
 class _Result(BaseModel):

@@ -67,7 +67,7 @@ def _ticks(text: str, least: int) -> str:
 
 def _code(text: str) -> str:
     ticks = _ticks(text, 1)
-    pad = " " * (len(ticks) > 1 or not text)
+    pad = " " if len(ticks) > 1 or not text else ""
     return f"{ticks}{pad}{one_line(text)}{pad}{ticks}"
 
 

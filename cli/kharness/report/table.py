@@ -93,7 +93,8 @@ def _fitted(words: Sequence[str], room: int, most: int | None) -> list[str]:
         if lines[-1] and cell_len(f"{lines[-1]} {word}") > room and len(lines) != most:
             lines.append("")
         longer = f"{lines[-1]} {word}".lstrip()
-        if len(lines) == most and cell_len(longer + f" +{left} more" * bool(left)) > room:
+        with_count = f"{longer} +{left} more" if left else longer
+        if len(lines) == most and cell_len(with_count) > room:
             lines[-1] = f"{lines[-1]} +{left + 1} more".lstrip()
             break
         lines[-1] = longer

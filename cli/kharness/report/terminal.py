@@ -62,7 +62,7 @@ def progress(
         def advance(red: bool) -> None:
             nonlocal failed
             failed += red
-            bar.update(task, advance=1, description=what + f", {failed} red" * bool(failed))
+            bar.update(task, advance=1, description=f"{what}, {failed} red" if failed else what)
 
         yield advance
 

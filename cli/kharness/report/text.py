@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
-from kharness.core.results import Finding, Result, Run, Status
+from kharness.core.results import Finding, Kind, Result, Run, Status
+from kharness.core.words import counted
 
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 _COUNTED = {
@@ -35,7 +36,7 @@ def headline(finding: Finding) -> str:
     place = (
         f"{finding.place}: " if finding.place and str(finding.place) not in finding.message else ""
     )
-    kind = "" if finding.kind == "error" else f"{finding.kind}: "
+    kind = "" if finding.kind == Kind.ERROR else f"{finding.kind}: "
     return f"{kind}{stage}{place}{finding.message}"
 
 
@@ -48,7 +49,7 @@ def explanation(result: Result) -> Iterator[tuple[str, str]]:
         yield from (("note", f"  {note}") for note in finding.notes)
         yield from (("diagnosis", f"  diagnosis: {clue}") for clue in finding.diagnosis)
     for title, text in (("compiler log", result.log), ("output", result.output)):
-        if text and (title == "output") != ("build-error" in result.kinds):
+        if text and (title == "output") != (Kind.BUILD_ERROR in result.kinds):
             yield "note", f"{title}:"
             yield from (("log", f"  {line}") for line in _without_echoes(text, title))
     yield "rerun", f"rerun: {result.rerun}"
@@ -67,7 +68,8 @@ def summary(run: Run) -> str:
         parts.append(f"{missing} not run")
     if run.left_out:
         parts.append(f"{run.left_out} left out by 'where'")
-    return "INTERRUPTED: " * run.interrupted + ", ".join(parts or ["nothing ran"])
+    totals = ", ".join(parts) or "nothing ran"
+    return f"INTERRUPTED: {totals}" if run.interrupted else totals
 
 
 def devices(run: Run) -> list[str]:
@@ -90,4 +92,4 @@ def remarks(results: Iterable[Result]) -> list[str]:
         if result.status in (Status.SKIP, Status.XFAIL):
             counts[f"{result.status}: {result.reason}"] += 1
         counts.update(f"warning: {result.case}: {warning}" for warning in result.warnings)
-    return [f"{remark} ({count} variant{'s' * (count > 1)})" for remark, count in counts.items()]
+    return [f"{remark} ({counted(count, 'variant')})" for remark, count in counts.items()]

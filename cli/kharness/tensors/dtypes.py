@@ -1,13 +1,16 @@
 """Element types, by their NumPy and OpenCL names."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kharness.core.errors import InputError, suggestion
+from kharness.core.words import counted
 
 Array = NDArray[Any]
+Arrays = Mapping[str, Array]
 Mask = NDArray[np.bool_]
 
 C_NAMES = {
@@ -58,3 +61,11 @@ def convert(value: object, dtype: str) -> Array:
     if lost.any():
         raise InputError(f"{given[lost].flat[0].item()!r} does not fit {dtype}")
     return stored
+
+
+def packed(value: object, dtype: str, count: int, may_shrink: bool = False) -> bytes:
+    """`count` numbers as bytes. With `may_shrink`, further ones are dropped."""
+    converted = np.ravel(convert(value, dtype))
+    if converted.size < count or (converted.size > count and not may_shrink):
+        raise InputError(f"needs {counted(count, 'value')}, not {converted.size}")
+    return converted[:count].tobytes()

@@ -6,10 +6,14 @@ poison can be traced.
 """
 
 from enum import StrEnum
+from typing import Literal
 
 import numpy as np
 
 from kharness.tensors.dtypes import Array, is_float
+
+Content = float | Literal["poison", "finite"]
+"""What memory without data holds."""
 
 # Quiet NaNs: drivers preserve their payloads, but quieten signalling ones.
 _NAN_BITS = {"float16": 0x7F50, "float32": 0x7FC1_A500, "float64": 0x7FF8_0001_A5A5_A500}

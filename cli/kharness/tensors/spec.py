@@ -4,13 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-import numpy as np
-
 from kharness.core.errors import Place
+from kharness.tensors.codec import Codec
 from kharness.tensors.layout import Layout, Shape
+from kharness.tensors.poison import Content
 
 Role = Literal["input", "output", "inout", "scratch"]
-Content = float | Literal["poison", "finite"]
 IMAGE_RANKS = {"image2d": 2, "image3d": 3}
 
 
@@ -73,8 +72,12 @@ class Tensor:
         return self.layout.shape
 
     @property
+    def codec(self) -> Codec:
+        return Codec(self.dtype)
+
+    @property
     def itemsize(self) -> int:
-        return np.dtype(self.dtype).itemsize
+        return self.codec.itemsize
 
     @property
     def nbytes(self) -> int:
@@ -93,6 +96,10 @@ class Tensor:
     @property
     def is_read(self) -> bool:
         return self.role in ("input", "inout")
+
+    @property
+    def is_output(self) -> bool:
+        return self.role in ("output", "inout")
 
     def label(self, index: Shape) -> str:
         """An index by logical axis: `(h=0, w=6)`, or `(0, 6)` when the axes have no names."""

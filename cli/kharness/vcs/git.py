@@ -64,7 +64,7 @@ class Repository:
     def commit(self, revision: str) -> Commit:
         if (found := self.find(revision)) is None:
             shallow = self.text("rev-parse", "--is-shallow-repository").strip() == "true"
-            hint = "; the clone is shallow, so fetch more history" * shallow
+            hint = "; the clone is shallow, so fetch more history" if shallow else ""
             raise InputError(f"no revision '{revision}' in the repository {self.root}{hint}")
         text = self.text("rev-list", "-1", "--format=%P%n%s", found, "--")
         _, parents, subject = (*text.split("\n"), "")[:3]
@@ -79,6 +79,16 @@ class Repository:
         answer = self.ask("cat-file", "--batch", "--follow-symlinks", given=request) or b""
         head, _, body = answer.partition(b"\n")
         return body[:-1] if body and head.split()[1:2] == [b"blob"] else None
+
+    def is_same(self, commit: str, path: Path, content: bytes | None) -> bool:
+        """Whether a file's content is the commit's, or what a checkout's filters make of that."""
+        stored = self.read(commit, path)
+        if stored is None or content is None or stored == content:
+            return stored == content
+        owner = self.nested(path) or self
+        name = f"--path={owner.relative(path)}"
+        cleaned = owner.ask("hash-object", "--stdin", name, given=content)
+        return cleaned == owner.ask("hash-object", "--stdin", "--no-filters", given=stored)
 
     def nested(self, path: Path) -> "Repository | None":
         """The outermost repository between this one and a path below it."""

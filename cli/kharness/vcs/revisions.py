@@ -1,6 +1,6 @@
 """Kernel sources as a commit has them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -8,7 +8,9 @@ from pathlib import Path
 from kharness.catalogue.selection import Choice, Selection
 from kharness.core.errors import InputError, Place, shown
 from kharness.core.results import Result
-from kharness.languages.files import Request, SourceFiles, Unit
+from kharness.languages.files import SourceFiles
+from kharness.languages.includes import Request
+from kharness.languages.program import Unit
 from kharness.vcs.git import Commit, Repository, repository_of
 
 _FOLLOWED = 3  # files of a moved folder whose history is searched for its old name
@@ -36,11 +38,11 @@ class RevisionFiles(SourceFiles):
             return super().read(path) if stays else None
         return self.contents[path]
 
-    def unit(self, request: Request) -> Unit:
+    def unit(self, request: Request, macros: Mapping[str, str]) -> Unit:
         if request not in self._moved:
             folders = tuple(moved for folder in request.folders for moved in self._folders(folder))
             self._moved[request] = replace(request, path=self._file(request.path), folders=folders)
-        return super().unit(self._moved[request])
+        return super().unit(self._moved[request], macros)
 
     @cached_property
     def _renames(self) -> dict[Path, Path]:
@@ -100,8 +102,8 @@ class _Blank(SourceFiles):
     def read(self, path: Path) -> bytes:
         return b""
 
-    def unit(self, request: Request) -> Unit:
-        return super().unit(Request(request.path))
+    def unit(self, request: Request, macros: Mapping[str, str]) -> Unit:
+        return super().unit(Request(request.path), {})
 
 
 def source_repository(choices: Iterable[Choice]) -> Repository:

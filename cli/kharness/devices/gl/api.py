@@ -17,6 +17,7 @@ _PROPERTIES = {
     "array_stride": 0x92FE,
     "matrix_stride": 0x92FF,
     "row_major": 0x9300,
+    "binding": 0x9302,
     "nbytes": 0x9303,
     "top_length": 0x930C,
     "top_stride": 0x930D,
@@ -95,6 +96,12 @@ def local_size(program: int) -> tuple[int, ...]:
     size = (ctypes.c_int * 3)()
     function("glGetProgramiv")(program, _COMPUTE_WORK_GROUP_SIZE, size)
     return tuple(size)
+
+
+def texture_unit(program: int, location: int) -> int:
+    unit = ctypes.c_int()
+    function("glGetUniformiv")(program, location, ctypes.byref(unit))
+    return unit.value
 
 
 def set_uniform(program: int, location: int, kind: ValueType, length: int, data: bytes) -> None:

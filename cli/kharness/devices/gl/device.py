@@ -1,28 +1,25 @@
-"""The GL back end: headless contexts through EGL, and compute shaders."""
+"""An OpenGL device: a headless context through EGL, and compute shaders."""
 
 import os
 import re
+import time
 from collections.abc import Sequence
-from contextlib import suppress
+from itertools import count
 from typing import Any
 
 import moderngl
+import numpy as np
 
-from kharness.core.options import Options
-from kharness.devices.gl import api as gl_api
-from kharness.devices.gl.session import GlSession
+from kharness.devices import protocol
+from kharness.devices.gl import api
 from kharness.devices.gl.shader import Shader
-from kharness.devices.protocol import BuildError, Device, Unsupported, choose
-from kharness.languages.glsl import guards as gl_probes
-from kharness.languages.lexer import blank_comments
-from kharness.tensors.spec import Tensor
+from kharness.devices.protocol import BuildError, DeviceLost, Identity, LaunchRefused, Unsupported
 
 _INSTALL = (
     "install your GPU's driver, or Mesa for the CPU: 'apt install libegl1 libgl1 libgl1-mesa-dri'"
 )
 _SOFTWARE = re.compile(r"llvmpipe|softpipe|swrast|swiftshader", re.IGNORECASE)
 _MODERNGL_BANNER = re.compile(r"\A.*\n\n(?:ComputeShader|compute_shader)\n=+\n")
-_PREAMBLE = re.compile(r"^[ \t]*#[ \t]*(?:version|extension)\b.*\n", re.MULTILINE)
 _FEATURES = {
     "fp16": {
         "GL_EXT_shader_explicit_arithmetic_types_float16",
@@ -35,16 +32,16 @@ _FEATURES = {
 
 
 def _context(index: int) -> Any:
-    settings: dict[str, Any] = {"backend": "egl", "libegl": gl_api.LIBEGL, "libgl": gl_api.LIBGL}
+    settings: dict[str, Any] = {"backend": "egl", "libegl": api.LIBEGL, "libgl": api.LIBGL}
     settings["device_index"] = index
     return moderngl.create_context(430, standalone=True, **settings)
 
 
-def devices() -> list[Device]:
+def devices() -> list[Identity]:
     os.environ.pop("GLCONTEXT_DEVICE_INDEX", None)  # it would override every index below
     found, problems = [], []
     try:
-        count = gl_api.device_count()
+        count = api.device_count()
     except OSError as error:
         raise Unsupported(f"no EGL ({error}); {_INSTALL}") from None
     for index in range(count):
@@ -54,7 +51,7 @@ def devices() -> list[Device]:
             problems.append(f"gl:{index}: {error}")
             continue
         name, driver = context.info["GL_RENDERER"], context.info["GL_VERSION"]
-        found.append(Device("gl", index, name, driver, not _SOFTWARE.search(name)))
+        found.append(Identity("gl", index, name, driver, not _SOFTWARE.search(name)))
         context.release()
     if not found:
         raise Unsupported(
@@ -63,59 +60,118 @@ def devices() -> list[Device]:
     return found
 
 
-def connect(options: Options) -> "Gl":
-    device = choose(devices(), options.devices)
-    return Gl(device, _context(device.index))
+def connect(request: protocol.DeviceRequest) -> "Gl":
+    identity = protocol.choose(devices(), request.names)
+    return Gl(identity, _context(identity.index))
 
 
 class Gl:
-    fingerprint = None
+    def __init__(self, identity: Identity, context: Any) -> None:
+        self.identity, self.context = identity, context
+        context.gc_mode = "auto"  # an object is freed with its last reference
+        self._handles = count(1)
+        self._objects: dict[int, Any] = {}
+        self._shaders: dict[int, Shader] = {}
 
-    def __init__(self, device: Device, context: Any) -> None:
-        self.device, self.context = device, context
-        context.gc_mode = "auto"
+    def describe(self) -> protocol.Description:
+        extensions = self.context.extensions
+        portable = {name for name, providers in _FEATURES.items() if providers & extensions}
+        features = frozenset(extensions | portable)
+        cuts_loops = "llvmpipe" in self.identity.name
+        return protocol.Description(self.identity, features, cuts_loops=cuts_loops)
 
-    def supports(self, feature: str) -> bool:
-        return bool(_FEATURES.get(feature, {feature}) & self.context.extensions)
-
-    def build(self, text: str, options: Sequence[str]) -> Shader:
-        """With every probe that the shader compiles with; errors are those of the plain text."""
-        if "-cl-opt-disable" in options:
-            text = _unoptimised(text)
-        for probed in dict.fromkeys([gl_probes.with_front_guards(text), text]):
-            if "llvmpipe" in self.device.name:
-                probed = gl_probes.with_loop_check(probed)
-            with suppress(BuildError):
-                return self._with_rear_guards(probed)
-        return self._with_rear_guards(text)
-
-    def _with_rear_guards(self, text: str) -> Shader:
-        shader = self._compile(text)
-        corrected = gl_probes.with_true_lengths(text, shader.strides)
-        shader.rear_guards = corrected is not None
-        return shader if corrected in (None, text) else self._compile(corrected or text)
-
-    def _compile(self, text: str) -> Shader:
+    def compile(self, text: str, options: Sequence[str]) -> protocol.Built:
         try:
             handle = self.context.compute_shader(text)
         except moderngl.Error as error:
             raise BuildError(_MODERNGL_BANNER.sub("", str(error)).strip("\0\n ")) from None
-        shader = Shader(handle)
         if (failure := self.context.error) != "GL_NO_ERROR":
             raise BuildError(f"{failure} while linking")
-        return shader
+        return protocol.Built(self._keep(handle), ("main",))
 
-    def load(self, binary: bytes, options: Sequence[str]) -> Shader:
-        raise BuildError("the GL back end keeps no binaries")
+    def save(self, program: int) -> bytes:
+        return b""
 
-    def session(self, tensors: Sequence[Tensor]) -> GlSession:
-        return GlSession(self.context, tensors)
+    def load(self, binary: bytes, options: Sequence[str]) -> protocol.Built:
+        raise BuildError("a GL device keeps no binaries")
 
-    def reports(self) -> str:
-        return ""
+    def reflect(self, program: int, entry: str) -> protocol.Interface:
+        shader = self._shader(program)
+        return protocol.Interface(tuple(shader.targets), shader.group_size)
 
+    def allocate(self, memory: protocol.Buffer | protocol.Image) -> int:
+        if isinstance(memory, protocol.Image):
+            made = self._texture(memory)
+        elif memory.nbytes > self.context.info["GL_MAX_SHADER_STORAGE_BLOCK_SIZE"] > 0:
+            raise Unsupported("it exceeds the largest storage block")
+        else:
+            made = self.context.buffer(reserve=memory.nbytes)
+        self._check(Unsupported, "allocating")
+        return self._keep(made)
 
-def _unoptimised(text: str) -> str:
-    """Mesa refuses an #extension that follows this pragma."""
-    at = max((line.end() for line in _PREAMBLE.finditer(blank_comments(text))), default=0)
-    return f"{text[:at]}#pragma optimize(off)\n{text[at:]}"
+    def shared(self, allocation: int) -> None:
+        return None
+
+    def write(self, allocation: int, content: memoryview) -> None:
+        self._objects[allocation].write(content)
+
+    def read(self, allocation: int, into: memoryview) -> None:
+        self._objects[allocation].read_into(into)
+        self._check(DeviceLost, "reading the results")
+
+    def dispatch(self, dispatches: Sequence[protocol.Dispatch]) -> protocol.Completion:
+        return protocol.Completion(sum(map(self._timed, dispatches), 0.0))
+
+    def release(self, handle: int) -> None:
+        self._shaders.pop(handle, None)
+        self._objects.pop(handle).release()
+
+    def _keep(self, kept: Any) -> int:
+        handle = next(self._handles)
+        self._objects[handle] = kept
+        return handle
+
+    def _shader(self, program: int) -> Shader:
+        if program not in self._shaders:
+            self._shaders[program] = Shader(self._objects[program])
+        return self._shaders[program]
+
+    def _texture(self, image: protocol.Image) -> Any:
+        make = self.context.texture if len(image.extent) == 2 else self.context.texture3d
+        dtype = np.dtype(image.dtype)
+        texture = make(image.extent, image.channels, dtype=f"{dtype.kind}{dtype.itemsize}")
+        texture.filter = (moderngl.LINEAR if image.filter == "linear" else moderngl.NEAREST,) * 2
+        texture.repeat_x = texture.repeat_y = False
+        if len(image.extent) == 3:
+            texture.repeat_z = False
+        return texture
+
+    def _timed(self, dispatch: protocol.Dispatch) -> float:
+        """By the wall clock: llvmpipe's timer queries always give 1 ns."""
+        shader = self._shader(dispatch.program)
+        blocks = list(map(self.context.buffer, shader.bind(dispatch.values, self._objects)))
+        for binding, block in enumerate(blocks):
+            block.bind_to_uniform_block(binding)
+        self._check(LaunchRefused, "binding the arguments")
+        sizes = zip((*dispatch.work_items, 1, 1), shader.group_size, strict=False)
+        groups = tuple(-(-items // size) for items, size in sizes)
+        api.function("glUseProgram")(shader.program)
+        api.function("glFinish")()
+        start = time.perf_counter()
+        api.function("glDispatchCompute")(*groups)
+        self.context.memory_barrier()
+        api.function("glFinish")()
+        seconds = time.perf_counter() - start
+        match error := self.context.error:
+            case "GL_NO_ERROR":
+                return seconds
+            case "GL_INVALID_VALUE":
+                cause = "every device allows 65,535 on each axis"
+                raise LaunchRefused(f"{error} while dispatching {groups} groups; {cause}")
+            case "GL_INVALID_OPERATION":
+                raise LaunchRefused(f"{error}: the driver refuses what is bound to the shader")
+        raise DeviceLost(f"{error} during the dispatch")
+
+    def _check(self, failure: type[Exception], action: str) -> None:
+        if (error := self.context.error) != "GL_NO_ERROR":
+            raise failure(f"{error} while {action}")

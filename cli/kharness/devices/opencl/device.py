@@ -1,183 +1,241 @@
-"""The OpenCL back end: devices and programs.
-
-It uses pyopencl's thin binding layer, as the layer above adds options and a cache to every build.
-"""
+"""An OpenCL device, through pyopencl."""
 
 import os
-import shutil
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from importlib import import_module
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import count
 from typing import Any
 
-import pyopencl
+import pyopencl as cl
 
-from kharness.core.options import Options
-from kharness.devices.opencl.session import ClKernel, ClSession, cl
-from kharness.devices.protocol import BuildError, Device, Unsupported, choose
-from kharness.languages.opencl.arguments import Parameter, opencl_parameter
-from kharness.languages.opencl.batch import SUFFIX
-from kharness.tensors.spec import Tensor
+from kharness.devices import protocol
+from kharness.devices.opencl.fences import fenced
+from kharness.devices.opencl.platforms import described, found_devices, shares_host_memory
+from kharness.devices.opencl.refusals import refusal, too_much_local_memory
+from kharness.devices.protocol import BuildError, DeviceLost, Identity, LaunchRefused, Unsupported
 
-_INSTALL = (
-    "install your GPU's OpenCL driver, or PoCL for the CPU: "
-    "'apt install pocl-opencl-icd', or without root \"pip install 'pyopencl[pocl]'\""
-)
 _SPACES = {
     cl.kernel_arg_address_qualifier.GLOBAL: "global",
     cl.kernel_arg_address_qualifier.CONSTANT: "constant",
     cl.kernel_arg_address_qualifier.LOCAL: "local",
 }
-_DRIVER_VARIABLES = ("POCL_", "CL_CONFIG_", "AMD_OCL_", "RUSTICL_", "IGC_", "CLOVER_")
+_CHANNEL_ORDERS = {1: "R", 2: "RG", 4: "RGBA"}
+_CHANNEL_TYPES = {
+    "float32": "FLOAT",
+    "float16": "HALF_FLOAT",
+    **{f"int{bits}": f"SIGNED_INT{bits}" for bits in (8, 16, 32)},
+    **{f"uint{bits}": f"UNSIGNED_INT{bits}" for bits in (8, 16, 32)},
+}
+_ERROR_NAMES = {code: name for name, code in vars(cl.status_code).items() if name.isupper()}
 _POCL_PREFIX = "_cl_"  # PoCL's macros put it on any name that a built-in has, such as `step`
-_HALF_PROBE = """
-#pragma OPENCL EXTENSION cl_khr_fp16 : enable
-__kernel void probe(__global half4 *x) { x[0] = x[1] * x[2] + (half4)((half)2.0f); }
-"""
 
 
-def found_devices(backend: str = "opencl") -> dict[Device, Any]:
-    found: dict[Device, Any] = {}
-    problems = []
-    try:
-        platforms = pyopencl.get_platforms()
-    except cl.Error as error:
-        raise Unsupported(f"no OpenCL platform ({error}); {_INSTALL}") from None
-    for platform in platforms:
-        vendor = platform.name.replace("Portable Computing Language", "PoCL")
-        if "PoCL 3.0" in platform.version and not shutil.which("gcc"):  # it would abort at launch
-            problems.append("PoCL 3.0 links with gcc's tools: 'apt install gcc libc6-dev'")
-            continue
-        try:
-            for handle in platform.get_devices():
-                driver = f"{vendor} {handle.driver_version.removeprefix(vendor).strip()}"
-                is_gpu = bool(handle.type & cl.device_type.GPU) and "Oclgrind" not in vendor
-                found[Device(backend, len(found), handle.name.strip(), driver, is_gpu)] = handle
-        except cl.Error as error:
-            problems.append(f"{vendor}: {error}")
-    if not found:
-        raise Unsupported(f"no OpenCL device ({'; '.join(problems) or 'none listed'}); {_INSTALL}")
-    return found
+def devices() -> list[Identity]:
+    return list(found_devices("opencl"))
 
 
-def devices() -> list[Device]:
-    return list(found_devices())
-
-
-def connect(options: Options) -> "OpenCL":
-    if not options.timings:
+def connect(request: protocol.DeviceRequest) -> "OpenCL":
+    if not request.for_timing:
         # PoCL otherwise compiles again for each group size, and vectorises across work-items.
         # Both buy speed at launch with far more time in the compiler.
         os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
         os.environ.setdefault("POCL_WORK_GROUP_METHOD", "loops")
-    # pyopencl generates a Python wrapper for every kernel object, and none is ever called here.
-    invoker: Any = import_module("pyopencl.invoker")
-    invoker.generate_enqueue_and_set_args = lambda *given, **named: (None, None)
-    found = found_devices()
-    device = choose(list(found), options.devices)
-    return OpenCL(device, found[device])
+    found = found_devices("opencl")
+    identity = protocol.choose(list(found), request.names)
+    return OpenCL(identity, found[identity])
 
 
 @dataclass
-class ClBuilt:
-    program: Any
-    log: str
-    binary_compiles_all: bool
-
-    @cached_property
-    def _symbols(self) -> dict[str, str]:
-        names = self.program.get_info(cl.program_info.KERNEL_NAMES)
-        return {name.removeprefix(_POCL_PREFIX): name for name in names.split(";") if name}
-
-    @property
-    def entries(self) -> list[str]:
-        return list(self._symbols)
-
-    def kernel(self, entry: str) -> ClKernel:
-        try:
-            handle = cl.Kernel(self.program, self._symbols.get(entry, entry))
-        except cl.Error as error:
-            raise BuildError(f"cannot create kernel '{entry}': {error}") from None
-        try:
-            signature = [_parameter(handle, index) for index in range(handle.num_args)]
-        except cl.Error:
-            return ClKernel(handle, None)
-        return ClKernel(handle, signature)
-
-    def binary(self, needed: int) -> bytes | None:
-        if self.binary_compiles_all and len(self.entries) > needed:
-            return None
-        return bytes(self.program.get_info(cl.program_info.BINARIES)[0]) or None
+class _Program:
+    handle: Any
+    symbols: dict[str, str]
+    """Each entry point's name in the source, and the driver's name for it."""
+    kernels: dict[str, Any] = field(default_factory=dict)
 
 
-def _parameter(kernel: Any, index: int) -> Parameter:
-    info = cl.kernel_arg_info
-    name = SUFFIX.sub("", kernel.get_arg_info(index, info.NAME)).removeprefix(_POCL_PREFIX)
-    type_name = SUFFIX.sub("", kernel.get_arg_info(index, info.TYPE_NAME))
-    space = _SPACES.get(kernel.get_arg_info(index, info.ADDRESS_QUALIFIER), "")
-    return opencl_parameter(name, type_name, space)
+@dataclass
+class _Allocation:
+    whole: Any
+    host: memoryview | None = None
+    region: dict[str, Any] = field(default_factory=dict)
+    """What a copy to or from an image must be told."""
+    parts: dict[protocol.Range, Any] = field(default_factory=dict)
 
 
 class OpenCL:
-    guarded = True
-
-    def __init__(self, device: Device, handle: Any) -> None:
-        self.device, self.handle = device, handle
+    def __init__(self, identity: Identity, handle: Any) -> None:
+        os.environ.pop("PYOPENCL_BUILD_OPTIONS", None)  # the user's own host would not obey it
+        warnings.simplefilter("ignore", cl.CompilerWarning)  # the log comes back with the build
+        self.handle, self.description = handle, described(identity, handle)
         try:
-            self.context = pyopencl.Context([handle])
+            self.context = cl.Context([handle])
             profiling = cl.command_queue_properties.PROFILING_ENABLE
             self.queue = cl.CommandQueue(self.context, handle, profiling)
+            self._shares = not identity.is_gpu and shares_host_memory(self.queue)
         except cl.Error as error:
-            raise Unsupported(f"cannot open {device.name}: {error}") from None
+            raise Unsupported(f"cannot open {identity.name}: {error}") from None
+        self._handles = count(1)
+        self._objects: dict[int, Any] = {}
+        self._samplers: dict[protocol.Sampler, Any] = {}
 
-    @cached_property
-    def fingerprint(self) -> str | None:
-        settings = sorted(
-            item for item in os.environ.items() if item[0].startswith(_DRIVER_VARIABLES)
-        )
-        versions = (self.handle.version, self.handle.platform.version)
-        return repr((self.device.name, self.device.driver, versions, settings))
+    def describe(self) -> protocol.Description:
+        return self.description
 
-    def supports(self, feature: str) -> bool:
-        if feature == "images":
-            return bool(self.handle.image_support)
-        extensions = self.handle.extensions.split()
-        listed = feature in extensions or f"cl_khr_{feature}" in extensions
-        return listed or (feature == "fp16" and self._compiles_half)
+    def compile(self, text: str, options: Sequence[str]) -> protocol.Built:
+        return self._built(cl.Program(self.context, text), options)
 
-    @cached_property
-    def _compiles_half(self) -> bool:
-        """NVIDIA's driver has half arithmetic without listing the extension."""
+    def save(self, program: int) -> bytes:
+        return bytes(self._objects[program].handle.get_info(cl.program_info.BINARIES)[0])
+
+    def load(self, binary: bytes, options: Sequence[str]) -> protocol.Built:
         try:
-            self.build(_HALF_PROBE, ())
-        except BuildError:
-            return False
-        return True
-
-    def build(self, text: str, options: Sequence[str]) -> ClBuilt:
-        return self._built(cl._Program(self.context, text), options)
-
-    def load(self, binary: bytes, options: Sequence[str]) -> ClBuilt:
-        try:
-            program = cl._Program(self.context, [self.handle], [binary])
+            return self._built(cl.Program(self.context, [self.handle], [binary]), options)
         except cl.Error as error:
             raise BuildError(str(error)) from None
-        return self._built(program, options)
 
-    def _built(self, program: Any, options: Sequence[str]) -> ClBuilt:
+    def _built(self, program: Any, options: Sequence[str]) -> protocol.Built:
         failure = None
         try:
-            program._build(" ".join(["-cl-kernel-arg-info", *options]).encode(), [self.handle])
+            program.build(["-cl-kernel-arg-info", *options])
         except cl.Error as error:
-            failure = str(error)
+            if error.code == cl.status_code.OUT_OF_HOST_MEMORY:
+                raise MemoryError from None
+            failure = str(error).partition("\n")[0]
         log = program.get_build_info(self.handle, cl.program_build_info.LOG).strip()
         if failure is not None:
             raise BuildError(log or failure)
-        return ClBuilt(program, log, self.device.driver.startswith("PoCL"))
+        names = program.get_info(cl.program_info.KERNEL_NAMES).split(";")
+        symbols = {name.removeprefix(_POCL_PREFIX): name for name in names if name}
+        return protocol.Built(self._keep(_Program(program, symbols)), tuple(symbols), log)
 
-    def session(self, tensors: Sequence[Tensor]) -> ClSession:
-        return ClSession(self.queue, tensors, self.guarded)
+    def reflect(self, program: int, entry: str) -> protocol.Interface:
+        kernel = self._kernel(program, entry)
+        asked = cl.kernel_work_group_info.COMPILE_WORK_GROUP_SIZE
+        required = tuple(kernel.get_work_group_info(asked, self.handle))
+        try:
+            parameters = tuple(_parameter(kernel, index) for index in range(kernel.num_args))
+        except cl.Error:
+            parameters = None
+        return protocol.Interface(parameters, required if all(required) else None)
 
-    def reports(self) -> str:
-        return ""
+    def _kernel(self, handle: int, entry: str) -> Any:
+        program = self._objects[handle]
+        if entry not in program.kernels:
+            try:
+                program.kernels[entry] = cl.Kernel(program.handle, program.symbols[entry])
+            except (cl.Error, KeyError) as error:
+                raise BuildError(f"cannot create kernel '{entry}': {error}") from None
+        return program.kernels[entry]
+
+    def allocate(self, memory: protocol.Buffer | protocol.Image) -> int:
+        flags = cl.mem_flags.READ_WRITE
+        try:
+            if isinstance(memory, protocol.Image):
+                order = getattr(cl.channel_order, _CHANNEL_ORDERS[memory.channels])
+                kind = getattr(cl.channel_type, _CHANNEL_TYPES[memory.dtype])
+                layout = cl.ImageFormat(order, kind)
+                image = cl.create_image(self.context, flags, layout, memory.extent)
+                region = {"origin": (0,) * len(memory.extent), "region": memory.extent}
+                return self._keep(_Allocation(image, region=region))
+            if not self._shares:
+                return self._keep(_Allocation(cl.Buffer(self.context, flags, memory.nbytes)))
+            host = fenced(memory.nbytes)
+            buffer = cl.Buffer(self.context, flags | cl.mem_flags.USE_HOST_PTR, hostbuf=host)
+            return self._keep(_Allocation(buffer, host))
+        except cl.Error as error:
+            raise Unsupported(str(error)) from None
+
+    def shared(self, allocation: int) -> memoryview | None:
+        host: memoryview | None = self._objects[allocation].host
+        return host
+
+    def write(self, allocation: int, content: memoryview) -> None:
+        memory = self._objects[allocation]
+        with _as_lost():
+            cl.enqueue_copy(self.queue, memory.whole, content, **memory.region)
+
+    def read(self, allocation: int, into: memoryview) -> None:
+        memory = self._objects[allocation]
+        with _as_lost():
+            cl.enqueue_copy(self.queue, into, memory.whole, **memory.region)
+
+    def dispatch(self, dispatches: Sequence[protocol.Dispatch]) -> protocol.Completion:
+        with _as_lost():
+            try:
+                events = [self._enqueue(dispatch) for dispatch in dispatches]
+            finally:
+                # Also after a refusal, which may be the first sign of an earlier kernel's fault.
+                self.queue.finish()
+            if any(event.command_execution_status < 0 for event in events):
+                raise DeviceLost("the driver reports that a command failed")
+            nanoseconds = sum(event.profile.end - event.profile.start for event in events)
+        return protocol.Completion(nanoseconds / 1e9)
+
+    def release(self, handle: int) -> None:
+        del self._objects[handle]
+
+    def _keep(self, kept: _Program | _Allocation) -> int:
+        handle = next(self._handles)
+        self._objects[handle] = kept
+        return handle
+
+    def _enqueue(self, dispatch: protocol.Dispatch) -> Any:
+        kernel = self._kernel(dispatch.program, dispatch.entry)
+        local = sum(v.nbytes for v in dispatch.values if isinstance(v, protocol.LocalMemory))
+        if local and local > self.handle.local_mem_size:  # PoCL would abort
+            raise too_much_local_memory(local, self.handle)
+        for index, value in enumerate(dispatch.values):
+            try:
+                kernel.set_arg(index, self._argument(value))
+            except cl.Error as error:
+                raise LaunchRefused(f"the driver refuses argument {index + 1}: {error}") from None
+        try:
+            sizes = dispatch.work_items, dispatch.group_size
+            return cl.enqueue_nd_range_kernel(self.queue, kernel, *sizes)
+        except cl.Error as error:
+            code = _ERROR_NAMES.get(error.code, f"error {error.code}")
+            raise refusal(code, dispatch, kernel, self.handle) from None
+
+    def _argument(self, value: protocol.Value) -> Any:
+        if isinstance(value, protocol.Range):
+            memory = self._objects[value.allocation]
+            if memory.region or value.size == memory.whole.size:
+                return memory.whole
+            if value not in memory.parts:
+                memory.parts[value] = memory.whole.get_sub_region(value.offset, value.size)
+            return memory.parts[value]
+        if isinstance(value, protocol.LocalMemory):
+            return cl.LocalMemory(value.nbytes)
+        if isinstance(value, protocol.Sampler):
+            if value not in self._samplers:
+                address = getattr(cl.addressing_mode, value.address.upper())
+                mode = getattr(cl.filter_mode, value.filter.upper())
+                self._samplers[value] = cl.Sampler(self.context, value.normalized, address, mode)
+            return self._samplers[value]
+        return value
+
+
+def _parameter(kernel: Any, index: int) -> protocol.Parameter:
+    """Of kind `other-image` for any image, and `value` for a sampler: the type's name tells."""
+    info = cl.kernel_arg_info
+    name = kernel.get_arg_info(index, info.NAME).removeprefix(_POCL_PREFIX)
+    declared = kernel.get_arg_info(index, info.TYPE_NAME)
+    space = _SPACES.get(kernel.get_arg_info(index, info.ADDRESS_QUALIFIER), "")
+    access = kernel.get_arg_info(index, info.ACCESS_QUALIFIER)
+    if space == "global" and "*" not in declared and access != cl.kernel_arg_access_qualifier.NONE:
+        return protocol.Parameter(name, "other-image", declared)
+    if not space:
+        return protocol.Parameter(name, "value", declared)
+    return protocol.Parameter(name, "local" if space == "local" else "buffer", declared, space)
+
+
+@contextmanager
+def _as_lost() -> Iterator[None]:
+    try:
+        yield
+    except cl.Error as error:
+        if error.code == cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE:
+            raise Unsupported(f"the device's memory cannot hold the tensors: {error}") from None
+        raise DeviceLost(f"{error}, which usually means an access far outside a buffer") from None

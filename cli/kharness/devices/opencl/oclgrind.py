@@ -1,21 +1,43 @@
 """OpenCL on the Oclgrind simulator, which logs bad accesses, races and uninitialised values."""
 
 import os
+import re
 import shutil
-import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any
 
-from kharness.core.options import Options
-from kharness.devices.opencl.device import ClBuilt, OpenCL, found_devices
-from kharness.devices.protocol import Device, Unsupported
+from msgspec.structs import replace
+
+from kharness.devices import protocol
+from kharness.devices.opencl.device import OpenCL
+from kharness.devices.opencl.platforms import found_devices
+from kharness.devices.opencl.refusals import OverLimit
+from kharness.devices.protocol import BuildError, Identity, Unsupported
 
 _MISSING = "Oclgrind is not installed; 'apt install oclgrind', or set KHARNESS_OCLGRIND to its ICD"
 _LIBRARY = "liboclgrind-rt-icd.so"
+# Above what real devices offer, so that a kernel which runs on one is not refused here.
+_LIMITS = {
+    "OCLGRIND_LOCAL_MEM_SIZE": 1 << 24,
+    "OCLGRIND_CONSTANT_MEM_SIZE": 1 << 30,
+    "OCLGRIND_GLOBAL_MEM_SIZE": (1 << 31) - 1,
+    "OCLGRIND_MAX_WGSIZE": 8192,
+}
+_KINDS = {
+    "data race": "race",
+    "divergence": "barrier-divergence",
+    "uninitiali": "uninitialised",
+    "invalid read": "stray-read",
+    "invalid write": "stray-write",
+}
+_FATAL = re.compile(r"OCLGRIND FATAL ERROR.*\n(.*)")
+_LINE = re.compile(r"At line (\d+)")
+_ENTITY = re.compile(r"[Ee]ntity:\s*Global\(([\d,]+)\)")
+_ADDRESS = re.compile(r"( address)? 0x[0-9a-f]+")
 
 
-def _find() -> dict[Device, Any]:
+def _find() -> dict[Identity, Any]:
     """Make Oclgrind this process's only OpenCL platform."""
     program = shutil.which("oclgrind")
     lib = Path(program).resolve().parents[1] / "lib" if program else Path("/usr/lib")
@@ -30,36 +52,67 @@ def _find() -> dict[Device, Any]:
     return found
 
 
-def devices() -> list[Device]:
+def devices() -> list[Identity]:
     return list(_find())
 
 
-def connect(options: Options) -> "Oclgrind":
-    log = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115 (lives with the worker)
-    os.environ.update(
-        OCLGRIND_DATA_RACES="1",
-        OCLGRIND_UNINITIALIZED="1",
-        OCLGRIND_LOG=f"/dev/fd/{log.fileno()}",
-    )
-    device, handle = next(iter(_find().items()))
-    return Oclgrind(device, handle, log)
+def connect(request: protocol.DeviceRequest) -> "Oclgrind":
+    # In memory, as a full disk would drop reports without a word.
+    log = os.fdopen(os.memfd_create("oclgrind"), "r+", errors="replace")
+    os.environ.update(OCLGRIND_DATA_RACES="1", OCLGRIND_UNINITIALIZED="1")
+    os.environ["OCLGRIND_LOG"] = f"/dev/fd/{log.fileno()}"
+    for name, value in _LIMITS.items():
+        os.environ.setdefault(name, str(value))
+    identity, handle = next(iter(_find().items()))
+    return Oclgrind(identity, handle, log)
 
 
 class Oclgrind(OpenCL):
-    guarded = False  # Oclgrind misses an overrun from a sub-buffer into its parent
-    fingerprint = None  # reports must carry the lines of a single build
+    def __init__(self, identity: Identity, handle: Any, log: IO[str]) -> None:
+        super().__init__(identity, handle)
+        self._log = log
+        self._shares = False  # it takes a USE_HOST_PTR buffer's contents for uninitialised
+        # No fingerprint, as reports must carry the lines of a single build.
+        self.description = replace(self.description, fingerprint=None, sanitizes=True)
 
-    def __init__(self, device: Device, handle: Any, log: IO[str]) -> None:
-        super().__init__(device, handle)
-        self.log = log
-
-    def supports(self, feature: str) -> bool:
-        # Half arithmetic compiles, and is then fatal.
-        return feature != "fp16" and super().supports(feature)
-
-    def build(self, text: str, options: Sequence[str]) -> ClBuilt:
+    def compile(self, text: str, options: Sequence[str]) -> protocol.Built:
         # Optimised code holds instructions that Oclgrind lacks, and it gets vector && wrong.
-        return super().build(text, [*options, "-cl-opt-disable"])
+        return super().compile(text, [*options, "-cl-opt-disable"])
 
-    def reports(self) -> str:
-        return self.log.read()
+    def reflect(self, program: int, entry: str) -> protocol.Interface:
+        try:
+            return super().reflect(program, entry)
+        except BuildError:
+            raise Unsupported("Oclgrind cannot run this kernel: it lacks an instruction") from None
+
+    def dispatch(self, dispatches: Sequence[protocol.Dispatch]) -> protocol.Completion:
+        try:
+            completion = super().dispatch(dispatches)
+        except OverLimit as error:
+            raise Unsupported(f"beyond Oclgrind's limits: {error}") from None
+        log = self._log.read()
+        if fatal := _FATAL.search(log):
+            raise Unsupported(f"Oclgrind cannot run this kernel: {fatal[1].strip()}")
+        reports = list(_reports(log))
+        ranges = (v for one in dispatches for v in one.values if isinstance(v, protocol.Range))
+        if any(self._objects[value.allocation].region for value in ranges):
+            # Oclgrind erratically takes values read from images for uninitialised.
+            reports = [report for report in reports if report.kind != "uninitialised"]
+        if "errors generated" in log and not reports:
+            raise Unsupported("Oclgrind fell silent after too many false alarms about images")
+        # Its allowance of reports is for the whole process.
+        return replace(completion, reports=tuple(reports), is_last=bool(log))
+
+
+def _reports(log: str) -> Iterator[protocol.Report]:
+    for record in re.split(r"\n(?=\S)", log.strip()):
+        headline = record.partition("\n")[0]
+        if not headline or "errors generated" in headline:
+            continue
+        kinds = (kind for words, kind in _KINDS.items() if words in headline.lower())
+        yield protocol.Report(
+            kind=next(kinds, "invalid-access"),
+            message=_ADDRESS.sub("", headline),
+            lines=tuple(map(int, _LINE.findall(record))),
+            work_items=tuple(tuple(map(int, ids.split(","))) for ids in _ENTITY.findall(record)),
+        )

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from kharness.core.results import Evidence, Finding
+from kharness.core.results import Evidence, Finding, Kind
 from kharness.judge.diagnosis import (
     arithmetic,
     integers,
@@ -65,20 +65,20 @@ def diagnosed(
 def clues(faults: Faults) -> Iterator[str]:
     """Where the elements are, then what is wrong with them."""
     yield from (places := list(regions.regions(faults)))
-    if not places and faults.kind == "mismatch" and (faults.output.wrong != faults.mask).any():
+    if not places and faults.kind == Kind.MISMATCH and (faults.output.wrong != faults.mask).any():
         together = replace(faults, mask=faults.output.wrong)
         yield from (f"with the other findings, {place}" for place in regions.regions(together))
-    if faults.kind == "unwritten":
+    if faults.kind == Kind.UNWRITTEN:
         yield from values.untouched(faults)
-    if faults.expectation is None or faults.kind == "nondeterministic":
+    if faults.expectation is None or faults.kind == Kind.NONDETERMINISTIC:
         return
-    accounts = _ACCOUNTS if faults.kind == "mismatch" else ()
+    accounts = _ACCOUNTS if faults.kind == Kind.MISMATCH else ()
     account = next((clue for family in accounts for clue in family(faults)), None)
     if not places and not (account or "").startswith(("only where", "every")):
         yield from regions.value_classes(faults)
     if account:
         yield account
-    if faults.kind == "mismatch" or faults.count < faults.mask.size:
+    if faults.kind == Kind.MISMATCH or faults.count < faults.mask.size:
         yield from origins.origins(faults)
 
 

@@ -52,7 +52,8 @@ def _spell_factor(faults: Faults, ratio: float) -> str:
     text = (
         f"{times:.4g} times too {way}" if times >= 1.2 else f"{abs(size - 1) * 100:.2g}% too {way}"
     )
-    return text + _named(faults, times) + ", with the sign flipped" * (ratio < 0)
+    text += _named(faults, times)
+    return f"{text}, with the sign flipped" if ratio < 0 else text
 
 
 def _named(faults: Faults, value: float) -> str:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kharness.core.results import Output
+from kharness.core.results import Kind, Output
 from kharness.judge.limits import Expectation
 from kharness.tensors.dtypes import Array, Mask
 from kharness.tensors.layout import Shape
@@ -32,7 +32,7 @@ class Elements(NamedTuple):
 
 @dataclass(frozen=True)
 class Faults:
-    kind: str
+    kind: Kind
     output: Output
     mask: Mask
     expectation: Expectation | None

@@ -67,5 +67,5 @@ def off_by_one(faults: Faults) -> Iterator[str]:
             way = "toward zero"
         else:
             way = "either way"
-        cause = ": check how it rounds" * (faults.count < faults.mask.size)
+        cause = ": check how it rounds" if faults.count < faults.mask.size else ""
         yield f"off by one, {way}{cause}"

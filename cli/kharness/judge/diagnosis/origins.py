@@ -11,6 +11,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from kharness.core.errors import InputError
+from kharness.core.results import Kind
 from kharness.judge.diagnosis.chance import are_round, repeated, unlikely, ways
 from kharness.judge.diagnosis.faults import Faults
 from kharness.judge.elements import spelled
@@ -53,7 +54,7 @@ def _account(faults: Faults, source: Tensor, data: Array, should: Array) -> str 
         return tensor.name + tensor.label(tuple(map(int, np.unravel_index(flat, tensor.shape))))
 
     at = faults.sample.at
-    if faults.kind == "mismatch" and (arrived := _arrivals(faults, data, should)):
+    if faults.kind == Kind.MISMATCH and (arrived := _arrivals(faults, data, should)):
         pick, came = min(arrived.items())
         due = (
             element(source, should[pick])

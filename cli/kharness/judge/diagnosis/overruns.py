@@ -30,4 +30,4 @@ def overruns(tensor: Tensor, stray: Sequence[Shape]) -> Iterator[str]:
 
 
 def _steps(axis: Axis, count: int) -> str:
-    return "1 " * (count == 1) + axis.steps(count)
+    return f"1 {axis.steps(1)}" if count == 1 else axis.steps(count)

@@ -86,7 +86,7 @@ def _probe(faults: Faults) -> list[tuple[int, int]]:
         nearest = matches[np.abs(matches - at).argsort(kind="stable")[:_MATCHES]]
         pairs += [(int(at), int(match)) for match in nearest]
     # In a large tensor the source can lie beyond the search, so the fixed guesses are still tried.
-    return pairs or [(0, 0)] * (faults.mask.size > CHUNK)
+    return [(0, 0)] if not pairs and faults.mask.size > CHUNK else pairs
 
 
 def _by_index(shape: Shape, change: Callable[[list[Array]], list[Array]]) -> Move:

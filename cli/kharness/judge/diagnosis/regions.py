@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kharness.core.results import Kind
 from kharness.judge.diagnosis.chance import confined, unlikely, ways
 from kharness.judge.diagnosis.faults import Faults
 from kharness.judge.diagnosis.words import Axis, axes_of, listed, ordinal
@@ -151,6 +152,6 @@ def value_classes(faults: Faults) -> Iterator[str]:
             test = (np.equal, np.greater, np.less)[sign]
             region = int(np.count_nonzero(test(want, 0)))
             odds = confined(faults.count, region, total)
-            skipped = faults.kind == "unwritten" and 1 < region == faults.count
+            skipped = faults.kind == Kind.UNWRITTEN and 1 < region == faults.count
             if (skipped and odds < _FILLED) or unlikely(odds, len(classes)):
                 yield f"only where {name} is expected"

@@ -1,21 +1,25 @@
 """Joins variants of one OpenCL source into one program, which compiles several times faster.
 
 Each variant gets its own suffix on every file-scope name, and every macro is restored after it,
-so that no variant can build on what another declared.
+so that no variant can build on what another declared. The batch fails to build, and its variants
+are built alone, if the compiler has a use of its own for one of those names.
 """
 
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Mapping
 from functools import lru_cache
 
-from kharness.languages.lexer import blank_comments
-from kharness.languages.opencl.outline import Outline, is_plain, outline, reachable
+from kharness.languages.entries import entries
+from kharness.languages.lexer import replaced
+from kharness.languages.opencl.outline import Outline, outline
 from kharness.languages.program import Program
 
 SUFFIX = re.compile(r"_kh\d+_")
-_KERNEL = re.compile(r"\b(?:__)?kernel\s+(?:__attribute__\s*\(\([^;{}]*?\)\)\s*)*void\s+(\w+)\s*\(")
-# A compiler that ignored push_macro would let macros leak without a word.
-_SELF_TEST = """\
+
+_NUMBER = re.compile(r"[-+]?\.?\d[\w.]*")
+# A compiler that ignored push_macro would let macros leak without a word. And an attribute that
+# shares its name with a function would be renamed, and then ignored.
+_SAFEGUARDS = """\
 #define KHARNESS_PROBE
 #pragma push_macro("KHARNESS_PROBE")
 #undef KHARNESS_PROBE
@@ -23,6 +27,7 @@ _SELF_TEST = """\
 #ifndef KHARNESS_PROBE
 #error push_macro is not supported
 #endif
+#pragma clang diagnostic error "-Wunknown-attributes"
 """
 
 
@@ -31,42 +36,54 @@ def batch_key(program: Program, entry: str) -> Hashable | None:
     found = _outline(program)
     if found is None or entry not in found.names:
         return None
-    if any(option.startswith(("-D", "-U", "-include")) for option in program.options):
+    if any(option.startswith(("-D", "-U")) or "++" in option for option in program.options):
         return None
-    if not all(is_plain(define.value) for define in program.defines):
-        return None
-    values = {define.name: f"{define.head} {define.value}" for define in program.defines}
-    deciding = sorted(values[name] for name in reachable(found.pragma_inputs, values))
+    deciding = sorted(d[:2] for d in program.defines if d.name in found.pragma_inputs)
     return program.unit.text, program.options, tuple(deciding)
 
 
-def join(members: Sequence[tuple[Program, str]]) -> tuple[str, list[str]]:
-    """One source for programs of one batch key, and each member's entry point in it."""
-    parts, entries = [_SELF_TEST], []
-    for number, (program, entry) in enumerate(members):
+def suffix(number: int) -> str:
+    return f"_kh{number}_"
+
+
+def join(members: Mapping[Program, Collection[str]], lean: bool) -> str:
+    """One source for programs of one batch key, each with the entry points that it is for.
+
+    In a `lean` one no code is generated for the other kernels, so it may hide their errors.
+    """
+    parts = [_SAFEGUARDS]
+    declared: set[str] = set()
+    for number, (program, wanted) in enumerate(members.items()):
         found = _outline(program)
         assert found is not None
-        suffix = f"_kh{number}_"
-        macros = dict.fromkeys([*found.macros, *found.names, *(d.name for d in program.defines)])
+        declared.update(found.names)
+        macros = [*found.macros, *found.names]
         parts += [f'#pragma push_macro("{name}")\n' for name in macros]
-        parts += [
-            f"#ifdef {name}\n#error {name} is a macro\n#endif\n#define {name} {name}{suffix}\n"
-            for name in found.names
-        ]
-        parts += [program.header, _only_entry(program.unit.text, entry), "\n"]
+        parts += [f"#define {name} {name}{suffix(number)}\n" for name in found.names]
+        text = _lean(program.unit.text, frozenset(wanted)) if lean else program.unit.text
+        parts += [program.header, text, "\n"]
         parts += [f'#undef {name}\n#pragma pop_macro("{name}")\n' for name in macros]
-        entries.append(entry + suffix)
-    return "".join(parts), entries
+    return "".join([*parts, *map(_claim, sorted(declared))])
+
+
+def _claim(name: str) -> str:
+    """Fails if the name is a keyword, or a macro, type, constant or function of the compiler."""
+    return (
+        f"#if defined({name}) || __has_builtin({name})\n#error {name} is taken\n#endif\n"
+        f"typedef struct {name} {{ int unused; }} {name};\n"
+    )
 
 
 def _outline(program: Program) -> Outline | None:
-    return outline(program.unit.text, frozenset(define.name for define in program.defines))
+    """Numbers are all alike to it, so that a sweep of sizes is scanned once."""
+    given = (
+        (d.name, "0" if _NUMBER.fullmatch(d.value) else f"{d.head[len(d.name) :]} {d.value}")
+        for d in program.defines
+    )
+    return outline(program.unit.text, frozenset(given))
 
 
 @lru_cache(64)
-def _only_entry(text: str, entry: str) -> str:
-    """Mark the other kernels inline: the compiler checks them, but generates no code for them."""
-    for match in reversed(list(_KERNEL.finditer(blank_comments(text)))):
-        if match[1] != entry:
-            text = f"{text[: match.start()]}__inline__ {text[match.start() :]}"
-    return text
+def _lean(text: str, wanted: frozenset[str]) -> str:
+    spare = (entry for entry in entries(text) if entry.name not in wanted)
+    return replaced(text, ((entry.start, entry.start, "__inline__ ") for entry in spare))

@@ -1,29 +1,39 @@
 """What an OpenCL source declares at file scope, whichever of its `#if` branches are taken.
 
 Batching renames these names. The scan gives up, rather than guess, on whatever could declare a
-name or change compiler state unseen.
+name unseen, change the compiler's state, or tell that it has been renamed.
 """
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
 
-from kharness.languages.lexer import IDENTIFIER, Token, tokens
+from kharness.languages.entries import structure
+from kharness.languages.lexer import (
+    CONDITIONALS,
+    Token,
+    blank_comments,
+    macro_bodies,
+    names_in,
+    reachable,
+    words_of,
+)
 
 _RESERVED = re.compile(
     r"__\w+|(u?(char|short|int|long)|half|float|double)(2|3|4|8|16)?|void|bool|(un)?signed"
-    r"|(size|ptrdiff|u?intptr|sampler|event|image\w+)_t|kernel|global|local|constant|private"
+    r"|(size|ptrdiff|u?intptr|sampler|event|image[123]d\w*)_t|kernel|global|local|constant|private"
     r"|const|volatile|restrict|static|inline|extern|typedef|struct|union|enum"
 )
 _KNOWN_UNDERSCORED = re.compile(r"__(kernel|global|local|constant|private|attribute__|inline(__)?)")
 _LOOP_PRAGMA = re.compile(r"(no)?unroll\b|clang\s+loop\b")
 _OPAQUE = re.compile(
-    r"\b(__COUNTER__|__LINE__|__has_include|overloadable|asm|__asm__)\b"
+    r"\b(__(COUNTER|LINE|func|\w*FUNC[A-Z]*|asm)__|__builtin_(FUNCTION|LINE|COLUMN)|__is_identifier"
+    r"|overloadable|asm|__asm|alias|weak|extern|main)\b"
     r'|\b_Pragma\b(?!\s*\(\s*"unroll)'
+    r"|<%|%>|<:|%:|\?\?[=(/)'<!>-]|\w\\\n\w"  # digraphs, trigraphs, and a name over two lines
 )
-_CONDITIONALS = ("#if", "#ifdef", "#ifndef", "#elif")
 _TAGS = ("struct", "union", "enum")
 
 
@@ -31,7 +41,7 @@ _TAGS = ("struct", "union", "enum")
 class Outline:
     names: tuple[str, ...]
     macros: tuple[str, ...]
-    """Every macro that the source defines or undefines."""
+    """Every macro that the source or the host defines or undefines."""
     pragma_inputs: frozenset[str]
     """Macros that may decide which pragmas take effect."""
 
@@ -40,67 +50,56 @@ class _Unsure(Exception):
     """The source does something that the scan cannot follow."""
 
 
-def is_plain(value: str) -> bool:
-    """Whether a macro value from outside the source is unable to declare anything."""
-    return not re.search(r"[;{}#]", value) and not _OPAQUE.search(value)
-
-
 @lru_cache(64)
-def outline(text: str, given: frozenset[str]) -> Outline | None:
-    """The outline of `text`, where `given` names macros with plain values; None if unsure."""
-    found = list(tokens(text))
-    bodies = dict.fromkeys(given, "")
-    own = set()
-    for token in found:
-        if token.text in ("#define", "#undef") and (name := IDENTIFIER.match(token.rest)):
-            own.add(name[0])
-            bodies[name[0]] = f"{bodies.get(name[0], '')} {token.rest[name.end() :]}"
-    if _OPAQUE.search(text) or any(b.count("{") != b.count("}") for b in bodies.values()):
+def outline(text: str, given: frozenset[tuple[str, str]]) -> Outline | None:
+    """None if unsure. `given` has each of the host's macros, and all that follows its name."""
+    placed, is_certain = structure(text)
+    found = [one.token for one in placed]
+    bodies = macro_bodies(found)
+    for name, body in given:
+        bodies[name] = f"{bodies.get(name, '')} {body}"
+    code = [(one.token.text, one.depth) for one in placed if not one.token.is_directive]
+    used = [bodies[name] for name in reachable((word for word, _ in code), bodies)]
+    if not is_certain or _OPAQUE.search(" ".join([blank_comments(text), *used])):
         return None
+    if any(body.count("{") != body.count("}") or "#" in words_of(body) for body in used):
+        return None  # `#` would spell a renamed name out
     try:
-        names = _Scanner(found, bodies).names()
-        pragma_inputs = _pragma_inputs(found)
+        names = _Scanner(bodies).names(code)
+        pragma_inputs = _pragma_inputs(found, bodies)
     except _Unsure:
         return None
-    if names & _words(token.rest for token in found if token.text in _CONDITIONALS):
+    tested = names_in(t.operands for t in found if t.text in (*CONDITIONALS, "#pragma"))
+    tested |= names_in(bodies[name] for name in reachable(tested, bodies))
+    if names & tested:
         return None
-    return Outline(tuple(sorted(names)), tuple(sorted(own)), pragma_inputs)
+    return Outline(tuple(sorted(names)), tuple(sorted(bodies)), pragma_inputs)
 
 
-def reachable(names: Iterable[str], bodies: Mapping[str, str]) -> set[str]:
-    """The macros among `names`, and those that their bodies lead to."""
-    seen: set[str] = set()
-    waiting = set(names)
-    while waiting := (waiting & bodies.keys()) - seen:
-        seen |= waiting
-        waiting = _words(bodies[name] for name in waiting)
-    return seen
-
-
-def _words(texts: Iterable[str]) -> set[str]:
-    return {word for text in texts for word in IDENTIFIER.findall(text)}
-
-
-def _pragma_inputs(found: list[Token]) -> frozenset[str]:
+def _pragma_inputs(found: list[Token], bodies: Mapping[str, str]) -> frozenset[str]:
     """A pragma outlives its variant, so all variants of a batch must begin with the same ones."""
     lasting = [
         index
         for index, token in enumerate(found)
-        if token.text == "#pragma" and not _LOOP_PRAGMA.match(token.rest)
+        if token.text == "#pragma" and not _LOOP_PRAGMA.match(token.operands)
     ]
     before = found[: lasting[-1] + 1] if lasting else []
-    if any(not token.text.startswith("#") for token in before):
+    if not all(token.is_directive for token in before):
         raise _Unsure
-    return frozenset(_words(token.rest for token in before))
+    if not all(found[index].operands.startswith("OPENCL") for index in lasting):
+        raise _Unsure
+    tested = names_in(token.operands for token in before if token.text != "#define")
+    inputs = reachable(tested, bodies)
+    return frozenset(bodies if any("##" in bodies[name] for name in inputs) else inputs)
 
 
 class _Scanner:
-    def __init__(self, found: list[Token], bodies: Mapping[str, str]) -> None:
-        self.found, self.bodies = found, bodies
+    def __init__(self, bodies: Mapping[str, str]) -> None:
+        self.bodies = bodies
         self.declared: set[str] = set()
 
-    def names(self) -> set[str]:
-        code = self._nested()
+    def names(self, code: list[tuple[str, int]]) -> set[str]:
+        """`code` has each word with its depth in brackets."""
         initialiser = False
         for index, (word, depth) in enumerate(code):
             if word in _TAGS:
@@ -118,31 +117,6 @@ class _Scanner:
             elif word.startswith("__") and not _KNOWN_UNDERSCORED.fullmatch(word):
                 raise _Unsure
         return self.declared
-
-    def _nested(self) -> list[tuple[str, int]]:
-        """Each code token with its bracket depth; a bracket counts as outside its pair."""
-        code, depth = [], 0
-        branches: list[list[int]] = []
-        for token in self.found:
-            if token.text in ("#if", "#ifdef", "#ifndef"):
-                branches.append([depth, -1, 0])
-            elif token.text in ("#elif", "#else", "#endif"):
-                if not branches or branches[-1][1] not in (-1, depth):
-                    raise _Unsure
-                start, _, exhaustive = branches[-1]
-                if token.text != "#endif":
-                    branches[-1], depth = [start, depth, token.text == "#else"], start
-                elif branches.pop() and not exhaustive and depth != start and not depth * start:
-                    raise _Unsure
-            elif not token.text.startswith("#"):
-                depth -= token.text in ("}", ")", "]")
-                if depth < 0:
-                    raise _Unsure
-                code.append((token.text, depth))
-                depth += token.text in ("{", "(", "[")
-        if depth or branches:
-            raise _Unsure
-        return code
 
     def _tag(self, words: list[str]) -> None:
         """Tags and enumerators have file scope even inside another type's braces."""

@@ -27,7 +27,8 @@ def print_benchmark(console: Console, found: Benchmark) -> None:
     for one in found.measurements:
         for letter, result in zip(LETTERS, one.results, strict=False):
             if result.status.is_red:
-                say(console, "not timed" + f", as {letter} fails" * (len(one.results) > 1), "dim")
+                cause = f", as {letter} fails" if len(one.results) > 1 else ""
+                say(console, f"not timed{cause}", "dim")
                 print_failure(console, result)
     for remark in remarks(result for one in found.measurements for result in one.results):
         say(console, remark, "yellow")
@@ -52,7 +53,7 @@ def _print_times(console: Console, one: Measurement, too_slow: bool) -> None:
         rate = one.bandwidth(timing)
         cells = (_duration(timing.median), f"{timing.spread:.1%}", _duration(timing.min))
         shown = "" if rate is None else f"{_three_digits(rate / 1e9)} GB/s"
-        say(console, _row(letter * (len(one.rounds) > 1), *cells, shown))
+        say(console, _row(letter if len(one.rounds) > 1 else "", *cells, shown))
     if ratio := one.ratio:
         say(console, f"  {_ratio(ratio)}", "bold red" if too_slow else "")
 

@@ -10,14 +10,13 @@ from kharness.catalogue.selection import Selection
 from kharness.catalogue.variant import Variant
 from kharness.core.errors import InputError
 from kharness.core.options import Options
-from kharness.core.results import Exit, Result, Status
+from kharness.core.results import Exit, Kind, Result, Status
 from kharness.execution.runner import Runner, program_identity
 from kharness.tools.compare.sides import bare_variants
 from kharness.vcs.git import Commit
 from kharness.vcs.history import midpoint, patch, suspects
 from kharness.vcs.revisions import RevisionFiles, at_commit, source_repository
 
-_BUILD = "build-error"
 _WORTH_STOPPING = 8  # variants still to run; stopping early costs a new worker
 
 
@@ -108,7 +107,7 @@ class Bisector:
         sought = [r.id for r in before if r.status is Status.PASS]
         if not sought:
             raise InputError(f"the good commit, {good}, does not pass either: {_cause(before[0])}")
-        running = [id for id in sought if _BUILD not in failed[id].kinds]
+        running = [id for id in sought if Kind.BUILD_ERROR not in failed[id].kinds]
         self.seeks_build_error, wanted = not running, set(running or sought)
         self.choices = [choice for choice in self.choices if choice.id in wanted]
         self._step(bad)
@@ -147,8 +146,10 @@ class Bisector:
             chosen = midpoint(graph, graph.keys() - {c.hash for c in (*skipped, bads[-1])})
             if chosen:
                 step = self._step(self.repository.commit(chosen))
-                cleared += [chosen] * (step.mark is Mark.GOOD)
-                bads += [step.commit] * (step.mark is Mark.BAD)
+                if step.mark is Mark.GOOD:
+                    cleared.append(chosen)
+                elif step.mark is Mark.BAD:
+                    bads.append(step.commit)
             elif not skipped and self._inherits_failure(bads[-1]):
                 cleared.append(bads.pop().hash)
             else:
@@ -188,7 +189,10 @@ class Bisector:
 
     def _is_sought(self, result: Result) -> bool:
         # Past a change of signature nothing binds, so an error says nothing of the kernel.
-        return result.status is Status.FAIL and (_BUILD in result.kinds) == self.seeks_build_error
+        return (
+            result.status is Status.FAIL
+            and (Kind.BUILD_ERROR in result.kinds) == self.seeks_build_error
+        )
 
     def _until_failure(self, variants: list[Variant]) -> list[Result]:
         """Results enough to judge a commit. Sources that were seen before are not run again."""

@@ -4,6 +4,7 @@ from typing import Any
 
 from rich.console import Console
 
+from kharness.core.words import first_few
 from kharness.report.json_file import result_to_json
 from kharness.report.terminal import print_failure, say
 from kharness.tools.bisect.bisector import Bisection, Mark, Step
@@ -20,8 +21,11 @@ def print_step(console: Console, step: Step) -> None:
 
 def print_bisection(console: Console, found: Bisection) -> None:
     if found.ignored:
-        others = f" and {len(found.ignored) - 1} more" * (len(found.ignored) > 1)
-        say(console, f"left out, as they pass at neither end: {found.ignored[0]}{others}", "yellow")
+        say(
+            console,
+            f"left out, as they pass at neither end: {first_few(found.ignored, 1)}",
+            "yellow",
+        )
     say(console)
     if commit := found.first_bad:
         say(console, f"first bad commit: {commit.hash} {commit.subject}", "bold")

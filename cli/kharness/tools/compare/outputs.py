@@ -6,12 +6,12 @@ from typing import Literal
 import numpy as np
 
 from kharness.catalogue.variant import Variant
-from kharness.core.results import Evidence, Output
+from kharness.core.results import Evidence, Output, Result
 from kharness.judge.elements import plain
 from kharness.judge.limits import Expectation
-from kharness.reference.oracle import Arrays, Oracle
-from kharness.report.error_marks import ErrorMap, error_map
-from kharness.tensors.dtypes import Array, Mask
+from kharness.reference.oracle import Oracle
+from kharness.report.error_map import ErrorMap, error_map
+from kharness.tensors.dtypes import Array, Arrays, Mask
 from kharness.tensors.layout import Shape
 
 Number = int | float | str
@@ -51,15 +51,19 @@ class Difference:
         return None if a == b else "A" if a < b else "B"
 
 
-def differences(variant: Variant, seed: int, a: Evidence, b: Evidence) -> list[Difference]:
+def differences(variant: Variant, first: Result, second: Result) -> list[Difference]:
     """One for each output whose values are not all equal. Both sides ran on the same data."""
+    a, b = first.evidence, second.evidence
+    if a is None or b is None:
+        return []
     found = []
     for name, one in a.outputs.items():
         other = b.outputs[name]
         if not (unequal := _unequal(one.got, other.got)).any():
             continue
         if one.expected is None:
-            beyond = _out_of_tolerance(variant, seed, a, other)
+            half = first.half_precision or second.half_precision
+            beyond = _out_of_tolerance(_StandIn(variant, first.seed, half, a), a, other)
         else:
             beyond = unequal & (one.wrong | other.wrong)
         found.append(_described(one, other, unequal, beyond))
@@ -79,17 +83,20 @@ def _distance(a: Array, b: Array) -> Array:
 class _StandIn(Oracle):
     """Side A's outputs, in the place of the reference that the case lacks."""
 
-    def __init__(self, variant: Variant, seed: int, evidence: Evidence) -> None:
+    def __init__(
+        self, variant: Variant, seed: int, half_precision: bool, evidence: Evidence
+    ) -> None:
         bounded = any(tensor.tolerance.bound for tensor in variant.tensors.values())
-        super().__init__(variant if bounded else replace(variant, references={}), seed)
+        super().__init__(
+            variant if bounded else replace(variant, references={}), seed, half_precision
+        )
         self.outputs = {name: output.got for name, output in evidence.outputs.items()}
 
     def expected(self, data: Arrays) -> Arrays:
         return self.outputs
 
 
-def _out_of_tolerance(variant: Variant, seed: int, a: Evidence, b: Output) -> Mask:
-    oracle = _StandIn(variant, seed, a)
+def _out_of_tolerance(oracle: _StandIn, a: Evidence, b: Output) -> Mask:
     expectation = Expectation(oracle, b.tensor.name, a.pattern, a.inputs, oracle.outputs)
     wrong = expectation.compare(b.got).wrong
     return np.zeros(b.got.shape, bool) if wrong is None else wrong

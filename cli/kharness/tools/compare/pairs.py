@@ -100,14 +100,14 @@ def _chunks(variants: Sequence[Variant]) -> Iterator[range]:
 
 
 def _compare_chunk(sides: Sequence[Side], chunk: range, runner: Runner) -> list[Pair]:
-    variants, seed = sides[0].variants, sides[0].options.seed
+    variants = sides[0].variants
     pending = {index: patterns_for(variants[index].tensors.values()) for index in chunk}
     pairs: dict[int, Pair] = {}
     for pattern in PATTERNS:
         due = [index for index, patterns in pending.items() if pattern in patterns]
         results = [side.run(runner, due, patterns=(pattern,), evidence="all") for side in sides]
         for index, a, b in zip(due, *results, strict=True):
-            pair = _paired(variants[index], seed, pattern, a, b)
+            pair = _paired(variants[index], pattern, a, b)
             if index not in pairs or pair.agreement.rank > pairs[index].agreement.rank:
                 pairs[index] = pair
             if pair.agreement is Agreement.DIFFERENT or not (a.evidence and b.evidence):
@@ -115,8 +115,8 @@ def _compare_chunk(sides: Sequence[Side], chunk: range, runner: Runner) -> list[
     return [pairs[index] for index in chunk]
 
 
-def _paired(variant: Variant, seed: int, pattern: str, a: Result, b: Result) -> Pair:
-    found = differences(variant, seed, a.evidence, b.evidence) if a.evidence and b.evidence else []
+def _paired(variant: Variant, pattern: str, a: Result, b: Result) -> Pair:
+    found = differences(variant, a, b)
     statuses = {a.status, b.status}
     if Status.ERROR in statuses:
         agreement = Agreement.ERROR
@@ -128,6 +128,6 @@ def _paired(variant: Variant, seed: int, pattern: str, a: Result, b: Result) -> 
         agreement = Agreement.BOTH_FAIL
     else:
         agreement = Agreement.CLOSE if found else Agreement.IDENTICAL
-    outputs = [name for name, t in variant.tensors.items() if t.role in ("output", "inout")]
+    outputs = [name for name, t in variant.tensors.items() if t.is_output]
     results = replace(a, evidence=None), replace(b, evidence=None)
     return Pair(agreement, pattern, results, variant.expect.keys() >= {*outputs}, tuple(found))

@@ -35,7 +35,7 @@ def print_sides(console: Console, sides: Sequence[Side], rows: Sequence[Sequence
             commit = f" ({side.commit[:10]})" if side.commit else ""
             say(console, f"{letter}: {side.label}{commit}", "bold")
         for device in dict.fromkeys(f"{r.device} ({r.driver})" for r in results if r.device):
-            say(console, "   " * bool(side.label) + f"on {device}", "dim")
+            say(console, f"   on {device}" if side.label else f"on {device}", "dim")
     say(console)
 
 

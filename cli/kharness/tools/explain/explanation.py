@@ -10,7 +10,7 @@ import numpy as np
 
 from kharness.catalogue.variant import Variant
 from kharness.core.options import Options
-from kharness.core.results import Output, Result, Status
+from kharness.core.results import Kind, Output, Result, Status
 from kharness.execution.runner import Runner
 from kharness.tensors.dtypes import bits
 from kharness.tensors.patterns import patterns_for
@@ -39,23 +39,29 @@ class Explanation:
     effect: Effect | None = None
 
 
-def first_failing(variants: Sequence[Variant], runner: Runner, options: Options) -> int:
-    """The index of the first variant that is red; else of one that fails as expected, or runs."""
+def first_failing(
+    variants: Sequence[Variant], runner: Runner, options: Options
+) -> tuple[int, Result | None]:
+    """The first variant that is red, with that result; else one that fails as expected, or runs."""
     if len(variants) == 1:
-        return 0
-    found: dict[int, Status] = {}
+        return 0, None
+    found: dict[int, Result] = {}
     settled = 0
     with closing(runner.stream(variants, options)) as results:
         for index, result in results:
-            found[index] = result.status
-            while settled in found and not found[settled].is_red:
+            found[index] = result
+            while settled in found and not found[settled].status.is_red:
                 settled += 1
             if settled in found:
-                return settled
-    return min(found, key=lambda i: (found[i] is not Status.XFAIL, found[i] is Status.SKIP, i))
+                return settled, found[settled]
+    preferred = (Status.XFAIL, Status.PASS, Status.SKIP)
+    return min(found, key=lambda index: (preferred.index(found[index].status), index)), None
 
 
-def explain(variant: Variant, runner: Runner, options: Options) -> Explanation:
+def explain(
+    variant: Variant, runner: Runner, options: Options, seen: Result | None = None
+) -> Explanation:
+    """`seen` is a red result of the variant, which stands if the failure does not recur."""
     # Only a plain build has a compiler log of its own.
     options = replace(options, batch=False, cache=False, evidence="all")
 
@@ -63,8 +69,11 @@ def explain(variant: Variant, runner: Runner, options: Options) -> Explanation:
         return runner.results([subject], replace(options, **changes))[0]
 
     result = run()
+    if seen and not result.status.is_red:
+        warning = "it did not fail again when it was run for this explanation"
+        result = replace(seen, warnings=(*seen.warnings, warning))
     patterns = patterns_for(variant.tensors.values())
-    unbuilt = "build-error" in result.kinds or result.status in (Status.SKIP, Status.ERROR)
+    unbuilt = Kind.BUILD_ERROR in result.kinds or result.status in (Status.SKIP, Status.ERROR)
     if result.evidence:
         built, pattern = result, result.evidence.pattern
     elif unbuilt:
@@ -72,6 +81,7 @@ def explain(variant: Variant, runner: Runner, options: Options) -> Explanation:
     else:  # the worker died, and what it knew with it
         built = run(compile_only=True)
         pattern = next((p for p in patterns if run(patterns=(p,)).kinds), patterns[0])
+    result = replace(result, half_precision=built.half_precision)
     found = Explanation(variant, result, pattern, built.arguments, built.log)
     if unbuilt or options.sanitize:  # Oclgrind never optimises
         return found
@@ -81,7 +91,7 @@ def explain(variant: Variant, runner: Runner, options: Options) -> Explanation:
 
 
 def _effect(usual: Result, unoptimised: Result) -> Effect:
-    if unoptimised.status in (Status.SKIP, Status.ERROR) or "build-error" in unoptimised.kinds:
+    if unoptimised.status in (Status.SKIP, Status.ERROR) or Kind.BUILD_ERROR in unoptimised.kinds:
         return Effect.UNKNOWN
     if usual.kinds != unoptimised.kinds:
         return Effect.VERDICT

@@ -10,10 +10,10 @@ from rich.console import Console
 from kharness.catalogue.expressions import spell
 from kharness.catalogue.variant import Stage
 from kharness.core.options import Options
-from kharness.core.results import Evidence, Result
+from kharness.core.results import Evidence, Kind, Result
+from kharness.execution.runner import replay_flags
 from kharness.languages.program import Program
-from kharness.report.error_map import map_lines, window_lines
-from kharness.report.error_marks import error_map
+from kharness.report.error_map import error_map, map_lines, window_lines
 from kharness.report.json_file import result_to_json
 from kharness.report.terminal import STATUS_STYLES, print_failure, say
 from kharness.report.text import limit_used, remarks
@@ -36,7 +36,7 @@ def print_explanation(console: Console, found: Explanation, listing: bool) -> No
     if result.findings or result.status.is_red:
         print_failure(console, result)
     else:
-        used = f"  (limit used: {limit_used([result])})" * (result.used is not None)
+        used = f"  (limit used: {limit_used([result])})" if result.used is not None else ""
         say(console, f"{result.status.upper()} {result.id}{used}", STATUS_STYLES[result.status])
     for remark in remarks([result]):
         say(console, remark.removesuffix(" (1 variant)"), "yellow")
@@ -45,8 +45,7 @@ def print_explanation(console: Console, found: Explanation, listing: bool) -> No
 def print_replay(
     console: Console, folder: Path, original: Result, replayed: Result, options: Options
 ) -> None:
-    words = ["kharness", "run", str(folder), *["--sanitize"] * options.sanitize]
-    words += ["--timeout", f"{options.timeout:g}"] * (options.timeout != Options.timeout)
+    words = ["kharness", "run", str(folder), *replay_flags(options)]
     say(console, f"saved; replay with: {shlex.join(words)}", "bold")
     if replayed.kinds == original.kinds:
         say(console, f"replayed just now: {_outcome(replayed)}")
@@ -61,7 +60,7 @@ def _print_section(console: Console, title: str, lines: Iterable[str]) -> None:
 
 def _outcome(result: Result) -> str:
     """A status, and for a failure its kinds."""
-    kinds = ", ".join(sorted(result.kinds - {"error"}))
+    kinds = ", ".join(sorted(result.kinds - {Kind.ERROR}))
     return f"{result.status} ({kinds})" if kinds else str(result.status)
 
 
@@ -70,13 +69,14 @@ def _sections(found: Explanation, listing: bool) -> Iterator[tuple[str, Iterable
     for program in {s.program.unit.text: s.program for s in variant.stages if listing}.values():
         yield "assembled source, which follows the defines", _listing(program)
     facts = [f"{name} = {spell(value)}" for name, value in variant.values.items()]
-    facts += [f"device: {result.device} ({result.driver})"] * bool(result.device)
+    if result.device:
+        facts.append(f"device: {result.device} ({result.driver})")
     yield f"variant {variant.id}", [*facts, f"data: '{found.pattern}' pattern, seed {result.seed}"]
     yield "tensors", [line for tensor in variant.tensors.values() for line in _tensor(tensor)]
     for stage, arguments in zip(variant.stages, _arguments(found), strict=True):
-        name = stage.program.unit.path.name if stage.program.version else stage.kernel
-        yield f"stage '{stage.name}': " * bool(stage.name) + name, _stage(stage, arguments)
-    if "build-error" not in result.kinds:  # the failure shows it
+        title = f"stage '{stage.name}': {stage.title}" if stage.name else stage.title
+        yield title, _stage(stage, arguments)
+    if Kind.BUILD_ERROR not in result.kinds:  # the failure shows it
         yield "compiler log", found.log.splitlines() or ["empty"]
     if result.output and not result.findings:
         yield "output", result.output.splitlines()
@@ -100,7 +100,7 @@ def _listing(program: Program) -> Iterator[str]:
 
 
 def _tensor(tensor: Tensor) -> Iterator[str]:
-    layout, axes = tensor.layout, f" as {spell(tensor.axes)}" * bool(tensor.axes)
+    layout, axes = tensor.layout, f" as {spell(tensor.axes)}" if tensor.axes else ""
     yield f"{tensor.name}: {tensor.role}, {tensor.dtype}, shape {spell(tensor.shape)}{axes}"
     yield (
         f"  {tensor.storage} {spell(layout.storage_shape)}, stride {spell(layout.stride)}, "
@@ -114,12 +114,13 @@ def _stage(stage: Stage, arguments: list[str]) -> Iterator[str]:
         yield f"options: {' '.join(stage.program.options)}"
     yield from arguments
     sizes = ", ".join(f"{name} {spell(size)}" for name, size in _sizes(stage).items() if size)
-    yield sizes + f" (the first of {len(stage.launches)} launches)" * (len(stage.launches) > 1)
+    count = len(stage.launches)
+    yield f"{sizes} (the first of {count} launches)" if count > 1 else sizes
 
 
 def _sizes(stage: Stage) -> dict[str, Any]:
-    launch = stage.launches[0]
-    return {"global": launch.global_size, "groups": launch.groups, "local": launch.local}
+    size = stage.launches[0].size
+    return {"global": size.work_items, "groups": size.groups, "local": size.local}
 
 
 def _errors(result: Result, evidence: Evidence) -> Iterator[tuple[str, Iterable[str]]]:
@@ -135,7 +136,9 @@ def _errors(result: Result, evidence: Evidence) -> Iterator[tuple[str, Iterable[
         yield title, window_lines(output, index)
     for name, indices in evidence.stray.items():
         listed = [spell(index) for index in indices[:_STRAYS_LISTED]]
-        yield f"overwritten padding of '{name}'", listed + ["..."] * (len(indices) > len(listed))
+        if len(indices) > len(listed):
+            listed.append("...")
+        yield f"overwritten padding of '{name}'", listed
 
 
 def explanation_to_json(found: Explanation) -> dict[str, Any]:

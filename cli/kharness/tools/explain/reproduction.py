@@ -13,12 +13,13 @@ from kharness.catalogue.case import Case
 from kharness.catalogue.schema import FORMAT_VERSION, Model, StageModel
 from kharness.catalogue.scope import Scope
 from kharness.catalogue.selection import Choice, Query, select
-from kharness.catalogue.values import View
+from kharness.catalogue.values import TensorSlice
 from kharness.catalogue.variant import Variant
 from kharness.core.errors import InputError, Place
 from kharness.core.options import Options
 from kharness.core.results import Result
 from kharness.execution.runner import Runner
+from kharness.reference.oracle import Oracle
 from kharness.tools.explain.saved_data import LOADER, Frozen, frozen_data
 from kharness.tools.explain.saved_sources import Requests, copied_sources, literal
 
@@ -36,14 +37,16 @@ def claim(folder: Path, force: bool) -> None:
         raise InputError(f"cannot write: {error.strerror}", Place(str(folder))) from None
 
 
-def reproduction(choice: Choice, seed: int, pattern: str) -> dict[str, bytes]:
+def reproduction(
+    choice: Choice, seed: int, pattern: str, half_precision: bool = False
+) -> dict[str, bytes]:
     """The folder's files, by relative name. The catalogue comes last."""
     case, requests = choice.case, Requests(choice.case.files)
     variant = replace(case, files=requests).variant(choice.params)
     sources = copied_sources(variant, requests)
     taken = {*variant.values, *case.model.tensors}
     alias = next(name for n in count() if (name := "saved" + "_" * n) not in taken)
-    frozen = frozen_data(variant, seed, pattern, alias)
+    frozen = frozen_data(Oracle(variant, seed, half_precision), pattern, alias)
     stages = [
         _updated(_dumped(model), keys | {"options": [*map(literal, stage.program.options)]})
         for model, stage, keys in zip(
@@ -71,7 +74,7 @@ def replay(folder: Path, runner: Runner, options: Options) -> Result:
 
 
 def _live_stages(case: Case, variant: Variant) -> Iterator[StageModel]:
-    views = {name: View(tensor) for name, tensor in variant.tensors.items()}
+    views = {name: TensorSlice(tensor) for name, tensor in variant.tensors.items()}
     names = {**variant.values, **dict.fromkeys(variant.absent), **views}
     return (m for m, locate in case.stages if Scope(names, {}, locate).flag(m.when, ("when",)))
 

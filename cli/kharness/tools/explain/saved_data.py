@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kharness.catalogue.variant import Variant
 from kharness.judge.limits import Expectation
 from kharness.reference.oracle import Oracle
 from kharness.tensors.dtypes import Array
@@ -34,12 +33,11 @@ class Frozen(NamedTuple):
     expect: dict[str, str]
 
 
-def frozen_data(variant: Variant, seed: int, pattern: str, alias: str) -> Frozen:
+def frozen_data(oracle: Oracle, pattern: str, alias: str) -> Frozen:
     """`alias` is the name under which the catalogue loads `LOADER`."""
-    oracle = Oracle(variant, seed)
     data = oracle.data(pattern)
     expected = oracle.expected(data)
-    frozen = Frozen({LOADER: _LOADER_TEXT}, {name: {} for name in variant.tensors}, {})
+    frozen = Frozen({LOADER: _LOADER_TEXT}, {name: {} for name in oracle.variant.tensors}, {})
 
     def store(name: str, values: Array) -> str:
         stream = io.BytesIO()

@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kharness.catalogue.variant import Variant
-from kharness.languages.files import Request, SourceFiles, Unit
+from kharness.languages.files import SourceFiles
+from kharness.languages.includes import Request
+from kharness.languages.program import Unit
 
 FOLDER = "src"
 _TRIAL = Path("/nowhere/reproduction")
@@ -25,14 +27,14 @@ class Requests(SourceFiles):
     def __init__(self, files: SourceFiles) -> None:
         super().__init__()
         self.files = files
-        self.seen: list[Request] = []
+        self.seen: list[tuple[Request, Mapping[str, str], Unit]] = []
 
     def read(self, path: Path) -> bytes | None:
         return self.files.read(path)
 
-    def unit(self, request: Request) -> Unit:
-        unit = self.files.unit(request)
-        self.seen.append(replace(request, path=unit.path))
+    def unit(self, request: Request, macros: Mapping[str, str]) -> Unit:
+        unit = self.files.unit(request, macros)
+        self.seen.append((replace(request, path=unit.path), macros, unit))
         return unit
 
 
@@ -52,7 +54,9 @@ def copied_sources(variant: Variant, requests: Requests) -> Sources:
 
 def _as_tree(variant: Variant, requests: Requests) -> Sources | None:
     paths = variant.sources
-    used = [[f for f in r.folders if any(f in p.parents for p in paths)] for r in requests.seen]
+    used = [
+        [f for f in r.folders if any(f in p.parents for p in paths)] for r, _, _ in requests.seen
+    ]
     top = Path(os.path.commonpath([*(p.parent for p in paths), *(f for u in used for f in u)]))
 
     def name(path: Path) -> str:
@@ -60,13 +64,13 @@ def _as_tree(variant: Variant, requests: Requests) -> Sources | None:
 
     sources = Sources({name(path): requests.read(path) or b"" for path in paths}, [])
     copies = _Copies(sources.files)
-    for stage, request, folders in zip(variant.stages, requests.seen, used, strict=True):
+    for (request, macros, unit), folders in zip(requests.seen, used, strict=True):
         moved = replace(
             request,
             path=_TRIAL / name(request.path),
             folders=tuple(_TRIAL / name(folder) for folder in folders),
         )
-        if copies.unit(moved).text != stage.program.unit.text:
+        if copies.unit(moved, macros).text != unit.text:
             return None
         includes = [literal(name(folder)) for folder in folders]
         sources.keys.append({"source": literal(name(request.path)), "includes": includes})
@@ -77,10 +81,10 @@ def _spliced(variant: Variant) -> Sources:
     sources = Sources({}, [])
     names: dict[str, str] = {}
     for stage in variant.stages:
-        unit, version = stage.program.unit, stage.program.version
-        text = f"#version {version}\n" * bool(version) + unit.text
-        suffix = f"-{len(names) + 1}" * bool(names) + (".comp" if version else ".cl")
-        name = names.setdefault(text, f"{FOLDER}/{unit.path.stem}{suffix}")
+        program = stage.program
+        text = program.preamble + program.unit.text
+        stem = f"{program.unit.path.stem}-{len(names) + 1}" if names else program.unit.path.stem
+        name = names.setdefault(text, f"{FOLDER}/{stem}{program.language.suffix}")
         sources.files[name] = text.encode()
         sources.keys.append(
             {"source": literal(name), "includes": [], "prelude": [], "symbol": None}

@@ -10,7 +10,7 @@ from typing import Any
 
 from kharness.catalogue.selection import Selection
 from kharness.core.errors import InputError
-from kharness.core.results import Exit, Result, Run, Status
+from kharness.core.results import Exit, Kind, Result, Run, Status
 from kharness.tools.fuzz.draws import SMALL_AXIS, Draws
 from kharness.tools.shrink.domain import Domain, domain_of
 from kharness.tools.shrink.reducer import Reducer, Shrunk
@@ -145,7 +145,7 @@ def _run(work: Sequence[tuple[_Target, Point]], reducer: Reducer, deadline: floa
             for index, result in results:
                 found[index] = result
                 reducer.seen(result)
-                hung = result.status.is_red and "timeout" in result.kinds
+                hung = result.status.is_red and Kind.TIMEOUT in result.kinds
                 if hung or time.monotonic() >= deadline:
                     break
     finally:

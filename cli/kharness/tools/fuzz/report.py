@@ -9,6 +9,7 @@ from rich.console import Console
 
 from kharness.catalogue.expressions import spell
 from kharness.core.results import Exit, Status
+from kharness.core.words import counted, first_few
 from kharness.report.json_file import run_to_json
 from kharness.report.terminal import print_failure, say
 from kharness.report.text import devices, summary
@@ -22,7 +23,7 @@ def print_fuzzing(console: Console, fuzzing: Fuzzing) -> None:
     run = fuzzing.run
     failed = Counter(result.case for result in run.results if result.status.is_red)
     for coverage in fuzzing.coverage:
-        drawn = f"{coverage.case}: {coverage.variants} variant{'s' * (coverage.variants != 1)}"
+        drawn = f"{coverage.case}: {counted(coverage.variants, 'variant')}"
         if failed[coverage.case]:
             say(console, f"{drawn}, {failed[coverage.case]} red", "bold red")
         else:
@@ -55,8 +56,7 @@ def _gaps(coverage: Coverage) -> Iterator[str]:
     if coverage.sampled and not coverage.exhausted:
         yield f"sampled: {', '.join(coverage.sampled)}"
     for name, values in coverage.missed.items():
-        more = f" and {len(values) - _VALUES_LISTED} more" * (len(values) > _VALUES_LISTED)
-        yield f"not run: {name}={','.join(map(spell, values[:_VALUES_LISTED]))}{more}"
+        yield f"not run: {name}={first_few(list(map(spell, values)), _VALUES_LISTED, ',')}"
 
 
 def fuzzing_to_json(fuzzing: Fuzzing) -> dict[str, Any]:

@@ -6,12 +6,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from kharness.core.errors import InputError, Place, shown, suggestion
-from kharness.languages.declarations import Slot, Types, opencl_slots, shader_slots
-from kharness.languages.entries import EntryPoint, entries, isolated
-from kharness.languages.files import Unit
-from kharness.languages.lexer import IDENTIFIER, blank_comments
-from kharness.languages.preprocessor import Expansion, Words
-from kharness.tools.init.conditions import FROM_DRIVER, Conditions
+from kharness.languages.declarations import Slot, Types
+from kharness.languages.entries import EntryPoint, entries
+from kharness.languages.language import Language
+from kharness.languages.lexer import IDENTIFIER, Words, blank_comments
+from kharness.languages.preprocessor import FROM_DRIVER
+from kharness.languages.program import Unit
+from kharness.tools.init.conditions import Conditions, Expansion
 from kharness.tools.init.macros import BUILTIN_TYPE, Macro, missing_macros
 
 _MAX_UNCHOSEN = 8  # every case must be filled in before any runs
@@ -36,9 +37,11 @@ class Analysis:
     isolate: bool
 
 
-def analyse(unit: Unit, given: Mapping[str, str], wanted: Sequence[str]) -> list[Analysis]:
+def analyse(
+    language: Language, unit: Unit, given: Mapping[str, str], wanted: Sequence[str]
+) -> list[Analysis]:
     """The entry points with the wanted names, or else all of them."""
-    found, place = _named_entries(unit, given), Place(shown(unit.path))
+    found, place = _named_entries(language, unit, given), Place(shown(unit.path))
     if not found:
         if unnamed := entries(unit.text):  # macros make their names
             raise _out_of_reach(unnamed[0], unit)
@@ -49,11 +52,16 @@ def analyse(unit: Unit, given: Mapping[str, str], wanted: Sequence[str]) -> list
     if not wanted and len(found) > _MAX_UNCHOSEN:
         listing = "".join(f"\n  {name}" for name in found)
         raise InputError(f"holds {len(found)} kernels; choose with --kernel:{listing}", place)
-    return [_analysis(unit, name, found[name], given) for name in dict.fromkeys(wanted or found)]
+    return [
+        _analysis(language, unit, name, found[name], given)
+        for name in dict.fromkeys(wanted or found)
+    ]
 
 
-def _named_entries(unit: Unit, given: Mapping[str, str]) -> dict[str, EntryPoint]:
-    """A shader's `main`s are named for the file, or for the macros that choose among them."""
+def _named_entries(
+    language: Language, unit: Unit, given: Mapping[str, str]
+) -> dict[str, EntryPoint]:
+    """By the names of their cases."""
     macros = {*Conditions(unit).bodies, *given}
     found = [entry for entry in entries(unit.text) if entry.name not in macros]
     counts = Counter(entry.name for entry in found)
@@ -61,28 +69,27 @@ def _named_entries(unit: Unit, given: Mapping[str, str]) -> dict[str, EntryPoint
     found += [EntryPoint(e.name, 0, len(unit.text), ()) for e in built if e.name not in counts]
     named: dict[str, EntryPoint] = {}
     for entry in found:
-        name = entry.name
-        if name == "main":
-            tested = IDENTIFIER.findall(
-                entry.guards[-1][-1] if counts[name] > 1 and entry.guards else ""
-            )
-            chosen = "_".join(word for word in tested if word != "defined").lower()
-            name = chosen or re.sub(r"\W", "_", unit.path.stem)
-            name += f"_{len(named) + 1}" * (name in named)
+        name = language.case_name(entry, unit, has_twins=counts[entry.name] > 1)
+        if name in named and name != entry.name:
+            name += f"_{len(named) + 1}"
         named.setdefault(name, entry)
     return named
 
 
-def _analysis(whole: Unit, name: str, entry: EntryPoint, given: Mapping[str, str]) -> Analysis:
-    conditions = Conditions(isolated(whole, entry.name))
+def _analysis(
+    language: Language, whole: Unit, name: str, entry: EntryPoint, given: Mapping[str, str]
+) -> Analysis:
+    conditions = Conditions(language.isolated(whole, entry.name, given))
     written = set(IDENTIFIER.findall(blank_comments(whole.text))) - conditions.bodies.keys()
     defines, macros, words = _settled(conditions, entry, given, written)
-    code = words if entry.name == "main" else _definition(words, entry, whole)
+    code = _definition(language, words, entry, whole)
     types = Types(words)
-    slots = list(shader_slots(code, types) if entry.name == "main" else opencl_slots(code, name))
+    slots = list(language.slots(code, entry.name, types))
     for type_name in (types.resolved(slot.type) for slot in slots):
-        if type_name in written and not BUILTIN_TYPE.fullmatch(type_name):
-            macros |= {} if type_name in types.structs else {type_name: Macro("type", "")}
+        is_known = BUILTIN_TYPE.fullmatch(type_name) or type_name in types.structs
+        if type_name in written and not is_known:
+            macros[type_name] = Macro("type", "")
+    options = conditions.options(language.own_code(entry, whole.text))
     extra = [n for n in defines if n not in given and n not in macros]
     return Analysis(
         name=name,
@@ -92,9 +99,7 @@ def _analysis(whole: Unit, name: str, entry: EntryPoint, given: Mapping[str, str
         types=types,
         macros=macros,
         flags=[n for n in extra if not FROM_DRIVER.fullmatch(n)],
-        options={
-            n: c for n, c in conditions.options(entry).items() if n not in {*defines, *macros}
-        },
+        options={n: c for n, c in options.items() if n not in {*defines, *macros}},
         requires=[n for n in extra if n.startswith("cl_")],
         isolate=whole.text != conditions.unit.text
         and _others_need_more(whole, defines, macros, written),
@@ -119,17 +124,18 @@ def _settled(
         defines |= {name: m.value if m.kind == "number" else name for name, m in new.items()}
 
 
-def _definition(words: Words, entry: EntryPoint, unit: Unit) -> Words:
+def _definition(language: Language, words: Words, entry: EntryPoint, unit: Unit) -> Words:
     text = " ".join(words)
     for built in entries(text):
         if built.name == entry.name:
-            return text[built.start : built.end].split()
+            own = language.own_code(built, text)
+            return text[own.start : own.stop].split()
     raise _out_of_reach(entry, unit)
 
 
 def _out_of_reach(entry: EntryPoint, unit: Unit) -> InputError:
-    needs = " and ".join(one for level in entry.guards for one in level) or "its macros are defined"
-    place = unit.origins[unit.text.count("\n", 0, entry.start)]
+    needs = entry.condition or "its macros are defined"
+    place = unit.origin_at(entry.start)
     return InputError(f"'{entry.name}' is compiled only if {needs}; give the macros with -D", place)
 
 

@@ -7,29 +7,31 @@ from pathlib import Path
 from kharness.catalogue.placeholders import PLACEHOLDER
 from kharness.catalogue.schema import FORMAT_VERSION
 from kharness.core.errors import InputError, Place, shown
-from kharness.languages.files import Request, SourceFiles
+from kharness.languages.includes import Request
+from kharness.languages.program import Unit
+from kharness.languages.registry import LANGUAGES, backend_for
 from kharness.tools.init.analysis import analyse
 from kharness.tools.init.draft import Draft, scalar
 
 
 def draft_catalogue(
-    request: Request, defines: Mapping[str, str], kernels: Sequence[str], folder: Path
+    request: Request, unit: Unit, defines: Mapping[str, str], kernels: Sequence[str], folder: Path
 ) -> str:
     """`folder` is where the catalogue will be: its paths are relative to that."""
-    unit = SourceFiles().unit(request)
-    analyses = analyse(unit, defines, kernels)
-    is_shader = analyses[0].kernel == "main"
+    backend = backend_for(unit.text)
+    language = LANGUAGES[backend]
+    analyses = analyse(language, unit, defines, kernels)
     lines = [
         f"# Replace each {PLACEHOLDER}, look over the guesses, then: kharness run <this file>",
         f"version: {FORMAT_VERSION}",
-        f"backend: {'gl' if is_shader else 'opencl'}",
+        f"backend: {backend}",
         *_sources(request, defines, folder),
+        *language.draft_source_keys(unit),
+        "",
+        "cases:",
     ]
-    if is_shader and not unit.version:
-        lines.append("glsl: 430  # the shader has no #version; for GLSL ES write 310 es")
-    lines += ["", "cases:"]
     for found in analyses:
-        draft = Draft(found)
+        draft = Draft(found, language)
         if not draft.tensors:
             message = f"'{found.name}' takes no buffer or image, so there is nothing to check"
             raise InputError(message, Place(shown(request.path)))

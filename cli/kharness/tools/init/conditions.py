@@ -5,27 +5,33 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import combinations, islice, product
 
 from kharness.core.errors import InputError
-from kharness.languages.entries import EntryPoint, Guards, guarded
-from kharness.languages.files import Unit
-from kharness.languages.lexer import IDENTIFIER
-from kharness.languages.opencl.outline import reachable
-from kharness.languages.preprocessor import Expansion
+from kharness.languages.entries import EntryPoint, Guards, structure
+from kharness.languages.lexer import IDENTIFIER, macro_bodies, reachable
+from kharness.languages.preprocessor import FROM_DRIVER, Preprocessor
+from kharness.languages.program import Unit
 
-FROM_DRIVER = re.compile(r"(?:cl|cles|CL|GL|FP_FAST)_\w+|__\w+")
-
+_PREDEFINED = {"__OPENCL_VERSION__": "120", "__OPENCL_C_VERSION__": "120", "__VERSION__": "430"}
 _MAX_TRIES = 2000
 _MAX_ERRORS = 32
 _SPLICER_ERROR = re.compile(r"not found; add its folder|cannot tell which file|includes itself")
 
 
+class Expansion(Preprocessor):
+    """A source after preprocessing, with the macros that nothing defines left in place."""
+
+    def __init__(self, text: str, defines: Mapping[str, str]) -> None:
+        super().__init__({**_PREDEFINED, **defines})
+        self.words = [word for word, _ in self.expand(text)]
+
+
 class Conditions:
     def __init__(self, unit: Unit) -> None:
-        self.unit, self.tokens = unit, list(guarded(unit.text))
-        self.bodies: dict[str, str] = {}
+        self.unit, self.tokens = (
+            unit,
+            [(one.token, one.guards) for one in structure(unit.text).tokens],
+        )
+        self.bodies = macro_bodies(token for token, _ in self.tokens if token.text == "#define")
         """The source's own macros."""
-        for token, _ in self.tokens:
-            if token.text == "#define" and (name := IDENTIFIER.match(token.rest)):
-                self.bodies[name[0]] = f"{self.bodies.get(name[0], '')} {token.rest}"
 
     def needed(
         self, entry: EntryPoint, given: Mapping[str, str]
@@ -52,16 +58,12 @@ class Conditions:
                 break
         return defines, expansion
 
-    def options(self, entry: EntryPoint) -> dict[str, str]:
-        """Each macro that selects code in the entry point or in what it uses, with a condition."""
-        inside = (
-            range(len(self.unit.text)) if entry.name == "main" else range(entry.start, entry.end)
-        )
+    def options(self, inside: range) -> dict[str, str]:
+        """Each macro that selects code at these offsets or in what they use, with a condition."""
         used = reachable((t.text for t, _ in self.tokens if t.start in inside), self.bodies)
         found: dict[str, str] = {}
         for token, guards in self.tokens:
-            name = token.text == "#define" and IDENTIFIER.match(token.rest)
-            if token.start in inside or (name and name[0] in used):
+            if token.start in inside or (token.text == "#define" and token.macro in used):
                 for one in (one for level in guards for one in level):
                     found = dict.fromkeys(self._free(one), one) | found
         return {name: one for name, one in sorted(found.items()) if not FROM_DRIVER.fullmatch(name)}

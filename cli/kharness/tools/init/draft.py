@@ -9,16 +9,16 @@ from dataclasses import replace
 from kharness.catalogue.expressions import CONSTANTS
 from kharness.catalogue.placeholders import PLACEHOLDER
 from kharness.languages.declarations import Slot
-from kharness.languages.preprocessor import enclosed, split
+from kharness.languages.language import Language
+from kharness.languages.lexer import enclosed, split
 from kharness.launch.conventions import ARM_FIELD
 from kharness.tools.init.analysis import Analysis
-from kharness.tools.init.roles import dtype_of, roles, texel_of
+from kharness.tools.init.roles import dtype_of, roles
 
 _WIDTH = 80
 _PLAIN = re.compile(r"[\w$./][\w$./()' -]*(?<! )")
 _OTHER_THAN_TEXT = re.compile(r"true|false|null|\.?\d[\w.-]*", re.IGNORECASE)
 _SCALAR = re.compile(r"u?(char|short|int|long)|half|float|double|bool")
-_GROUP_AWARE = {"barrier", "get_local_id", "get_local_size", "get_group_id"}
 
 
 def scalar(text: str) -> str:
@@ -35,8 +35,8 @@ def noted(line: str, note: str) -> list[str]:
 
 
 class Draft:
-    def __init__(self, found: Analysis) -> None:
-        self.found = found
+    def __init__(self, found: Analysis, language: Language) -> None:
+        self.found, self.language = found, language
         self.type_macros = [name for name, macro in found.macros.items() if macro.kind == "type"]
         fields = {slot: ARM_FIELD.fullmatch(slot.name) for slot in found.slots}
         self.described = {
@@ -63,7 +63,7 @@ class Draft:
     def lines(self) -> Iterator[str]:
         found = self.found
         yield f"name: {scalar(found.name)}"
-        if found.kernel != "main":
+        if "kernel" in self.language.required_keys:
             yield f"kernel: {scalar(found.kernel)}"
         if found.isolate:
             yield "isolate: true  # the file's other kernels need other macros or features"
@@ -94,10 +94,10 @@ class Draft:
 
     def _describe(self, name: str, pointer: Slot) -> None:
         own = self._usable(name)
-        if pointer.type == "uchar" or self.found.kernel == "main":  # bytes or words, not elements
+        if pointer.is_raw:
             is_half = any(re.search("FP?16|HALF", flag) for flag in self.found.flags)
             element = next(iter(self.type_macros), "half" if is_half else "float")
-            pointer = replace(pointer, type=element)
+            pointer = replace(pointer, type=element, dtype=None)
         self.tensors[own] = pointer
         self.args += noted(f"  {name}: {own}.step(x=1)", "elements per work-item; also y, z")
 
@@ -132,7 +132,9 @@ class Draft:
             is_real = is_macro or resolved in ("half", "float", "double")
             self.params[name] = "true" if resolved == "bool" else "1.5" if is_real else "8"
             return True
-        what = ", ".join(member.name for member in members) or slot.type + "[]" * slot.is_array
+        what = ", ".join(member.name for member in members) or slot.type
+        if slot.is_array and not members:
+            what += "[]"
         self.args += noted(f"  {slot.name}: {PLACEHOLDER}", f"a list: {what}")
         return False
 
@@ -149,15 +151,18 @@ class Draft:
 
     def _tensors(self) -> Iterator[str]:
         for name, slot in self.tensors.items():
-            dtype, storage = dtype_of(slot.type, self.type_macros), ""
+            keys = [
+                f"shape: {PLACEHOLDER}",
+                f"dtype: {slot.dtype or dtype_of(slot.type, self.type_macros)}",
+            ]
+            if self.roles[name] != "input":
+                keys.append(f"role: {self.roles[name]}")
             if slot.kind != "buffer":
-                channels, dtype = texel_of(slot, self.found.code)
-                axes = ["depth"] * (slot.kind == "image3d") + ["height", "width"]
-                axes += [str(channels)] * (channels > 1)
-                storage = f", storage: {slot.kind}"
-                yield f"  # shape: [{', '.join(axes)}], or any shape with 'axes' and 'layout'"
-            role = f", role: {self.roles[name]}" * (self.roles[name] != "input")
-            yield f"  {name}: {{shape: {PLACEHOLDER}, dtype: {dtype}{role}{storage}}}"
+                keys.append(f"storage: {slot.kind}")
+                axes = "depth, height, width" if slot.kind == "image3d" else "height, width"
+                lanes = f", {slot.channels}" if slot.channels > 1 else ""
+                yield f"  # shape: [{axes}{lanes}], or any shape with 'axes' and 'layout'"
+            yield f"  {name}: {{{', '.join(keys)}}}"
 
     def _launch(self) -> Iterator[str]:
         code, text = self.found.code, " ".join(self.found.code)
@@ -168,7 +173,7 @@ class Draft:
             sizes = split(enclosed(code, code.index("reqd_work_group_size") + 1), ",")
             listed = ["".join(size) for size in sizes][: int(max(used, default=2)) + 1]
             yield f"local: [{', '.join(listed)}]  # as reqd_work_group_size says"
-        elif self.found.kernel != "main" and _GROUP_AWARE & set(code):
+        elif self.language.needs_group_size(code):
             yield f"local: {PLACEHOLDER}  # work-items per group; look for races with --sanitize"
 
 

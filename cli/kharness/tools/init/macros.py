@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator
 from typing import Literal, NamedTuple
 
 from kharness.catalogue.placeholders import PLACEHOLDER
-from kharness.languages.preprocessor import Words, enclosed, split
+from kharness.languages.lexer import Words, enclosed, split
 
 BUILTIN_TYPE = re.compile(
     r"(u?(char|short|int|long)|half|float|double|bool)(2|3|4|8|16)?|void|(un)?signed|\w+_t"

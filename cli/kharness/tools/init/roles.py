@@ -5,16 +5,13 @@ from collections.abc import Collection, Sequence
 
 from kharness.catalogue.placeholders import PLACEHOLDER
 from kharness.languages.declarations import Slot
-from kharness.languages.glsl.formats import texels
-from kharness.languages.preprocessor import Words, enclosed
+from kharness.languages.lexer import Words, enclosed
 from kharness.tensors.dtypes import NUMPY_NAMES
 
 _READ_ONLY = {"const", "constant", "read_only", "readonly"}
 _WRITE_ONLY = {"write_only", "writeonly"}
 _UPDATES = ("+=", "-=", "*=", "/=", "|=", "&=", "^=", "++", "--")
 _OUTPUT_NAME = re.compile(r"dst|dest|out|result", re.IGNORECASE)
-_GLSL_VECTOR = re.compile(r"([iud]?)(?:vec|mat)[234x]+|([iu]?)(?:image|sampler)[23]D")
-_GLSL_ELEMENTS = {"": "float32", "i": "int32", "u": "uint32", "d": "float64"}
 
 
 def roles(slots: Sequence[Slot], code: Words) -> list[str]:
@@ -31,10 +28,10 @@ def _role(slot: Slot, code: Words) -> str:
         return "input"
     if slot.qualifiers & _WRITE_ONLY:
         return "output"
-    if slot.qualifiers & _READ_ONLY or "sampler" in slot.type:
+    if slot.qualifiers & _READ_ONLY:
         return "input"
-    if slot.type.endswith("_t") and slot.kind != "buffer":  # OpenCL images default to read_only
-        return "inout" if "read_write" in slot.qualifiers else "input"
+    if "read_write" in slot.qualifiers:
+        return "inout"
     uses = {_use(code, at) for at, word in enumerate(code) if word == slot.name}
     if "update" in uses or {"read", "write"} <= uses:
         return "inout"
@@ -68,19 +65,4 @@ def dtype_of(type_name: str, type_macros: Collection[str]) -> str:
     scalar = type_name.rstrip("0123456789")
     if type_name in type_macros or scalar in type_macros:
         return "$dtype"
-    if match := _GLSL_VECTOR.fullmatch(type_name):
-        return _GLSL_ELEMENTS[match[1] or match[2] or ""]
     return NUMPY_NAMES.get(scalar, PLACEHOLDER)
-
-
-def texel_of(slot: Slot, code: Words) -> tuple[int, str]:
-    """An image's channels and element type."""
-    for found in filter(None, map(texels, slot.qualifiers)):
-        return found
-    if not slot.type.endswith("_t"):
-        return 4, dtype_of(slot.type, ())
-    calls = {code[at - 2] for at, word in enumerate(code) if word == slot.name}
-    for suffix, dtype in (("imagei", "int32"), ("imageui", "uint32"), ("imageh", "float16")):
-        if any(call.endswith(suffix) for call in calls):
-            return 4, dtype
-    return 4, "float32"

@@ -8,14 +8,8 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
-from kharness.languages.lexer import CHARACTER, STRING, blank_comments
+from kharness.languages.lexer import Token, enclosed, inner_tokens, tokens
 
-_DIRECTIVE = re.compile(r"^[ \t]*#(?:\\\n|[^\n])*", re.MULTILINE)
-_DEFINE = re.compile(r"[ \t]*#[ \t]*define[ \t]+\w+(?:\([^)]*\))?")
-_TOKEN = re.compile(
-    rf"{STRING}|{CHARACTER}|\.?\d(?:[eEpP][-+]|[\w.])*|\w+"
-    r"|<<=?|>>=?|\+\+|--|&&|\|\||->|##|[-+*/%&|^<>=!]=|[^\s\\]"
-)
 _TYPE = re.compile(r"(?:u?(?:char|short|int|long)|half|float|double|bool)\d*|void|size_t|\w+_t")
 _KEYWORDS = ("return", "else", "do", "case", "goto")
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
@@ -24,10 +18,9 @@ _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 class Stretch:
     """A macro's body, or all that lies outside directives. Indices past its ends give ""."""
 
-    def __init__(self, text: str, start: int, end: int) -> None:
-        found = list(_TOKEN.finditer(text, start, end))
-        self.words = [match[0] for match in found]
-        self.spans = [match.span() for match in found]
+    def __init__(self, found: list[Token]) -> None:
+        self.words = [token.text for token in found]
+        self.spans = [(token.start, token.end) for token in found]
 
     def __getitem__(self, index: int) -> str:
         return self.words[index] if 0 <= index < len(self.words) else ""
@@ -110,8 +103,11 @@ class Stretch:
 
 
 def editable(text: str) -> Iterator[Stretch]:
-    bare = blank_comments(text)
-    yield Stretch(_DIRECTIVE.sub(lambda match: " " * len(match[0]), bare), 0, len(bare))
-    for directive in _DIRECTIVE.finditer(bare):
-        if head := _DEFINE.match(bare, directive.start()):
-            yield Stretch(bare, head.end(), directive.end())
+    found = list(tokens(text))
+    yield Stretch([token for token in found if not token.is_directive])
+    for directive in found:
+        if directive.text == "#define":
+            body = inner_tokens(text, directive)[3:]  # after the #, the word and the name
+            if directive.operands.startswith(f"{directive.macro}("):
+                body = body[len(enclosed([token.text for token in body], 0)) + 2 :]
+            yield Stretch(body)

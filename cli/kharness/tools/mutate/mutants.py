@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from kharness.core.errors import Place, shown
-from kharness.languages.files import Unit
 from kharness.languages.lexer import IDENTIFIER
+from kharness.languages.program import Unit
 from kharness.tools.mutate.editable import Stretch, editable
 
 _COMPARISONS = {

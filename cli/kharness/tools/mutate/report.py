@@ -8,6 +8,7 @@ from typing import Any
 from rich.console import Console
 
 from kharness.core.results import Exit
+from kharness.core.words import counted, first_few
 from kharness.report.json_file import run_to_json
 from kharness.report.terminal import print_run, say
 from kharness.report.text import devices, headline, summary
@@ -37,7 +38,7 @@ def print_score(console: Console, score: Score, least: float, verbose: bool = Fa
         killed, percent = score.counts[Outcome.KILLED], math.floor(score.percent * 10) / 10
         verdict = f"score {percent:g}%: {killed} of {score.scored} mutants killed"
     style = "bold green" if score.exit_code(least) is Exit.OK else "bold red"
-    prefix = "INTERRUPTED: " * score.interrupted
+    prefix = "INTERRUPTED: " if score.interrupted else ""
     say(console, f"{prefix}{verdict} in {score.seconds:.1f} s (seed {score.baseline.seed})", style)
     if score.exit_code(least) is Exit.FAILED:
         say(console, f"that is below --min-score {least:g}", style)
@@ -48,7 +49,7 @@ def _in_source_order(score: Score) -> list[Fate]:
 
 
 def _print_fate(console: Console, fate: Fate) -> None:
-    ran = f", {fate.variants} variant{'s' * (fate.variants > 1)}" * bool(fate.variants)
+    ran = f", {counted(fate.variants, 'variant')}" if fate.variants else ""
     title = f"{fate.outcome.upper()} {fate.mutant.place}  ({fate.mutant.kind}{ran})"
     say(console, title, "bold" if fate.outcome is Outcome.SURVIVED else "yellow")
     for change in fate.mutant.changes:
@@ -70,13 +71,13 @@ def _reason(fate: Fate) -> str | None:
 def _apart(score: Score) -> Iterator[str]:
     counts = score.counts
     parts = [f"{counts[outcome]} {words}" for outcome, words in _APART.items() if counts[outcome]]
-    parts += [f"{score.untried} not tried"] * bool(score.untried)
+    if score.untried:
+        parts.append(f"{score.untried} not tried")
     yield from (f"not scored: {part}" for part in parts[:1])
     yield from (f"{'':12}{part}" for part in parts[1:])
     for file, fates in groupby(_in_source_order(score), lambda fate: fate.mutant.place.file):
         if spans := list(_unreached(fates)):
-            more = f" and {len(spans) - _SPANS_LISTED} more" * (len(spans) > _SPANS_LISTED)
-            yield f"no variant uses {file}:{', '.join(spans[:_SPANS_LISTED])}{more}"
+            yield f"no variant uses {file}:{first_few(spans, _SPANS_LISTED)}"
 
 
 def _unreached(fates: Iterable[Fate]) -> Iterator[str]:

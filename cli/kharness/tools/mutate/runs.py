@@ -10,7 +10,7 @@ from functools import cache
 
 from kharness.catalogue.variant import Variant
 from kharness.core.options import Options
-from kharness.core.results import Result, Run, Status
+from kharness.core.results import FATAL_KINDS, Kind, Result, Run, Status
 from kharness.execution.runner import Runner
 from kharness.languages.program import Program
 from kharness.tools.mutate.mutants import Mutant
@@ -63,7 +63,7 @@ def _outcome(result: Result) -> Outcome:
     if result.status in (Status.SKIP, Status.ERROR):
         return Outcome.UNJUDGED
     during = {finding.details.get("during") for finding in result.findings}
-    if "build-error" in result.kinds or "build" in during:
+    if Kind.BUILD_ERROR in result.kinds or "build" in during:
         return Outcome.UNBUILT
     # A crash that a fresh worker does not repeat may be the work of the mutant before.
     return Outcome.SURVIVED if "earlier run" in during else Outcome.KILLED
@@ -76,10 +76,7 @@ def _with_programs(variant: Variant, change: Callable[[Program], Program]) -> Va
 
 def _never_built(program: Program) -> Program:
     """The same program, as one that the driver's own cache has not seen."""
-    mark = f"KHARNESS_{time.time_ns()}"
-    if program.version is None:
-        return replace(program, options=(*program.options, f"-D{mark}"))
-    return replace(program, unit=replace(program.unit, text=f"{program.unit.text}// {mark}\n"))
+    return program.language.salted(program, f"KHARNESS_{time.time_ns()}")
 
 
 class MutantRunner:
@@ -98,45 +95,45 @@ class MutantRunner:
         self.kills: Counter[str] = Counter()
         self.timed: set[str] = set()
 
-    def run(self, trials: Sequence[MutantRun], sample: int | None) -> None:
-        """Keep a few trials open at once, and never more than the sample can still take."""
+    def run(self, runs: Sequence[MutantRun], sample: int | None) -> None:
+        """Keep a few runs open at once, and never more than the sample can still take."""
         apart = (Outcome.UNBUILT, Outcome.UNJUDGED)
         while time.monotonic() < self.deadline:
-            counted = [t for t in trials if not (t.fate and t.fate.outcome in apart)][:sample]
-            if not (undecided := [trial for trial in counted if not trial.fate]):
+            counted = [t for t in runs if not (t.fate and t.fate.outcome in apart)][:sample]
+            if not (undecided := [run for run in counted if not run.fate]):
                 return
             if hung := self._round(undecided[: _MUTANTS_PER_WORKER * self.runner.scheduler.size]):
                 self._judge_hang(*hung)
 
-    def _round(self, trials: Sequence[MutantRun]) -> tuple[MutantRun, Result] | None:
+    def _round(self, runs: Sequence[MutantRun]) -> tuple[MutantRun, Result] | None:
         """A time-out ends the round, and is returned unrecorded."""
-        work = [(trial, variant) for trial in trials for variant in trial.next_round(self.kills)]
-        left = Counter(trial for trial, _ in work)
+        work = [(run, variant) for run in runs for variant in run.next_round(self.kills)]
+        left = Counter(run for run, _ in work)
         options = replace(self.options, timeout=self.timeout)
         with closing(self.runner.stream([variant for _, variant in work], options)) as results:
             for index, result in results:
-                trial = work[index][0]
-                left[trial] -= 1
-                if not trial.fate and "timeout" in result.kinds:
-                    return trial, result
-                if not trial.fate:
-                    self._record(trial, result)
+                run = work[index][0]
+                left[run] -= 1
+                if not run.fate and Kind.TIMEOUT in result.kinds:
+                    return run, result
+                if not run.fate:
+                    self._record(run, result)
                 # Each further crash or hang of a dead mutant would cost more than a restart.
-                wasteful = left[trial] and trial.fate and result.kinds & {"crash", "timeout"}
+                wasteful = left[run] and run.fate and result.kinds & FATAL_KINDS
                 if wasteful or time.monotonic() >= self.deadline:
                     break
         return None
 
-    def _judge_hang(self, trial: MutantRun, result: Result) -> None:
+    def _judge_hang(self, run: MutantRun, result: Result) -> None:
         """A cached baseline hides slow code generation, which must not pass for a hang."""
         if result.id not in self.timed:
             self.timed.add(result.id)
-            original = next(variant for variant in trial.waiting if variant.id == result.id)
+            original = next(variant for variant in run.waiting if variant.id == result.id)
             cold = _with_programs(original, _never_built)
             [control] = self.runner.results([cold], replace(self.options, batch=False))
             if self._allow(_COLD_PATIENCE * control.seconds):
                 return
-        self._record(trial, result)
+        self._record(run, result)
 
     def _allow(self, seconds: float) -> bool:
         """Raise the timeout to this, within --timeout. Whether it rose."""
@@ -144,9 +141,9 @@ class MutantRunner:
         self.timeout = min(self.options.timeout, max(before, math.ceil(seconds)))
         return self.timeout > before
 
-    def _record(self, trial: MutantRun, result: Result) -> None:
-        trial.record(result)
-        if trial.fate:
-            if trial.fate.outcome is Outcome.KILLED:
-                self.kills[result.id] += trial.ran  # a kill that others missed says more
-            self.decided(trial.fate)
+    def _record(self, run: MutantRun, result: Result) -> None:
+        run.record(result)
+        if run.fate:
+            if run.fate.outcome is Outcome.KILLED:
+                self.kills[result.id] += run.ran  # a kill that others missed says more
+            self.decided(run.fate)

@@ -6,17 +6,20 @@ import re
 import time
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from kharness.catalogue.expressions import spell
 from kharness.catalogue.selection import Selection
-from kharness.catalogue.variant import Variant
+from kharness.catalogue.variant import Stage, Variant
 from kharness.core.errors import InputError, Place
 from kharness.core.options import Options
 from kharness.core.results import Exit, Status
 from kharness.execution.runner import Runner
-from kharness.tools.mutate.live_macros import PredefinedMacros
+from kharness.languages.liveness import live_lines
+from kharness.languages.preprocessor import driver_macros
+from kharness.languages.program import Program
 from kharness.tools.mutate.mutants import Mutant, mutants_of
 from kharness.tools.mutate.runs import MutantRun, MutantRunner
 from kharness.tools.mutate.score import Fate, Outcome, Score
@@ -68,18 +71,18 @@ def mutate(
     deadline = time.monotonic() + (budget.seconds or math.inf)
     pairs = zip(variants, baseline.results, strict=True)
     passing = [variant for variant, result in pairs if result.status is Status.PASS]
-    users = _users(_diverse_first(passing), PredefinedMacros(runner, options))
-    trials = [MutantRun(mutant, list(users[mutant.place])) for mutant in mutants]
-    live = [trial for trial in trials if trial.waiting]
-    unreached = [Fate(trial.mutant, Outcome.UNREACHED) for trial in trials if not trial.waiting]
+    users = _users(_diverse_first(passing), runner, options)
+    runs = [MutantRun(mutant, list(users[mutant.place])) for mutant in mutants]
+    live = [run for run in runs if run.waiting]
+    unreached = [Fate(run.mutant, Outcome.UNREACHED) for run in runs if not run.waiting]
     interrupted = False
     try:
         MutantRunner(runner, options, baseline, deadline, decided).run(live, budget.sample)
     except KeyboardInterrupt:
         interrupted = True
-    # Survivors take longest: counting a kill that overtook an open trial would raise the score.
-    done = next((at for at, trial in enumerate(live) if not trial.fate), len(live))
-    fates = (*(trial.fate for trial in live[:done] if trial.fate), *unreached)
+    # Survivors take longest: counting a kill that overtook an open run would raise the score.
+    done = next((at for at, run in enumerate(live) if not run.fate), len(live))
+    fates = (*(run.fate for run in live[:done] if run.fate), *unreached)
     return Score(baseline, fates, len(live) - done, time.perf_counter() - start, interrupted)
 
 
@@ -113,17 +116,26 @@ def _diverse_first(variants: Sequence[Variant]) -> list[Variant]:
     return [variants[index] for index in (*order, *waiting)]
 
 
-def _users(variants: Sequence[Variant], macros: PredefinedMacros) -> dict[Place, list[Variant]]:
+def _users(
+    variants: Sequence[Variant], runner: Runner, options: Options
+) -> dict[Place, list[Variant]]:
     """For each line, the variants in which it is live."""
-    from kharness.languages.liveness import live_lines
 
+    def log_of(variant: Variant, stage: Stage, probe: Program) -> str:
+        alone = replace(variant, stages=(replace(stage, program=probe),))
+        return runner.results([alone], replace(options, compile_only=True, batch=False))[0].log
+
+    predefined: dict[Hashable, dict[str, str]] = {}
     known: dict[Hashable, frozenset[Place]] = {}
     users = defaultdict(list)
     for variant in variants:
         lines: set[Place] = set()
         for stage in variant.stages:
-            if (key := (stage.program, stage.kernel)) not in known:
-                known[key] = live_lines(*key, macros.of(variant, stage))
+            program = stage.program
+            if (bare := replace(program, defines=())) not in predefined:
+                predefined[bare] = driver_macros(program, partial(log_of, variant, stage))
+            if (key := (program, stage.kernel)) not in known:
+                known[key] = live_lines(*key, predefined[bare])
             lines |= known[key]
         for line in lines:
             users[line].append(variant)

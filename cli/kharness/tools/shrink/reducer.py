@@ -11,13 +11,11 @@ from kharness.catalogue.selection import Selection
 from kharness.catalogue.variant import Params
 from kharness.core.errors import InputError
 from kharness.core.options import Options
-from kharness.core.results import Exit, Result, Run, Status
+from kharness.core.results import FATAL_KINDS, Exit, Kind, Result, Run, Status
 from kharness.execution.runner import Runner
 from kharness.tools.shrink.domain import Domain, domain_of
 from kharness.tools.shrink.regression import Regression, regression
 from kharness.tools.shrink.shrinker import Answer, OutOfBudget, Point, Shrinker, size_of
-
-_FATAL = ("crash", "timeout")
 
 
 @dataclass(frozen=True)
@@ -30,7 +28,7 @@ class Effort:
 
 @dataclass(frozen=True)
 class Shrunk:
-    kind: str
+    kind: Kind
     original: Result
     smallest: Result
     neighbour: Result | None
@@ -113,7 +111,9 @@ class _Search:
         self.allowed = reducer.effort.count
         self.deadline = time.monotonic() + (reducer.effort.seconds or math.inf)
         self.shrinker = Shrinker(domain.sizes, cache(self._admits), self._ask)
-        if self.kind in _FATAL:  # each such failure costs a worker, so ask for no more than needed
+        if (
+            self.kind in FATAL_KINDS
+        ):  # each such failure costs a worker, so ask for no more than needed
             self.shrinker.widest_batch = 2
 
     def shrunk(self) -> Shrunk:

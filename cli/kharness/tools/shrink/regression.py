@@ -14,6 +14,7 @@ from kharness.catalogue.document import read_document
 from kharness.catalogue.reader import read_catalogue
 from kharness.catalogue.variant import Params
 from kharness.core.options import Options
+from kharness.core.results import Kind
 from kharness.execution.runner import Runner
 
 _NAMES_TRIED = 8
@@ -40,11 +41,12 @@ _Dumper.add_implicit_resolver(
 
 
 def regression(
-    case: Case, params: Params, kind: str, runner: Runner, options: Options
+    case: Case, params: Params, kind: Kind, runner: Runner, options: Options
 ) -> Regression:
     """A case's name decides its data, so this takes a name under which the failure still shows."""
     taken = [other.name for other in read_catalogue(case.path)]
-    numbered = (f"{case.name}_regression{f'_{n}' * (n > 1)}" for n in count(1))
+    plain = f"{case.name}_regression"
+    numbered = (f"{plain}_{number}" if number > 1 else plain for number in count(1))
     names = list(islice((name for name in numbered if name not in taken), _NAMES_TRIED))
     for name in names:
         renamed = replace(case, model=case.model.model_copy(update={"name": name}))

@@ -2,8 +2,10 @@
 
 import pytest
 
+from kharness.devices.protocol import Interface
+from kharness.languages.language import Kernel
 from kharness.languages.opencl.batch import batch_key
-from kharness.launch.cache import BinaryCache, Entry
+from kharness.launch.cache import BinaryCache, SavedProgram
 
 ENTRY = (
     "kernel void k(global const float *src, global float *dst) {{ dst[get_global_id(0)] = {}; }}"
@@ -95,11 +97,11 @@ def test_the_cache_is_used_and_a_damaged_entry_is_rebuilt(verdict, project):
 def test_the_cache_stays_within_its_limit_and_ignores_a_misdirected_key(tmp_path, monkeypatch):
     monkeypatch.setenv("KHARNESS_CACHE_DIR", str(tmp_path))
     monkeypatch.setenv("KHARNESS_MAX_CACHE_BYTES", "200000")
-    cache = BinaryCache()
+    cache, kernel = BinaryCache(), Kernel(1, "k", Interface(None))
     for number in range(40):
-        cache.store(Entry(bytes(20000), {f"key{number}": "k"}))
+        cache.store(SavedProgram(bytes(20000), {f"key{number}": kernel}))
     assert sum(file.stat().st_size for file in cache.folder.iterdir()) <= 200000
     assert cache.find("key0") is None
-    assert cache.find("key39") == (bytes(20000), {"key39": "k"})
+    assert cache.find("key39") == SavedProgram(bytes(20000), {"key39": kernel})
     (cache.folder / "other.ref").write_bytes((cache.folder / "key39.ref").read_bytes())
     assert cache.find("other") is None

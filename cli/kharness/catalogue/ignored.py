@@ -1,0 +1,37 @@
+"""Keys that a case states, and that have no effect on its back end."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from kharness.catalogue.schema import CaseModel, StageModel
+from kharness.catalogue.scope import Locate
+from kharness.languages.embedded import HOST_SUFFIXES
+from kharness.languages.language import Language
+
+
+def ignored_keys(
+    case: CaseModel, stages: Sequence[tuple[StageModel, Locate]], locate: Locate, language: Language
+) -> Iterator[str]:
+    """A warning for each. A case drops a default that is meant for others with `null`."""
+    on_backend = f"has no effect with 'backend: {case.backend}'"
+    for stage, at in stages:
+        for key in language.ignored_keys:
+            if key in stage.model_fields_set and _has_a_say(stage, key, language):
+                yield f"{at((key,))}: '{key}' {on_backend}"
+        source = stage.source or ""
+        if stage.symbol and "$" not in source and Path(source).suffix not in HOST_SUFFIXES:
+            yield f"{at(('symbol',))}: 'symbol' has no effect, as the source is no C or C++ file"
+    for name, tensor in case.tensors.items():
+        if tensor.filter != "nearest" and ("filter" in language.ignored_keys):
+            yield f"{locate(('tensors', name, 'filter'))}: 'filter' {on_backend}; use sampler(...)"
+        elif tensor.filter != "nearest" and tensor.storage == "buffer":
+            yield f"{locate(('tensors', name, 'filter'))}: 'filter' has no effect on a buffer"
+
+
+def _has_a_say(stage: StageModel, key: str, language: Language) -> bool:
+    if key == "kernel":
+        return stage.kernel != language.entry(stage.kernel or "")
+    if key == "options":  # -I names a folder for any back end
+        words = " ".join(stage.options).replace("-I ", "-I").split()
+        return any(word.startswith("-") and not word.startswith("-I") for word in words)
+    return bool(getattr(stage, key))

@@ -1,0 +1,295 @@
+"""Splices a source's includes in, so that one text is the whole program.
+
+That text is the key of the cache, and a worker or a remote device needs none of the user's files.
+Every `#if` is left for the compiler to decide. So a header goes in wherever it is named, unless
+its guard is sure to be defined there; what stands in its place makes the compiler confirm that.
+"""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from kharness.core.errors import InputError, Place, shown
+from kharness.languages.embedded import HOST_SUFFIXES, extract
+from kharness.languages.lexer import OPENERS, Token, enclosed, tokens, words_of
+from kharness.languages.line_macro import with_true_line_macro
+from kharness.languages.macro_history import MacroHistory
+from kharness.languages.program import Unit
+
+UNFOLLOWED = "kharness cannot follow this include"
+
+_INCLUDES = ("#include", "#include_next", "#import")
+_NAMED_FILE = re.compile(r'\s*(?:"([^"]+)"|<([^>]+)>).*')
+_HAS_INCLUDE = re.compile(r'\b__has_include(_next)?\s*\(\s*("[^"]+"|<[^>]+>)\s*\)')
+_GUARD = re.compile(r"#ifndef (\w+)|#if !\s*defined\s*\(?\s*(\w+)\s*\)?")
+_MOST_COPIES = 16  # of one header, before it pays to work out which conditions hold
+_DEEPEST = 200  # Clang's limit
+_MOST_LINES = 2_000_000
+
+Read = Callable[[Path], bytes | None]
+
+
+@dataclass(frozen=True)
+class Request:
+    """Everything that decides a unit's text, apart from the files' contents and the macros."""
+
+    path: Path
+    folders: tuple[Path, ...] = ()
+    symbol: str | None = None
+    prelude: str = ""
+    prelude_place: Place = Place("prelude")  # noqa: RUF009 (immutable)
+
+
+class _Found(NamedTuple):
+    """Where a search found a file."""
+
+    path: Path
+    folder: Path
+    """Where its own includes start. For a link, that is beside the link."""
+    later: tuple[Path, ...] | None
+    """The folders that its `#include_next` searches; None if that acts as `#include`."""
+
+
+class _File:
+    def __init__(self, lines: list[tuple[str, Place]]) -> None:
+        self.lines = lines
+        text = "".join(f"{line}\n" for line, _ in lines) + "\n"
+        *found, last = [Token("", 0, 0), *tokens(f"{text}#end")]
+        self.is_whole = last.text == "#end" and last.end == len(text) + len("#end")
+        """False if it ends inside a comment."""
+        self.guard = _guard(found[1:])
+        self.directives: list[tuple[Token, int, int]] = []
+        """Each with the index of its first line and of the line after it."""
+        line = at = 0
+        for token in found if self.is_whole else [*found, last]:
+            if token.is_directive:
+                line, at = line + text.count("\n", at, token.start), token.start
+                self.directives.append((token, line, line + text.count("\n", at, token.end) + 1))
+
+
+def _guard(found: list[Token]) -> str | None:
+    """The macro that an `#ifndef` round the whole file tests, and its body then defines."""
+    opening = _GUARD.fullmatch(f"{found[0].text} {found[0].rest}") if found else None
+    if not opening:
+        return None
+    name, depth, defined = opening[1] or opening[2], 0, False
+    for token in found[:-1]:
+        depth += (token.text in OPENERS) - (token.text == "#endif")
+        if not depth or (depth == 1 and token.text in ("#else", "#elif")):
+            return None
+        defined |= depth == 1 and token.text == "#define" and token.macro == name
+    return name if defined and found[-1].text == "#endif" else None
+
+
+class _TooManyCopies(Exception):
+    pass
+
+
+def splice(request: Request, macros: Mapping[str, str], read: Read) -> tuple[Unit, set[str]]:
+    """The unit, and the names of the macros whose values from the host may have shaped it."""
+    try:
+        return _Splicer(request, read, MacroHistory(macros)).unit()
+    except _TooManyCopies:
+        return _Splicer(request, read, MacroHistory(macros, evaluate=True)).unit()
+
+
+class _Splicer:
+    def __init__(self, request: Request, read: Read, history: MacroHistory) -> None:
+        self.request, self.read, self.history = request, read, history
+        self.lines: list[tuple[str, Place, str | None]] = []
+        """A line that only defines a marker has its name, and stays only if that is tested."""
+        self.hashes: dict[Path, str] = {}
+        self.files: dict[Path, _File] = {}
+        self.only_once: set[Path] = set()
+        self.copies: Counter[Path] = Counter()
+        self.depth = 0
+
+    def unit(self) -> tuple[Unit, set[str]]:
+        request, path = self.request, self.request.path
+        if not self._exists(path):
+            raise InputError(f"source file '{shown(path)}' does not exist")
+        found = _Found(path, path.parent, None)
+        if request.prelude:
+            lines = [(line, request.prelude_place) for line in request.prelude.splitlines()]
+            self._copy(_File(lines), found)
+        self._copy(self._file(path, is_source=True), found)
+        kept = [line for line in self.lines if line[2] is None or line[2] in self.history.tested]
+        text = "".join(f"{text}\n" for text, _, _ in kept)
+        unit = Unit(text, tuple(place for _, place, _ in kept), self.hashes, path)
+        return with_true_line_macro(unit), self.history.consulted
+
+    def _exists(self, path: Path) -> bool:
+        if path not in self.hashes and (content := self.read(path)) is not None:
+            self.hashes[path] = hashlib.sha256(content).hexdigest()
+        return path in self.hashes
+
+    def _file(self, path: Path, is_source: bool = False) -> _File:
+        if path not in self.files:
+            content, name = self.read(path) or b"", shown(path)
+            if b"\0" in content:
+                raise InputError("holds NUL bytes; save it as UTF-8 text", Place(name))
+            text = re.sub(r"\r\n?", "\n", content.decode("utf-8-sig", "replace"))
+            lines = None
+            if is_source and path.suffix in HOST_SUFFIXES:
+                lines = extract(text, name, self.request.symbol)
+            lines = lines or [(line, number) for number, line in enumerate(text.split("\n"), 1)]
+            self.files[path] = _File([(line, Place(name, number)) for line, number in lines])
+        return self.files[path]
+
+    def _copy(self, file: _File, found: _Found) -> None:
+        """What a file leaves open is an error, even if the file that includes it closes it."""
+        last = file.lines[-1][1]
+        if not file.is_whole:
+            self._add(f"#error {Path(last.file).name} ends inside a comment", last)
+            return
+        outer, copied = self.history.depth, 0
+        for token, first, end in file.directives:
+            self.lines += [(text, place, None) for text, place in file.lines[copied:first]]
+            written, copied = file.lines[first:end], end
+            if token.text in ("#elif", "#else", "#endif") and self.history.depth == outer:
+                self._add(f"#error {token.text[1:]} without an if", written[0][1])
+            else:
+                is_guard = bool(file.guard) and self.history.depth == outer
+                self._directive(token, written, found, file.guard if is_guard else None)
+        self.lines += [(text, place, None) for text, place in [*file.lines[copied:], ("", last)]]
+        while self.history.depth > outer:
+            self._add("#endif", last)
+            if self.history.depth == outer:
+                self._add("#error a conditional is not closed in this file", last)
+
+    def _directive(
+        self, token: Token, written: list[tuple[str, Place]], found: _Found, guard: str | None
+    ) -> None:
+        place = written[0][1]
+        if token.text in _INCLUDES:
+            self._include(token, found, place)
+        elif token.text == "#pragma" and token.operands == "once":
+            self._close(found.path, place)
+        elif token.text in ("#if", "#elif") and (new := self._condition(token, found)):
+            self._add(f"{token.text} {new}", place)
+        else:
+            self.lines += [(text, at, None) for text, at in written]
+            if marker := self.history.follow(token, place, guard):
+                self._mark(marker, place)
+
+    def _add(self, directive: str, place: Place, guard: str | None = None) -> None:
+        self.lines.append((directive, place, None))
+        self.history.follow(next(tokens(directive)), place, guard)
+
+    def _mark(self, marker: str, place: Place) -> None:
+        self.lines.append((f"#define {marker}", place, marker))
+        self.history.note_defined(marker)
+
+    def _marker(self, kind: str, path: Path) -> str:
+        return f"KHARNESS_{kind}_{list(self.hashes).index(path)}"
+
+    def _close(self, path: Path, place: Place) -> None:
+        """From here on, including the file does nothing."""
+        self.only_once.add(path)
+        self._mark(self._marker("ONCE", path), place)
+
+    def _search(self, operand: str, parent: _Found, is_next: bool) -> _Found | None:
+        """As a compiler that has -I for each folder of the request, and then for the source's."""
+        named = _NAMED_FILE.fullmatch(operand)
+        assert named is not None
+        own = self.request.path.parent
+        folders = tuple(dict.fromkeys((*self.request.folders, own)))
+        beside: list[tuple[Path, tuple[Path, ...] | None]] = []
+        if is_next and parent.later is not None:
+            folders = parent.later
+        elif named[1] and parent.folder == own:
+            beside = [(own, tuple(folder for folder in folders if folder != own))]
+        elif named[1]:
+            beside = [(parent.folder, None)]
+        for folder, later in [*beside, *((f, folders[i + 1 :]) for i, f in enumerate(folders))]:
+            spelled = folder / (named[1] or named[2])
+            if self._exists(path := spelled.resolve()):
+                return _Found(path, spelled.parent.resolve(), later)
+        return None
+
+    def _condition(self, token: Token, found: _Found) -> str | None:
+        """The condition with the answer to each `__has_include` in it; None if it has none."""
+
+        def answered(text: str) -> str:
+            return _HAS_INCLUDE.sub(
+                lambda asked: "1" if self._search(asked[2], found, bool(asked[1])) else "0", text
+            )
+
+        condition = answered(token.operands)
+        words, at = words_of(condition), 0
+        while at < len(words):
+            is_tested = "defined" in words[max(at - 2, 0) : at] and words[at - 1] in (
+                "defined",
+                "(",
+            )
+            if not is_tested and self.history.may_expand_to(words[at], "__has_include"):
+                end = at + 1
+                if words[end : end + 1] == ["("]:
+                    end += len(enclosed(words, end)) + 2
+                cases = self.history.expansions("".join(words[at:end]))
+                terms = (f"(({when}) && ({answered(text)}))" for text, when in cases.items())
+                words[at:end] = [f"({' || '.join(terms) or UNFOLLOWED})"]
+                condition = " ".join(words)
+            at += 1
+        return None if condition == token.operands else condition
+
+    def _include(self, token: Token, parent: _Found, place: Place) -> None:
+        """Problems become `#error`, which counts only if the compiler reaches the line."""
+        if _NAMED_FILE.fullmatch(token.operands):
+            self._include_file(token.text, token.operands, parent, place)
+            return
+        self._add("#if 0", place)
+        operand = re.sub(r"\b__FILE__\b", lambda _: f'"{parent.path.name}"', token.operands)
+        for text, when in self.history.expansions(operand).items():
+            if _NAMED_FILE.fullmatch(text):
+                self._add(f"#elif {when}", place)
+                self._include_file(token.text, text, parent, place)
+        self._add("#else", place)
+        self._add(f"#error cannot tell which file {token.operands} names; define it", place)
+        self._add("#endif", place)
+
+    def _include_file(self, how: str, operand: str, parent: _Found, place: Place) -> None:
+        if not (found := self._search(operand, parent, how == "#include_next")):
+            self._add(f"#error {operand.strip()} not found; add its folder to includes", place)
+            return
+        path, file, history = found.path, self._file(found.path), self.history
+        seen, wrapper = self._marker("SEEN", path), None
+        if how == "#import":
+            wrapper = seen
+            self._close(path, place)
+        elif path in self.only_once:
+            wrapper = self._marker("ONCE", path)
+        guards = [guard for guard in (wrapper, file.guard) if guard]
+        history.tested.update(guards)
+        defined = next(filter(history.is_defined, guards), None)
+        if defined or (self.copies[path] and not history.is_live):
+            skipped = defined or next(iter(guards), None)
+            self._add(f"#ifndef {skipped}" if skipped else "#if 1", place)
+            self._add(f"#error {UNFOLLOWED}; include {path.name} outside conditionals", place)
+            self._add("#endif", place)
+        elif self.depth >= _DEEPEST:
+            self._add(f"#error {operand.strip()} includes itself", place)
+        else:
+            self._count(path, place)
+            if wrapper:
+                self._add(f"#ifndef {wrapper}", place, wrapper)
+            self._mark(seen, place)
+            self.depth += 1
+            self._copy(file, found)
+            self.depth -= 1
+            if wrapper:
+                self._add("#endif", place)
+
+    def _count(self, path: Path, place: Place) -> None:
+        self.copies[path] += 1
+        if self.copies[path] > _MOST_COPIES and not self.history.evaluates:
+            raise _TooManyCopies
+        if len(self.lines) > _MOST_LINES:
+            message = (
+                f"the includes come to over {_MOST_LINES:,} lines; does a header lack a guard?"
+            )
+            raise InputError(message, place)

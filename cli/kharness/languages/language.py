@@ -1,0 +1,156 @@
+"""All that depends on the language of a source. The rest of kharness asks, and never looks."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+from msgspec import Struct
+
+from kharness.devices.protocol import Device, Interface, Parameter
+from kharness.languages.declarations import Slot, Types
+from kharness.languages.entries import EntryPoint
+from kharness.languages.lexer import Words
+from kharness.languages.program import Define, Program, Unit
+from kharness.tensors.allocation import GUARD_BYTES
+from kharness.tensors.layout import Shape
+
+
+class LaunchSize(NamedTuple):
+    """As the catalogue states it. Exactly one of `work_items` and `groups` is given."""
+
+    work_items: Shape | None
+    groups: Shape | None
+    local: Shape | None
+
+
+class GuardZones(Struct, frozen=True):
+    """The bytes of guard zone that lie inside the range bound to a parameter."""
+
+    front: int = 0
+    rear: int = GUARD_BYTES
+
+
+class Tripwire(Struct, frozen=True):
+    """A buffer that instrumentation changes if the device did not run the kernel faithfully."""
+
+    content: bytes
+    reason: str
+
+
+class Kernel(Struct, frozen=True):
+    """An entry point on a device, and what was learnt while it was built. Keys are parameters."""
+
+    program: int
+    entry: str
+    interface: Interface
+    log: str = ""
+    entry_count: int = 1
+    """Of the whole program."""
+    guard_zones: dict[str, GuardZones] = {}
+    tripwires: dict[str, Tripwire] = {}
+    image_formats: dict[str, str] = {}
+    shared_slots: tuple[tuple[str, ...], ...] = ()
+    """Parameters that the source puts on one binding point."""
+    blind_spots: tuple[str, ...] = ()
+    """Faults that the usual checks would catch, but cannot in this kernel."""
+    half_precision: bool = False
+    """Whether the source lets the driver compute floats in half precision."""
+
+
+@dataclass(frozen=True)
+class Language(ABC):
+    suffix: ClassVar[str]
+    required_keys: ClassVar[tuple[str, ...]]
+    ignored_keys: ClassVar[tuple[str, ...]]
+    """Keys of a stage or a tensor that mean nothing here."""
+
+    # Source text
+
+    @abstractmethod
+    def entry(self, stated: str) -> str:
+        """The entry point, given the catalogue's `kernel`."""
+
+    @abstractmethod
+    def program(
+        self, unit: Unit, defines: tuple[Define, ...], options: tuple[str, ...], version: str
+    ) -> Program:
+        """`version` is for a source that states none."""
+
+    @abstractmethod
+    def title(self, program: Program, entry: str) -> str:
+        """What reports call the kernel."""
+
+    @abstractmethod
+    def isolated(self, unit: Unit, entry: str, macros: Mapping[str, str]) -> Unit:
+        """Without the other entry points."""
+
+    @abstractmethod
+    def salted(self, program: Program, name: str) -> Program:
+        """The same program to the compiler, and a new one to the driver's own cache."""
+
+    @abstractmethod
+    def advice(self, log: str) -> Iterator[str]:
+        """What a catalogue can do about errors that are particular to the language."""
+
+    # Building
+
+    def supports(self, device: Device, feature: str) -> bool:
+        return feature in device.describe().features
+
+    @abstractmethod
+    def build(self, device: Device, program: Program, entry: str, optimise: bool) -> Kernel:
+        """Raises BuildError exactly when the user's own text does not build."""
+
+    def batch_key(self, program: Program, entry: str) -> Hashable | None:
+        """Programs with equal keys can be built together. None: this one must be built alone."""
+        return None
+
+    def build_batch(
+        self, device: Device, members: Mapping[Program, Collection[str]], optimise: bool, save: bool
+    ) -> dict[tuple[Program, str], Kernel]:
+        """The members' entry points, in one program. What is missing must be built alone."""
+        return {}
+
+    # Binding
+
+    @abstractmethod
+    def parameters(
+        self, kernel: Kernel, signature: Sequence[str] | None, types: Mapping[str, str]
+    ) -> Sequence[Parameter]:
+        """Given the catalogue's `signature` and `types`."""
+
+    @abstractmethod
+    def pack(self, value: Any, parameter: Parameter, types: Mapping[str, str]) -> bytes: ...
+
+    @abstractmethod
+    def image_format(self, channels: int, dtype: str) -> str:
+        """As `Kernel.image_formats` would name it."""
+
+    @abstractmethod
+    def size_problem(self, size: LaunchSize, program: Program) -> tuple[str, str] | None:
+        """What is wrong with a launch on any device: the key at fault, and a message."""
+
+    @abstractmethod
+    def work_size(self, size: LaunchSize, required: Shape | None) -> tuple[Shape, Shape | None]:
+        """Work-items and group size, given the group size that the source demands."""
+
+    # Drafting a catalogue. These are guesses, and no verdict rests on them.
+
+    @abstractmethod
+    def case_name(self, entry: EntryPoint, unit: Unit, has_twins: bool) -> str: ...
+
+    @abstractmethod
+    def own_code(self, entry: EntryPoint, text: str) -> range:
+        """The offsets that hold an entry point's interface and body."""
+
+    @abstractmethod
+    def slots(self, code: Words, entry: str, types: Types) -> Iterator[Slot]:
+        """What the expanded `code` takes from the host."""
+
+    @abstractmethod
+    def draft_source_keys(self, unit: Unit) -> Iterator[str]: ...
+
+    @abstractmethod
+    def needs_group_size(self, code: Words) -> bool:
+        """Whether the result depends on a group size that the host chooses."""

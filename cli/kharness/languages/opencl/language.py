@@ -1,0 +1,169 @@
+"""OpenCL C, as the rest of kharness sees it."""
+
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from msgspec import structs
+
+from kharness.core.errors import InputError
+from kharness.devices.protocol import BuildError, Built, Device, Parameter
+from kharness.languages.declarations import Slot, Types
+from kharness.languages.entries import EntryPoint
+from kharness.languages.language import Kernel, Language, LaunchSize
+from kharness.languages.lexer import Words, names_in
+from kharness.languages.opencl import arguments, batch
+from kharness.languages.opencl.isolation import isolated
+from kharness.languages.opencl.slots import kernel_slots
+from kharness.languages.program import Define, Program, Unit
+from kharness.tensors.layout import Shape
+
+_HALF_PROBE = """
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+__kernel void probe(__global half4 *x) { x[0] = x[1] * x[2] + (half4)((half)2.0f); }
+"""
+_GROUP_AWARE = {"barrier", "get_local_id", "get_local_size", "get_group_id"}
+
+
+class OpenClC(Language):
+    suffix = ".cl"
+    required_keys = ("source", "kernel")
+    ignored_keys = ("glsl", "filter")
+
+    def entry(self, stated: str) -> str:
+        return stated
+
+    def program(
+        self, unit: Unit, defines: tuple[Define, ...], options: tuple[str, ...], version: str
+    ) -> Program:
+        return Program(self, unit, defines, options)
+
+    def title(self, program: Program, entry: str) -> str:
+        return entry
+
+    def isolated(self, unit: Unit, entry: str, macros: Mapping[str, str]) -> Unit:
+        return isolated(unit, entry, frozenset(names_in([*macros, *macros.values()])))
+
+    def salted(self, program: Program, name: str) -> Program:
+        return replace(program, options=(*program.options, f"-D{name}"))
+
+    def advice(self, log: str) -> Iterator[str]:
+        return iter(())
+
+    def supports(self, device: Device, feature: str) -> bool:
+        listed = super().supports(device, feature)
+        if feature != "fp16":
+            return listed
+        # Oclgrind compiles half arithmetic, and then dies of it. NVIDIA has it, and does not say.
+        return not device.describe().sanitizes and (listed or _compiles_half(device))
+
+    def build(self, device: Device, program: Program, entry: str, optimise: bool) -> Kernel:
+        built = device.compile(program.text, _options(program, optimise))
+        if entry not in built.entries:
+            device.release(built.program)
+            listed = ", ".join(built.entries) or "none; is a define missing?"
+            raise BuildError(f"no entry point '{entry}'; those built: {listed}")
+        return _kernel(device, built, entry, built.log)
+
+    def batch_key(self, program: Program, entry: str) -> Hashable | None:
+        return batch.batch_key(program, entry)
+
+    def build_batch(
+        self, device: Device, members: Mapping[Program, Collection[str]], optimise: bool, save: bool
+    ) -> dict[tuple[Program, str], Kernel]:
+        options = _options(next(iter(members)), optimise)
+        names = {
+            (program, entry): entry + batch.suffix(number)
+            for number, (program, wanted) in enumerate(members.items())
+            for entry in wanted
+        }
+        built = device.compile(batch.join(members, lean=False), options)
+        if save and device.describe().saving_compiles_all and {*built.entries} - {*names.values()}:
+            # The whole batch has shown that every kernel builds. The spare ones would only cost.
+            device.release(built.program)
+            built = device.compile(batch.join(members, lean=True), options)
+        return {
+            member: _kernel(device, built, name, "")
+            for member, name in names.items()
+            if name in built.entries
+        }
+
+    def parameters(
+        self, kernel: Kernel, signature: Sequence[str] | None, types: Mapping[str, str]
+    ) -> Sequence[Parameter]:
+        found = kernel.interface.parameters
+        if signature is not None:
+            if found is not None and len(found) != len(signature):
+                raise InputError(f"'signature' must list {len(found)} arguments")
+            found = tuple(map(arguments.parse_declaration, signature))
+        if found is None:
+            raise InputError("this driver does not report kernel arguments; give a 'signature'")
+        return [_as_written(parameter, types) for parameter in found]
+
+    def pack(self, value: Any, parameter: Parameter, types: Mapping[str, str]) -> bytes:
+        return arguments.pack(value, parameter.declared, types)
+
+    def image_format(self, channels: int, dtype: str) -> str:
+        return ""  # a kernel does not declare one
+
+    def size_problem(self, size: LaunchSize, program: Program) -> tuple[str, str] | None:
+        if size.groups and not size.local and "reqd_work_group_size" not in program.text:
+            return "groups", "'groups' needs 'local' on OpenCL"
+        count = len(size.work_items or size.groups or ())
+        if size.local and len(size.local) != count:
+            return "local", f"'local' needs {count} sizes, as the launch has"
+        return None
+
+    def work_size(self, size: LaunchSize, required: Shape | None) -> tuple[Shape, Shape | None]:
+        counts, local = size.work_items or size.groups or (), size.local
+        if required:
+            local = local or required[: len(counts)]
+            if (*local, 1, 1)[:3] != required:
+                stated = f"'local' is {local}" if size.local else "the launch has fewer dimensions"
+                raise InputError(f"{stated}, but the kernel has reqd_work_group_size{required}")
+        if size.work_items:
+            return size.work_items, local
+        if local is None:
+            raise InputError("'groups' needs 'local', as this kernel requires no group size")
+        return tuple(groups * items for groups, items in zip(counts, local, strict=True)), local
+
+    def case_name(self, entry: EntryPoint, unit: Unit, has_twins: bool) -> str:
+        return entry.name
+
+    def own_code(self, entry: EntryPoint, text: str) -> range:
+        attributes = [token.start for token in entry.before if token.text == "__attribute__"]
+        return range(min([entry.start, *attributes]), entry.end)
+
+    def slots(self, code: Words, entry: str, types: Types) -> Iterator[Slot]:
+        return kernel_slots(code, entry)
+
+    def draft_source_keys(self, unit: Unit) -> Iterator[str]:
+        return iter(())
+
+    def needs_group_size(self, code: Words) -> bool:
+        return not _GROUP_AWARE.isdisjoint(code)
+
+
+def _kernel(device: Device, built: Built, entry: str, log: str) -> Kernel:
+    interface = device.reflect(built.program, entry)
+    return Kernel(built.program, entry, interface, log, len(built.entries))
+
+
+def _options(program: Program, optimise: bool) -> tuple[str, ...]:
+    return program.options if optimise else (*program.options, "-cl-opt-disable")
+
+
+def _compiles_half(device: Device) -> bool:
+    try:
+        device.release(device.compile(_HALF_PROBE, ()).program)
+    except BuildError:
+        return False
+    return True
+
+
+def _as_written(parameter: Parameter, types: Mapping[str, str]) -> Parameter:
+    """Without a batch's suffixes, and with images and samplers told by their type's name."""
+    name, declared = (batch.SUFFIX.sub("", text) for text in (parameter.name, parameter.declared))
+    if kind := arguments.opaque_kind(types.get(declared, declared)):
+        return Parameter(name, kind, declared)
+    return structs.replace(parameter, name=name, declared=declared)

@@ -1,0 +1,16 @@
+"""The language that each back end takes."""
+
+from typing import Literal
+
+from kharness.languages.entries import entries
+from kharness.languages.glsl.language import Glsl
+from kharness.languages.language import Language
+from kharness.languages.opencl.language import OpenClC
+
+Backend = Literal["opencl", "gl"]
+LANGUAGES: dict[str, Language] = {"opencl": OpenClC(), "gl": Glsl()}
+
+
+def backend_for(text: str) -> str:
+    """A guess, for drafting a catalogue."""
+    return "gl" if [entry.name for entry in entries(text)][:1] == ["main"] else "opencl"

@@ -1,0 +1,38 @@
+"""Every bundled catalogue passes whole, as it is today and as the first release wrote it."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support import ROOT
+
+pytestmark = pytest.mark.needs("gl")
+
+RELEASED = Path(__file__).parents[1] / "released" / "format1" / "cases"
+
+
+def check(results):
+    assert {result.status for result in results} <= {"pass", "skip"}
+    assert all("fp16" in result.reason for result in results if result.status == "skip")
+    assert sum(result.status == "pass" for result in results) > len(results) / 2
+    warnings = {warning for result in results for warning in result.warnings}
+    # A softmax over one element is 1, whatever the data.
+    assert all("a constant would pass" in warning for warning in warnings)
+
+
+@pytest.mark.parametrize(
+    "path", sorted((ROOT / "cases").glob("*.yaml")), ids=lambda path: path.stem
+)
+def test_the_catalogue_passes(project, path):
+    check(project.results(path))
+
+
+@pytest.mark.parametrize("path", sorted(RELEASED.glob("*.yaml")), ids=lambda path: path.stem)
+def test_the_released_catalogue_has_the_same_variants_and_passes(project, path):
+    for folder in ("kernels", "references", "shaders"):
+        shutil.copytree(ROOT / folder, project.folder / folder)
+    results = project.results(project.write(f"cases/{path.name}", path.read_text()))
+    counts = {"conv1x1": 79, "im2col": 186, "reduction": 120, "softmax": 54, "space_to_batch": 56}
+    assert len(results) == counts[path.stem]
+    check(results)

@@ -1,0 +1,93 @@
+"""Whatever a device does, it costs one variant, and whatever was seen is reported."""
+
+import sys
+from pathlib import Path
+
+import pytest
+
+from kharness.core.options import Options
+from kharness.execution.pool import Pool
+from kharness.execution.runner import Runner
+from kharness.tools.explain.explanation import explain, first_failing
+
+STUB = (sys.executable, str(Path(__file__).with_name("stub.py")))
+SOURCE = "kernel void k(global float *src, global float *dst, float gain) {}\n"
+CATALOGUE = """
+version: 1
+backend: opencl
+kernel: k
+params: {gain: 2}
+tensors:
+  src: {shape: [4], dtype: float32}
+  dst: {shape: [4], dtype: float32, role: output}
+global: [4]
+expect: {dst: gain * src}
+cases:
+  - {name: before, source: sound.cl}
+  - {name: faulty, source: faulty.cl}
+  - {name: after, source: sound.cl}
+"""
+
+
+@pytest.fixture
+def scripted(project, monkeypatch):
+    """The three variants, whose second has the script, and the options that run them."""
+    monkeypatch.setenv("KHARNESS_CACHE_DIR", str(project.folder / "cache"))
+
+    def prepare(*scripts, once=False, catalogue=CATALOGUE):
+        project.write("sound.cl", SOURCE)
+        project.write("faulty.cl", SOURCE + "".join(f"// stub: {one}\n" for one in scripts))
+        project.write("c.yaml", catalogue)
+        agent = (*STUB, str(project.folder / "struck")) if once else STUB
+        return project.variants("c.yaml"), Options(agent=agent, timeout=0.5)
+
+    return prepare
+
+
+def run(variants, options):
+    with Runner(Pool(1)) as runner:
+        return runner.results(variants, options)
+
+
+@pytest.mark.parametrize("once", [False, True], ids=["always", "once"])
+@pytest.mark.parametrize(
+    ("script", "kind", "words"),
+    [
+        ("hang in dispatch", "timeout", "did not finish"),
+        ("crash in dispatch", "crash", "SIGABRT"),
+        ("crash in compile", "crash", "SIGABRT"),
+        ("lose in dispatch", "crash", "the context is lost"),
+        ("lose in read", "crash", "the context is lost"),
+    ],
+)
+def test_a_fault_fails_its_variant_alone_whether_or_not_it_recurs(
+    scripted, script, kind, words, once
+):
+    before, faulty, after = run(*scripted(script, once=once))
+    assert (before.status, faulty.status, after.status) == ("pass", "fail", "pass")
+    (finding,) = faulty.findings
+    assert (finding.kind, words in finding.message) == (kind, True)
+
+
+def test_a_wrong_value_that_does_not_recur_fails(scripted):
+    assert run(*scripted("miss in dispatch", once=True))[1].status == "fail"
+
+
+def test_explain_keeps_a_failure_that_does_not_recur(scripted):
+    variants, options = scripted("miss in dispatch", once=True)
+    with Runner(Pool(1)) as runner:
+        index, seen = first_failing(variants, runner, options)
+        assert explain(variants[index], runner, options, seen).result.status == "fail"
+
+
+def test_a_compiler_that_dies_of_a_batch_alone_fails_nothing(scripted):
+    sweep = CATALOGUE.replace("faulty.cl}", "faulty.cl, params: {n: [1, 2]}, defines: {N: $n}}")
+    results = run(*scripted("crash in compile", once=True, catalogue=sweep))
+    assert [result.status for result in results] == ["pass"] * 4
+
+
+def test_a_saved_binary_need_not_know_its_arguments(scripted, project):
+    prepared = scripted()
+    cold, warm = run(*prepared), run(*prepared)
+    assert any(project.folder.rglob("*.bin"))
+    assert {(result.status, result.warnings) for result in cold + warm} == {("pass", ())}
