@@ -23,7 +23,7 @@ PARAMETERS = (
 
 
 def strikes(text, verb):
-    """Performs the fault that a source scripts for this verb. True for one that gives bad values."""
+    """Performs the fault that is scripted for this verb. True if values are to be wrong."""
     script = re.search(rf"// stub: (\w+) in {verb}", text)
     markers = list(map(Path, sys.argv[1:]))
     if not script or any(marker.exists() for marker in markers):

@@ -83,18 +83,25 @@ def test_errors_that_only_other_drivers_give_are_not_blamed_on_the_group(code, o
         ("typedef global const float *image_row;", "image_row src", "", "pass"),
         ("", "read_only image1d_buffer_t src", "IMAGE", "error"),
         ("", "read_only image2d_array_t src", "IMAGE", "error"),
-        ("typedef image2d_t picture;", "picture src", "IMAGE\ntypes: {picture: image2d_t}", "pass"),
     ],
 )
 def test_an_image_is_known_by_its_type_and_not_by_a_name(
     run_kernel, before, declared, keys, status
 ):
-    body = "dst[get_global_id(0)] = read_imagef(src, (int2)(get_global_id(0), 0)).x;"
-    body = COPY if not keys else body if status == "pass" else ""
+    body = "" if keys else COPY
     keys = keys.replace("IMAGE", "tensors: {src: {axes: [w], layout: 1 w, storage: image2d}}")
     (result,) = run_kernel(kernel(body, f"{declared}, global float *dst", before), keys)
     assert result.status == status
     assert all("cannot bind" in finding.message for finding in result.findings)
+
+
+def test_a_typedef_of_an_image_binds_once_it_is_named(run_kernel):
+    """It is not run: PoCL takes such an argument for a buffer."""
+    source = kernel("", "picture src, global float *dst", "typedef image2d_t picture;")
+    keys = "tensors: {src: {axes: [w], layout: 1 w, storage: image2d}}\n"
+    assert run_kernel(source, keys, compile_only=True)[0].status == "error"
+    (result,) = run_kernel(source, keys + "types: {picture: image2d_t}", compile_only=True)
+    assert result.reason == "compiled, not run"
 
 
 @pytest.mark.needs("oclgrind")

@@ -117,7 +117,7 @@ def test_a_shader_that_does_not_build_alone_does_not_build(run_shader, head, ext
     ("blocks", "warns"),
     [
         (BLOCKS, False),
-        (BLOCKS.replace("binding = 1", "binding = 1 - 1"), True),
+        (BLOCKS.replace("binding = 1", "binding = 0"), True),
         (BLOCKS.replace(", binding = 1", "").replace(", binding = 0", ""), False),
     ],
 )

@@ -19,14 +19,14 @@ def command() -> None:
     """
     console = make_console()
     found = devices_of(APIS)
-    for backend, devices in found.items():
+    for api, devices in found.items():
         if isinstance(devices, str):
-            say(console, f"{backend}: unusable: {devices}", "yellow")
+            say(console, f"{api}: unusable: {devices}", "yellow")
             continue
         for device in devices:
             marks = ["GPU" if device.is_gpu else "CPU"]
             if device == choose(devices, ()):
-                marks.append("for --sanitize" if backend in SANITIZERS.values() else "default")
+                marks.append("for --sanitize" if api in SANITIZERS.values() else "default")
             say(console, f"{device.id:<11}{device.name}  [{', '.join(marks)}]")
             say(console, f"{'':<11}{device.driver}", "dim")
     raise SystemExit(

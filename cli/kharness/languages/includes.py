@@ -27,7 +27,7 @@ _NAMED_FILE = re.compile(r'\s*(?:"([^"]+)"|<([^>]+)>).*')
 _HAS_INCLUDE = re.compile(r'\b__has_include(_next)?\s*\(\s*("[^"]+"|<[^>]+>)\s*\)')
 _GUARD = re.compile(r"#ifndef (\w+)|#if !\s*defined\s*\(?\s*(\w+)\s*\)?")
 _MOST_COPIES = 16  # of one header, before it pays to work out which conditions hold
-_DEEPEST = 200  # Clang's limit
+_DEEPEST = 128  # Clang allows 200, which Python's own stack does not
 _MOST_LINES = 2_000_000
 
 Read = Callable[[Path], bytes | None]
@@ -154,7 +154,7 @@ class _Splicer:
                 self._add(f"#error {token.text[1:]} without an if", written[0][1])
             else:
                 is_guard = bool(file.guard) and self.history.depth == outer
-                self._directive(token, written, found, file.guard if is_guard else None)
+                self._directive(token, written, found, is_guard)
         self.lines += [(text, place, None) for text, place in [*file.lines[copied:], ("", last)]]
         while self.history.depth > outer:
             self._add("#endif", last)
@@ -162,7 +162,7 @@ class _Splicer:
                 self._add("#error a conditional is not closed in this file", last)
 
     def _directive(
-        self, token: Token, written: list[tuple[str, Place]], found: _Found, guard: str | None
+        self, token: Token, written: list[tuple[str, Place]], found: _Found, is_guard: bool
     ) -> None:
         place = written[0][1]
         if token.text in _INCLUDES:
@@ -173,16 +173,16 @@ class _Splicer:
             self._add(f"{token.text} {new}", place)
         else:
             self.lines += [(text, at, None) for text, at in written]
-            if marker := self.history.follow(token, place, guard):
+            if marker := self.history.follow(token, is_guard):
                 self._mark(marker, place)
 
-    def _add(self, directive: str, place: Place, guard: str | None = None) -> None:
+    def _add(self, directive: str, place: Place) -> None:
         self.lines.append((directive, place, None))
-        self.history.follow(next(tokens(directive)), place, guard)
+        self.history.follow(next(tokens(directive)))
 
     def _mark(self, marker: str, place: Place) -> None:
         self.lines.append((f"#define {marker}", place, marker))
-        self.history.note_defined(marker)
+        self.history.follow(Token("#define", 0, 0, marker))
 
     def _marker(self, kind: str, path: Path) -> str:
         return f"KHARNESS_{kind}_{list(self.hashes).index(path)}"
@@ -257,9 +257,9 @@ class _Splicer:
             self._add(f"#error {operand.strip()} not found; add its folder to includes", place)
             return
         path, file, history = found.path, self._file(found.path), self.history
-        seen, wrapper = self._marker("SEEN", path), None
+        wrapper = None
         if how == "#import":
-            wrapper = seen
+            wrapper = self._marker("SEEN", path)
             self._close(path, place)
         elif path in self.only_once:
             wrapper = self._marker("ONCE", path)
@@ -271,18 +271,26 @@ class _Splicer:
             self._add(f"#ifndef {skipped}" if skipped else "#if 1", place)
             self._add(f"#error {UNFOLLOWED}; include {path.name} outside conditionals", place)
             self._add("#endif", place)
+            self._mark(self._marker("SEEN", path), place)
         elif self.depth >= _DEEPEST:
-            self._add(f"#error {operand.strip()} includes itself", place)
+            self._add(f"#error {operand.strip()} includes itself, or lies too deep", place)
         else:
-            self._count(path, place)
-            if wrapper:
-                self._add(f"#ifndef {wrapper}", place, wrapper)
-            self._mark(seen, place)
-            self.depth += 1
-            self._copy(file, found)
-            self.depth -= 1
-            if wrapper:
-                self._add("#endif", place)
+            self._enter(file, found, wrapper, place)
+
+    def _enter(self, file: _File, found: _Found, wrapper: str | None, place: Place) -> None:
+        """Copy a header in, to be skipped if `wrapper` is defined."""
+        self._count(found.path, place)
+        if wrapper:
+            self._add(f"#ifndef {wrapper}", place)
+        self._mark(self._marker("SEEN", found.path), place)
+        self.depth += 1
+        self._copy(file, found)
+        self.depth -= 1
+        guards = [file.guard, wrapper if wrapper and self.history.is_defined(wrapper) else None]
+        if wrapper:
+            self._add("#endif", place)
+        for guard in filter(None, guards):  # defined whether this copy is read or skipped
+            self.history.note_defined(guard)
 
     def _count(self, path: Path, place: Place) -> None:
         self.copies[path] += 1

@@ -64,6 +64,8 @@ class Language(ABC):
     required_keys: ClassVar[tuple[str, ...]]
     ignored_keys: ClassVar[tuple[str, ...]]
     """Keys of a stage or a tensor that mean nothing here."""
+    neutral_qualifier: ClassVar[str]
+    """A first value for a macro that stands before a type."""
 
     # Source text
 

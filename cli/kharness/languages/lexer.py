@@ -7,6 +7,8 @@ from typing import NamedTuple
 Words = Sequence[str]
 
 IDENTIFIER = re.compile(r"\b[A-Za-z_]\w*")
+FROM_DRIVER = re.compile(r"(?:cl|cles|CL|GL|FP_FAST)_\w+|__\w+")
+"""The names of macros that a compiler may define by itself."""
 OPENERS = ("#if", "#ifdef", "#ifndef")
 CONDITIONALS = (*OPENERS, "#elif")
 

@@ -10,8 +10,7 @@ from itertools import product
 from math import prod
 from typing import TYPE_CHECKING, NamedTuple
 
-from kharness.core.errors import Place
-from kharness.languages.lexer import OPENERS, Token, names_in, reachable
+from kharness.languages.lexer import FROM_DRIVER, OPENERS, Token, names_in, reachable
 
 if TYPE_CHECKING:
     from kharness.languages.preprocessor import Preprocessor
@@ -23,21 +22,22 @@ class _Definition(NamedTuple):
     text: str | None
     """All that follows `#define`; None for `#undef`."""
     marker: str
-    place: Place
 
 
 @dataclass
 class _Conditional:
-    known: int | None
-    """How many macros were sure to be defined before it; None if its own stay so after it."""
-    is_live: bool
+    known: int
+    """How many macros were sure to be defined before it."""
     is_settled: bool
     """Whether no later branch can be taken."""
+    is_live: bool = True
+    macros: dict[str, object] | None = None
+    """As they were before a branch that only the driver can decide."""
 
 
 class MacroHistory:
     def __init__(self, macros: Mapping[str, str], evaluate: bool = False) -> None:
-        """With `evaluate`, conditions are worked out, as if the compiler defined no macro."""
+        """With `evaluate`, conditions are worked out, as far as the driver has no say."""
         self.given = {head.partition("(")[0]: f"{head} {value}" for head, value in macros.items()}
         self.evaluates = evaluate
         self.consulted = set(self.given) if evaluate else set()
@@ -61,61 +61,59 @@ class MacroHistory:
         return not self._open or self._open[-1].is_live
 
     def is_defined(self, name: str) -> bool:
-        self.consulted.add(name)
-        if self._state and self.is_live:
-            return name in self._state.macros
-        return name in self._defined and name not in self._undefined
+        """Whether that is sure. It never is for a name that some `#undef` has."""
+        evaluated = self._state and self.is_live and name in self._state.macros
+        return bool(evaluated or name in self._defined) and name not in self._undefined
 
-    def note_defined(self, name: str, text: str | None = None) -> None:
+    def note_defined(self, name: str) -> None:
         self._defined.setdefault(name)
-        if self._state and self.is_live:
-            self._state.define(text or name)
 
-    def follow(self, token: Token, place: Place, guard: str | None) -> str | None:
-        """Take in a directive, which may open a header's `guard`. Gives a definition's marker."""
+    def follow(self, token: Token, is_guard: bool = False) -> str | None:
+        """Take in a directive. Gives the marker of a `#define` or `#undef`."""
         if token.text in OPENERS:
-            known = None if guard and self._is_own(guard, place) else len(self._defined)
-            self._open.append(_Conditional(known, False, not self.is_live))
+            self._open.append(_Conditional(len(self._defined), is_settled=not self.is_live))
         if token.text in (*OPENERS, "#elif", "#else"):
-            self._enter_branch(token)
+            self._leave_branch()
+            self._enter_branch(token, is_guard)
         elif token.text == "#endif":
-            self._forget_branch()
+            self._leave_branch()
             self._open.pop()
         elif token.text in ("#define", "#undef") and token.macro:
-            return self._define(token, place)
+            return self._define(token)
         return None
 
-    def _is_own(self, guard: str, place: Place) -> bool:
-        """If only its header defines a guard, that header has been read whenever it is defined."""
-        self.consulted.add(guard)
-        files = {one.place.file for one in self._definitions.get(guard, ())}
-        return guard not in self.given and files <= {place.file}
-
-    def _enter_branch(self, token: Token) -> None:
-        self._forget_branch()
-        conditional = self._open[-1]
+    def _enter_branch(self, token: Token, is_guard: bool) -> None:
         if self._state is None:
-            conditional.is_live = True
             return
+        conditional = self._open[-1]
         forms = {"#ifdef": "defined({})", "#ifndef": "!defined({})", "#else": "1"}
         condition = forms.get(token.text, "{}").format(token.operands)
-        self.consulted |= self._involved(condition)
-        conditional.is_live = not conditional.is_settled and self._state.holds([condition], {})
-        conditional.is_settled |= conditional.is_live
+        self.consulted |= (names := self._involved(condition))
+        conditional.is_live = not conditional.is_settled
+        if not is_guard and any(map(FROM_DRIVER.fullmatch, names - self._bodies.keys())):
+            conditional.macros = self._state.macros
+        elif conditional.is_live:
+            conditional.is_live = conditional.is_settled = self._state.holds([condition], {})
+        if conditional.macros is not None:
+            self._state.macros = dict(conditional.macros)
 
-    def _forget_branch(self) -> None:
-        known = self._open[-1].known
-        while known is not None and len(self._defined) > known:
+    def _leave_branch(self) -> None:
+        conditional = self._open[-1]
+        while len(self._defined) > conditional.known:
             self._defined.popitem()
+        if self._state and conditional.macros is not None:
+            self._state.macros = conditional.macros
 
-    def _define(self, token: Token, place: Place) -> str:
+    def _define(self, token: Token) -> str:
         name = token.macro
         earlier = self._definitions.setdefault(name, [])
         text = token.operands if token.text == "#define" else None
-        earlier.append(_Definition(text, f"KHARNESS_{len(earlier)}_OF_{name}", place))
+        earlier.append(_Definition(text, f"KHARNESS_{len(earlier)}_OF_{name}"))
         if text:
             self._bodies[name] = f"{self._bodies.get(name, '')} {text}"
-            self.note_defined(name, text)
+            self.note_defined(name)
+            if self._state and self.is_live:
+                self._state.define(text)
         else:
             self._undefined.add(name)
             if self._state and self.is_live:

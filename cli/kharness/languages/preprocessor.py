@@ -7,10 +7,8 @@ from typing import Any
 
 import pcpp
 
-from kharness.languages.lexer import CONDITIONALS, blank_comments, names_in, tokens
+from kharness.languages.lexer import CONDITIONALS, FROM_DRIVER, blank_comments, names_in, tokens
 from kharness.languages.program import Program
-
-FROM_DRIVER = re.compile(r"(?:cl|cles|CL|GL|FP_FAST)_\w+|__\w+")
 
 _VERSIONS = (0, *range(100, 470, 10))  # the values worth telling apart; any other is taken for 1
 _ANSWER = re.compile(r"kharness_macro (\w+) is (\d+)")

@@ -28,6 +28,7 @@ class Glsl(Language):
     suffix = ".comp"
     required_keys = ("source",)
     ignored_keys = ("kernel", "options", "isolate", "types", "signature")
+    neutral_qualifier = "highp"
 
     def entry(self, stated: str) -> str:
         return building.ENTRY

@@ -29,6 +29,7 @@ class OpenClC(Language):
     suffix = ".cl"
     required_keys = ("source", "kernel")
     ignored_keys = ("glsl", "filter")
+    neutral_qualifier = ""
 
     def entry(self, stated: str) -> str:
         return stated

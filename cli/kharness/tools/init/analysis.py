@@ -9,8 +9,7 @@ from kharness.core.errors import InputError, Place, shown, suggestion
 from kharness.languages.declarations import Slot, Types
 from kharness.languages.entries import EntryPoint, entries
 from kharness.languages.language import Language
-from kharness.languages.lexer import IDENTIFIER, Words, blank_comments
-from kharness.languages.preprocessor import FROM_DRIVER
+from kharness.languages.lexer import FROM_DRIVER, IDENTIFIER, Words, blank_comments
 from kharness.languages.program import Unit
 from kharness.tools.init.conditions import Conditions, Expansion
 from kharness.tools.init.macros import BUILTIN_TYPE, Macro, missing_macros

@@ -6,8 +6,8 @@ from itertools import combinations, islice, product
 
 from kharness.core.errors import InputError
 from kharness.languages.entries import EntryPoint, Guards, structure
-from kharness.languages.lexer import IDENTIFIER, macro_bodies, reachable
-from kharness.languages.preprocessor import FROM_DRIVER, Preprocessor
+from kharness.languages.lexer import FROM_DRIVER, IDENTIFIER, macro_bodies, reachable
+from kharness.languages.preprocessor import Preprocessor
 from kharness.languages.program import Unit
 
 _PREDEFINED = {"__OPENCL_VERSION__": "120", "__OPENCL_C_VERSION__": "120", "__VERSION__": "430"}

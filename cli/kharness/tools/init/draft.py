@@ -140,7 +140,8 @@ class Draft:
 
     def _defines(self) -> Iterator[str]:
         for name, (kind, value) in self.found.macros.items():
-            text = {"number": f"${name}", "type": f"$(ctype(dtype)){value}"}.get(kind, value)
+            texts = {"number": f"${name}", "type": f"$(ctype(dtype)){value}", "text": value}
+            text = texts.get(kind, self.language.neutral_qualifier)
             line = f"  {name}: {scalar(text)}"
             yield from (
                 noted(line, f"or a key such as {name}(a,b)") if text == PLACEHOLDER else [line]

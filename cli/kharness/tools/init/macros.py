@@ -30,7 +30,7 @@ _FUNCTIONS = re.compile(
 
 
 class Macro(NamedTuple):
-    kind: Literal["number", "type", "text"]
+    kind: Literal["number", "type", "qualifier", "text"]
     value: str
     """For a type, the width of the vector, if it is one."""
 
@@ -99,7 +99,7 @@ def _from_use(name: str, words: Words, at: int) -> Macro | None:
     if following == "(" and not _TYPE_NAME.fullmatch(name):
         return Macro("text", _image_function(words, at) or PLACEHOLDER)
     if BUILTIN_TYPE.fullmatch(following):
-        return Macro("text", "highp" if "main" in words else "")
+        return Macro("qualifier", "")
     if following.isidentifier() or _QUALIFIER.fullmatch(last) or (following, then) == ("*", ")"):
         return _type(name)
     if last == "=" and words[at - 2].startswith("local_size_"):
