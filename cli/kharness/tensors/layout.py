@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -61,7 +61,7 @@ class Layout:
 
     @cached_property
     def offset(self) -> int:
-        return sum(self._along(axis, pair[0]) for axis, pair in enumerate(self.padding))
+        return int(sum(self._along(axis, pair[0]) for axis, pair in enumerate(self.padding)))
 
     def read(self, stored: Array) -> Array:
         """The logical elements of flat storage: a view where the layout allows one."""
@@ -119,7 +119,8 @@ class Layout:
             step *= self._length(piece)
         return steps
 
-    def _along(self, axis: int, index: int) -> int:
+    def _along(self, axis: int, index: Any) -> Any:
+        """The part of a position that one index, or an array of them, accounts for."""
         block, lane = divmod(index, self.lanes[axis])
         return block * self._steps[Piece(axis, False)] + lane * self._steps.get(
             Piece(axis, True), 0
@@ -127,7 +128,7 @@ class Layout:
 
     def _positions(self) -> Array:
         per_axis = [
-            [self._along(axis, before + i) for i in range(n)]
+            self._along(axis, np.arange(before, before + n))
             for axis, (n, (before, _)) in enumerate(zip(self.shape, self.padding, strict=True))
         ]
         return np.asarray(sum(np.ix_(*per_axis)))

@@ -9,6 +9,7 @@ from typing import Any
 
 import moderngl
 import numpy as np
+import platformdirs
 
 from kharness.devices import protocol
 from kharness.devices.gl import api
@@ -78,7 +79,11 @@ class Gl:
         portable = {name for name, providers in _FEATURES.items() if providers & extensions}
         features = frozenset(extensions | portable)
         cuts_loops = "llvmpipe" in self.identity.name
-        return protocol.Description(self.identity, features, cuts_loops=cuts_loops)
+        # Mesa maps its cache's index into memory, and dies if the disk cannot back it.
+        cache = os.environ.get("MESA_SHADER_CACHE_DIR") or platformdirs.user_cache_dir()
+        return protocol.Description(
+            self.identity, features, cuts_loops=cuts_loops, scratch_folders=(cache,)
+        )
 
     def compile(self, text: str, options: Sequence[str]) -> protocol.Built:
         try:

@@ -53,6 +53,8 @@ class _Program:
     symbols: dict[str, str]
     """Each entry point's name in the source, and the driver's name for it."""
     kernels: dict[str, Any] = field(default_factory=dict)
+    bound: dict[tuple[str, int], protocol.Value] = field(default_factory=dict)
+    """By entry point and index, the arguments that are set. Most launches repeat them."""
 
 
 @dataclass
@@ -186,9 +188,12 @@ class OpenCL:
         local = sum(v.nbytes for v in dispatch.values if isinstance(v, protocol.LocalMemory))
         if local and local > self.handle.local_mem_size:  # PoCL would abort
             raise too_much_local_memory(local, self.handle)
+        bound = self._objects[dispatch.program].bound
         for index, value in enumerate(dispatch.values):
             try:
-                kernel.set_arg(index, self._argument(value))
+                if value is None or bound.get((dispatch.entry, index)) != value:
+                    kernel.set_arg(index, self._argument(value))
+                    bound[dispatch.entry, index] = value
             except cl.Error as error:
                 raise LaunchRefused(f"the driver refuses argument {index + 1}: {error}") from None
         try:
