@@ -13,7 +13,7 @@ from kharness.devices.protocol import BuildError, DeviceRequest
 from kharness.languages.files import SourceFiles
 from kharness.languages.includes import Request
 
-SUM = "enum {{ SUM = 1\n{}\n}};\n__attribute__((reqd_work_group_size(SUM, 1, 1))) kernel void k() {{}}\n"
+SUM = "enum {{ SUM = 1\n{}\n}};\n__attribute__((reqd_work_group_size(SUM, 1, 1))) kernel void k(int n) {{}}\n"
 STRINGS = "#define STR_(x) #x\n#define STR(x) STR_(x)\n#define CAT_(a, b) a##b\n#define CAT(a, b) CAT_(a, b)\n"
 
 

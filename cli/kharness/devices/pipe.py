@@ -86,7 +86,7 @@ class PipeDevice:
         return self._call(protocol.Completion, "dispatch", dispatches)
 
     def read(self, allocation: int, into: memoryview) -> None:
-        into[:] = self._call(memoryview, "read", allocation, into.nbytes)
+        into[:] = self._call(bytes, "read", allocation, into.nbytes)
 
     def release(self, handle: int) -> None:
         self._call(type(None), "release", handle)

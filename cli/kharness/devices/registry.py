@@ -3,7 +3,6 @@
 Each API is a module with the functions `devices()` and `connect(request)`.
 """
 
-import os
 from collections.abc import Sequence
 from importlib import import_module
 from types import ModuleType
@@ -15,7 +14,6 @@ SANITIZERS = {"opencl": "oclgrind"}
 
 
 def _module(api: str) -> ModuleType:
-    os.environ["PYOPENCL_NO_CACHE"] = "1"  # read on import; kharness keeps its own cache
     try:
         return import_module(f"kharness.devices.{APIS[api]}")
     except ImportError as error:

@@ -141,6 +141,8 @@ class OpenCL:
                 image = cl.create_image(self.context, flags, layout, memory.extent)
                 region = {"origin": (0,) * len(memory.extent), "region": memory.extent}
                 return self._keep(_Allocation(image, region=region))
+            if memory.nbytes > self.handle.global_mem_size:  # NVIDIA would object only at launch
+                raise Unsupported(f"it has {self.handle.global_mem_size:,} bytes")
             if not self._shares:
                 return self._keep(_Allocation(cl.Buffer(self.context, flags, memory.nbytes)))
             host = fenced(memory.nbytes)

@@ -49,8 +49,8 @@ class Glsl(Language):
         return replace(program, unit=replace(program.unit, text=f"{program.unit.text}// {name}\n"))
 
     def advice(self, log: str) -> Iterator[str]:
-        if "Token pasting (##) is illegal in GLES" in log:
-            yield "Mesa has no ## in ES shaders; build it as desktop GLSL, version 430"
+        if "(##) is illegal in GLES" in log or "ES doesn't support '##'" in log:
+            yield "this driver has no ## in ES shaders; build it as desktop GLSL, version 430"
 
     def build(self, device: Device, program: Program, entry: str, optimise: bool) -> Kernel:
         return building.build(device, program, optimise)
