@@ -38,7 +38,8 @@ def misuse(line, whole):
     if not whole or "help" in given:
         return None
     for parameter in command.params:
-        if parameter.required and not isinstance(given.get(parameter.name), str | tuple | list):
+        value = given.get(parameter.name)
+        if parameter.required and not (value and isinstance(value, str | tuple | list)):
             return f"no {parameter.name}"
     return f"extra arguments {extra}" if extra else None
 

@@ -73,9 +73,12 @@ def main() -> None:
     threading.Thread(target=_follow_parent, daemon=True).start()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     sys.dont_write_bytecode = True  # leave no __pycache__ beside the user's references
-    connection = Connection(int(sys.argv[1]))
+    connection, watch = Connection(int(sys.argv[1])), Watch(int(sys.argv[2]))
     try:
-        _serve(connection, Watch(int(sys.argv[2])))
+        _serve(connection, watch)
     except DeviceLost as error:
         connection.send(Lost(str(error)))
+    except Exception:
+        watch.enter(Phase.HOST)  # a fault in kharness itself is not the kernel's
+        raise
     os._exit(0)  # a driver in this state may hang in its own clean-up

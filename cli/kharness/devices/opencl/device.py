@@ -1,6 +1,7 @@
 """An OpenCL device, through pyopencl."""
 
 import os
+import struct
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -29,6 +30,7 @@ _CHANNEL_TYPES = {
     **{f"uint{bits}": f"UNSIGNED_INT{bits}" for bits in (8, 16, 32)},
 }
 _ERROR_NAMES = {code: name for name, code in vars(cl.status_code).items() if name.isupper()}
+_NULL = struct.pack("P", 0)  # before 2026, pyopencl's set_arg refuses None
 _POCL_PREFIX = "_cl_"  # PoCL's macros put it on any name that a built-in has, such as `step`
 
 
@@ -221,7 +223,7 @@ class OpenCL:
                 mode = getattr(cl.filter_mode, value.filter.upper())
                 self._samplers[value] = cl.Sampler(self.context, value.normalized, address, mode)
             return self._samplers[value]
-        return value
+        return _NULL if value is None else value
 
 
 def _parameter(kernel: Any, index: int) -> protocol.Parameter:
