@@ -64,7 +64,7 @@ def test_only_ids_and_commands_pass_80_columns(printed, sweep, verbose):
 
 
 def test_a_pipe_gets_whole_sentences(printed, sweep):
-    assert LONG.diagnosis[0] in printed(sweep(lambda W: (LONG,), W=[1]), terminal=False)
+    assert LONG.diagnosis[0].strip() in printed(sweep(lambda W: (LONG,), W=[1]), terminal=False)
 
 
 def test_a_skip_gives_its_reason_once(printed, sweep):

@@ -63,7 +63,7 @@ class StageResolver:
             folders=tuple(_resolved(self.folder, name) for name in folders),
             symbol=model.symbol and scope.text(model.symbol, ("symbol",)),
             prelude="\n".join(self._texts(model.prelude, "prelude")),
-            prelude_place=scope.locate(("prelude",)),
+            prelude_place=scope.locate(("prelude",)) if model.prelude else Request.prelude_place,
         )
         macros = host_macros(defines, options)
         unit = scope.at(("source",), files.unit, request, macros)

@@ -24,7 +24,7 @@ _STAND_IN = "KHARNESS_LINE"
 
 def with_true_line_macro(unit: Unit) -> Unit:
     text = unit.text
-    if not re.search(r"__LINE__|#\s*(line\b|\d)", text):
+    if not re.search(r"__LINE__|^[ \t]*#[ \t]*(line\b|\d)", text, re.MULTILINE):
         return unit
     found, bare = list(tokens(text)), without_comments(text)
     bodies = macro_bodies(found) | {"__LINE__": ""}

@@ -53,14 +53,14 @@ class _Unsure(Exception):
 @lru_cache(64)
 def outline(text: str, given: frozenset[tuple[str, str]]) -> Outline | None:
     """None if unsure. `given` has each of the host's macros, and all that follows its name."""
-    placed, is_certain = structure(text)
-    found = [one.token for one in placed]
-    bodies = macro_bodies(found)
+    if (scanned := _scanned(text)) is None:
+        return None
+    found, code, own_macros = scanned
+    bodies = dict(own_macros)
     for name, body in given:
         bodies[name] = f"{bodies.get(name, '')} {body}"
-    code = [(one.token.text, one.depth) for one in placed if not one.token.is_directive]
     used = [bodies[name] for name in reachable((word for word, _ in code), bodies)]
-    if not is_certain or _OPAQUE.search(" ".join([blank_comments(text), *used])):
+    if _OPAQUE.search(" ".join(used)):
         return None
     if any(body.count("{") != body.count("}") or "#" in words_of(body) for body in used):
         return None  # `#` would spell a renamed name out
@@ -74,6 +74,17 @@ def outline(text: str, given: frozenset[tuple[str, str]]) -> Outline | None:
     if names & tested:
         return None
     return Outline(tuple(sorted(names)), tuple(sorted(bodies)), pragma_inputs)
+
+
+@lru_cache(16)
+def _scanned(text: str) -> tuple[list[Token], list[tuple[str, int]], dict[str, str]] | None:
+    """The tokens, each word of code with its depth in brackets, and the macros' bodies."""
+    placed, is_certain = structure(text)
+    if not is_certain or _OPAQUE.search(blank_comments(text)):
+        return None
+    found = [one.token for one in placed]
+    code = [(one.token.text, one.depth) for one in placed if not one.token.is_directive]
+    return found, code, macro_bodies(found)
 
 
 def _pragma_inputs(found: list[Token], bodies: Mapping[str, str]) -> frozenset[str]:
@@ -99,7 +110,6 @@ class _Scanner:
         self.declared: set[str] = set()
 
     def names(self, code: list[tuple[str, int]]) -> set[str]:
-        """`code` has each word with its depth in brackets."""
         initialiser = False
         for index, (word, depth) in enumerate(code):
             if word in _TAGS:
