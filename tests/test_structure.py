@@ -90,9 +90,11 @@ def test_a_branch_on_the_language_would_be_noticed(code):
     assert any(branches_on_the_language(ast.parse(code)))
 
 
-def test_no_private_part_of_a_library_is_imported():
+def test_no_private_part_of_a_library_is_used():
     foreign = (name for _, name in imports() if not name.startswith(("kharness.", "__future__")))
     assert [name for name in foreign if "._" in name] == []
+    private = re.compile(r"\b(cl|pyopencl|moderngl|pytest|np|yaml|click)\._[a-z]", re.IGNORECASE)
+    assert [name for name, tree in modules() if private.search(ast.unparse(tree))] == []
 
 
 def test_imports_point_backwards_only():

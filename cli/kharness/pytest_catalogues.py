@@ -10,7 +10,7 @@ from typing import Any
 import pytest
 
 from kharness.api import describe
-from kharness.catalogue.discovery import is_yaml, looks_like_catalogue, yaml_files
+from kharness.catalogue.discovery import hidden_files, is_yaml, looks_like_catalogue
 from kharness.catalogue.expressions import spell
 from kharness.catalogue.selection import Choice, Query, Selection, require_references, select
 from kharness.core.errors import InputError
@@ -58,8 +58,7 @@ class Catalogues:
         ignored = yield
         if ignored and any(map(collection_path.match, config.getini("norecursedirs"))):
             with suppress(InputError):
-                found = yaml_files(collection_path, above=(collection_path.parent,))
-                for file in filter(looks_like_catalogue, found):
+                for file in filter(looks_like_catalogue, hidden_files(collection_path)):
                     _warn(f"{file} is not run, as its folder is in norecursedirs")
         return ignored
 
@@ -123,7 +122,9 @@ class Catalogues:
 
 
 def _warn(message: str) -> None:
-    warnings.warn(printable(message), stacklevel=1)
+    """As an error, which a project's filters may make of it, it would stop the collection."""
+    with warnings.catch_warnings(action="always"):
+        warnings.warn(printable(message), stacklevel=1)
 
 
 def _assigned_by_xdist(config: pytest.Config) -> list[int]:

@@ -84,6 +84,7 @@ def test_a_compiler_that_dies_of_a_batch_alone_fails_nothing(scripted):
     sweep = CATALOGUE.replace("faulty.cl}", "faulty.cl, params: {n: [1, 2]}, defines: {N: $n}}")
     results = run(*scripted("crash in compile", once=True, catalogue=sweep))
     assert [result.status for result in results] == ["pass"] * 4
+    assert "while it built a batch" in results[1].warnings[0]
 
 
 def test_a_saved_binary_need_not_know_its_arguments(scripted, project):
@@ -91,3 +92,42 @@ def test_a_saved_binary_need_not_know_its_arguments(scripted, project):
     cold, warm = run(*prepared), run(*prepared)
     assert any(project.folder.rglob("*.bin"))
     assert {(result.status, result.warnings) for result in cold + warm} == {("pass", ())}
+
+
+@pytest.mark.parametrize(
+    ("script", "status", "kinds"),
+    [
+        ("10" * 11, "pass", set()),
+        ("1010100", "fail", {"mismatch", "nondeterministic"}),
+        ("21", "fail", {"mismatch", "stray-write"}),
+    ],
+    ids=["only in the batch", "by chance", "worse in the batch"],
+)
+def test_a_failure_is_dropped_only_if_it_is_the_batchs_own(
+    run_kernel, project, runner, monkeypatch, script, status, kinds
+):
+    """Each attempt at the variant takes the next digit of the script as its `mode`."""
+    source = """
+        kernel void k(global const int *mode, global float *dst) {
+            dst[get_global_id(0)] = mode[0] > 0;
+            if (mode[0] == 2) dst[8] = 0;
+        }"""
+    reference = """
+        from pathlib import Path
+        def take():
+            script = Path(__file__).with_name("script")
+            digits = script.read_text()
+            script.write_text(digits[1:])
+            return int(digits[:1] or 0)"""
+    keys = """
+        references: {r: r.py}
+        params: {n: [1, 2, 3, 4]}
+        defines: {UNUSED: $n}
+        tensors: {src: null, mode: {shape: [1], dtype: int32, data: r.take() if n == 1 else 0}}
+        expect: {dst: np.zeros(N)}"""
+    monkeypatch.setattr(runner.scheduler, "size", 1)  # one job, so one batch
+    project.write("r.py", reference)
+    project.write("script", script)
+    result = run_kernel(source, keys)[0]
+    assert (result.status, result.kinds) == (status, kinds)
+    assert any("undefined behaviour" in text for text in result.warnings) == (status == "pass")

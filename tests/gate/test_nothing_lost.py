@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -36,7 +37,10 @@ def test_a_walk_follows_a_linked_folder_once(project, command):
     fill(project, "wrong")
     (project.folder / "suite").mkdir()
     (project.folder / "suite/linked").symlink_to(project.folder)
-    assert command("list", "suite").stdout == "k/wrong\n"
+    project.write("mkdocs.yml", "site_name: another project's")
+    (project.folder / "suite/absent").symlink_to("nowhere")
+    done = command("list", "suite")
+    assert (done.stdout, "suite/absent is not run" in done.stderr) == ("k/wrong\n", True)
 
 
 def test_pytest_runs_or_names_every_catalogue(project):
@@ -45,7 +49,7 @@ def test_pytest_runs_or_names_every_catalogue(project):
     project.write("suite/.keep", "")
     (project.folder / "suite/linked").symlink_to("../build")
     (project.folder / "wide.yaml").write_text(text, encoding="utf-16")
-    words = [sys.executable, "-m", "pytest", "--kharness", "--collect-only"]
+    words = [sys.executable, "-m", "pytest", "--kharness", "--collect-only", "-Werror"]
     output = subprocess.run(words, cwd=project.folder, capture_output=True, text=True).stdout
     for named in ("k/never is not run", "build/b.yaml is not run", "linked/b.yaml", "not UTF-8"):
         assert named in output
@@ -62,6 +66,8 @@ def test_pytest_runs_or_names_every_catalogue(project):
         ("types: {real: float}", "types"),
         ("signature: [int n]", "signature"),
         ("symbol: text", "symbol"),
+        ("glsl: 310 es", "glsl"),
+        ("glsl: 430", None),
         ("tensors: {src: {filter: linear}}", "filter"),
         ("backend: opencl, source: wild.cl, kernel: wild, glsl: 310 es", "glsl"),
     ],
@@ -94,21 +100,34 @@ def test_merge_replaces_its_own_earlier_report_and_no_other_whole_run(project, c
         command("run", "k.yaml", "-k", case, "--json", f"{case}.json")
     before = snapshot(project)
     assert command("merge", "--json", "good.json", "wrong.json").exit_code == 2
+    assert command("merge", "--json", "good.json", "absent.json").exit_code == 2
     assert snapshot(project) == before
     for _ in range(2):
-        assert command("merge", "good.json", "wrong.json", "--json", "all.json").exit_code == 1
+        assert command("merge", "--json", "all.json", "good.json", "wrong.json").exit_code == 1
     assert command("merge", "good.json", "absent.json", "--json", "all.json").exit_code == 2
     assert not (project.folder / "all.json").exists()
 
 
-@pytest.mark.parametrize("target", ["k.yaml", "scale.cs", "part.inc", "refs/helpers/factor.txt"])
+@pytest.mark.parametrize(
+    "target", ["k.yaml", "scale.cs", "part.inc", "refs/helpers/factor.txt", "gain.json"]
+)
 @pytest.mark.parametrize(
     "words",
-    [["run"], ["run", "--seed", "x"], ["explain"], ["fuzz"], ["shrink"], ["mutate"], ["bench"]],
+    [
+        ["run"],
+        ["run", "--seed", "x"],
+        ["run", "--set", "N=0"],
+        ["explain"],
+        ["fuzz"],
+        ["shrink"],
+        ["mutate"],
+        ["bench"],
+    ],
     ids=" ".join,
 )
 def test_no_report_takes_the_place_of_an_input(project, command, words, target):
-    fill(project, case="source: scale.cs")
+    fill(project, case="""source: scale.cs, expect: {dst: "np.loadtxt('gain.json') * src"}""")
+    project.write("gain.json", "[2]")
     project.write("scale.cs", (project.folder / "scale.comp").read_text() + '#include "part.inc"')
     project.write("part.inc", "// part")
     before = snapshot(project)
@@ -125,3 +144,10 @@ def test_a_reproduction_is_not_saved_over_itself_nor_a_draft_over_a_header(proje
     assert command("explain", "repro", "--save", "repro", "--force").exit_code == 2
     assert command("init", "a.cl", "-o", "a.inc", "--force").exit_code == 2
     assert snapshot(project) == before
+
+
+def test_a_full_disk_under_standard_output_is_an_error(project):
+    words = [sys.executable, "-m", "kharness", "run", fill(project, "good").folder / "k.yaml"]
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run(words, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, done.stderr) == (2, "error: cannot write: No space left on device\n")

@@ -79,11 +79,17 @@ def test_selects_what_an_edit_reaches_committed_or_not(repo, files, expected):
         "import numpy as np\nread = getattr(np, 'lo' + 'ad')",
         "from scipy.io import loadmat",
         "import sqlite3",
+        "import linecache",
         "from pack import opener",
     ],
 )
 def test_a_reference_that_may_open_files_is_always_selected(repo, python):
-    files = {"refs/ref.py": python, "refs/pack/opener.py": "import io", ".gitignore": "ignored.txt"}
+    files = {
+        "refs/ref.py": python,
+        "refs/pack/opener.py": "import io",
+        "refs/linecache.py": "",
+        ".gitignore": "ignored.txt",
+    }
     repo.commit("read a table", files)
     assert changed(repo) == ["python"]
 
@@ -109,6 +115,12 @@ def test_a_link_that_leads_elsewhere_is_a_change(repo):
     assert changed(repo) == ["header"]
     repo.commit("link", {})
     assert changed(repo) == []
+
+
+def test_an_ignored_link_may_lead_anywhere(repo):
+    repo.commit("ignore", {".gitignore": "first", "elsewhere/a.h": ""})
+    (repo.folder / "first").symlink_to("elsewhere")
+    assert changed(repo) == ["header"]
 
 
 def test_a_source_outside_git_is_always_selected(repo, tmp_path):

@@ -19,21 +19,20 @@ def bundled_cases() -> Path:
     return installed if installed.is_dir() else _PACKAGE.parents[1] / "cases"
 
 
-def find_catalogues(paths: Iterable[str | Path]) -> tuple[list[Path], list[Path]]:
-    """The files to read, and the catalogues that are left out because they are hidden."""
+def find_catalogues(paths: Iterable[str | Path]) -> tuple[list[Path], list[str]]:
+    """The files to read, and a note on each place that may hold a catalogue and is left out."""
     found: dict[Path, Path] = {}
-    hidden: list[Path] = []
+    passed_over: dict[Path, str] = {}
     for given in map(str, paths):
         path = _existing(given)
-        files = [path]
-        if path.is_dir():
-            below = list(yaml_files(path))
-            files = [file for file in below if not _is_hidden(file.relative_to(path))]
-            hidden += [file for file in below if file not in files and looks_like_catalogue(file)]
+        files = list(_walk(path, passed_over)) if path.is_dir() else [path]
         if not files:
             raise InputError("the folder holds no .yaml or .yml file", Place(given))
         found.update({file.resolve(): file for file in files})
-    return list(found.values()), [file for file in hidden if file.resolve() not in found]
+    notes = [
+        f"{p} is not run, as {why}" for p, why in passed_over.items() if p.resolve() not in found
+    ]
+    return list(found.values()), notes
 
 
 def _existing(given: str) -> Path:
@@ -49,31 +48,42 @@ def _existing(given: str) -> Path:
     raise InputError(message, Place(given))
 
 
-def _is_hidden(path: Path) -> bool:
-    return any(part.startswith(".") for part in path.parts)
-
-
 def is_yaml(path: Path) -> bool:
     return path.suffix.lower() in (".yaml", ".yml")
 
 
-def yaml_files(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
-    """In order, through links too. Git's own folder and virtual environments hold no user's."""
-    real = folder.resolve()
-    is_foreign = folder.name == ".git" or os.access(folder / "pyvenv.cfg", os.F_OK)
-    if real in above or (above and is_foreign):
+def _walk(
+    folder: Path, passed_over: dict[Path, str], above: tuple[Path, ...] = ()
+) -> Iterator[Path]:
+    """In order. A link may lead to another project, so only what looks like a catalogue counts."""
+    if (real := folder.resolve()) in above:
         return
     try:
         children = sorted(folder.iterdir())
     except OSError as error:
-        if above and folder.name.startswith("."):
-            return
         raise InputError(f"cannot read: {error.strerror}", Place(shown(folder))) from None
     for child in children:
-        if child.is_dir():
-            yield from yaml_files(child, (*above, real))
+        if child.name.startswith("."):
+            for file in filter(looks_like_catalogue, hidden_files(child)):
+                passed_over[file] = "it is hidden; name it to run it"
+        elif child.is_dir():
+            below = _walk(child, passed_over, (*above, real))
+            yield from filter(looks_like_catalogue, below) if child.is_symlink() else below
         elif is_yaml(child):
             yield child
+        elif not child.exists():
+            passed_over[child] = "it is a link that leads nowhere"
+
+
+def hidden_files(path: Path) -> Iterator[Path]:
+    """The YAML files at or below a path, but for those of git and of virtual environments."""
+    if is_yaml(path) and path.is_file():
+        yield path
+    for folder, inner, names in os.walk(path):
+        if "pyvenv.cfg" in names or Path(folder).name == ".git":
+            inner.clear()
+        else:
+            yield from filter(is_yaml, map(Path(folder).joinpath, sorted(names)))
 
 
 def looks_like_catalogue(file: Path) -> bool:

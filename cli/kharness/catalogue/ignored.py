@@ -1,5 +1,6 @@
 """Keys that a case states, and that have no effect on its back end."""
 
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -32,6 +33,8 @@ def _has_a_say(stage: StageModel, key: str, language: Language) -> bool:
     if key == "kernel":
         return stage.kernel != language.entry(stage.kernel or "")
     if key == "options":  # -I names a folder for any back end
-        words = " ".join(stage.options).replace("-I ", "-I").split()
-        return any(word.startswith("-") and not word.startswith("-I") for word in words)
+        words = re.findall(
+            r"""(?:"[^"]*"|'[^']*'|\S)+""", " ".join(stage.options).replace("-I ", "-I")
+        )
+        return not all(word.startswith("-I") for word in words)
     return bool(getattr(stage, key))

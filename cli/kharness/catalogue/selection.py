@@ -75,7 +75,7 @@ def _cases(paths: Iterable[Path], query: Query) -> list[Case]:
 
 def select(query: Query) -> Selection:
     """Expand and filter the sweeps. Selecting nothing is an error."""
-    paths, hidden = find_catalogues(query.paths)
+    paths, passed_over = find_catalogues(query.paths)
     swept = [Choice(case, params) for case in _cases(paths, query) for params in case.sweep()]
     if query.patterns:
         ids = [choice.id for choice in swept]
@@ -95,7 +95,7 @@ def select(query: Query) -> Selection:
     notes = [
         f"{case.place}: {case.id} is not run: 'where' leaves it no variant" for case in emptied
     ]
-    notes += [f"{file} is not run, as it is hidden; name it to run it" for file in hidden]
+    notes += passed_over
     return Selection(choices, len(swept) - len(choices), tuple(notes), tuple(paths))
 
 

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections.abc import Iterator
 from functools import lru_cache
 from itertools import product
 from math import prod
@@ -16,7 +17,7 @@ from kharness.core.limits import Limit
 from kharness.languages.files import SourceFiles
 from kharness.languages.includes import Request
 from kharness.languages.language import Language, LaunchSize
-from kharness.languages.program import Define, Program, host_macros
+from kharness.languages.program import Define, Program, Unit, host_macros
 from kharness.tensors.layout import Shape
 
 _MACRO_HEAD = re.compile(r"[A-Za-z_]\w*(\([\w\s,.]*\))?")
@@ -33,7 +34,7 @@ class StageResolver:
         model, scope = self.model, self.scope
         signature = model.signature
         kernel = self.language.entry(scope.text(model.kernel or "", ("kernel",)))
-        program = self._program(source, files, kernel)
+        unit, program = self._program(source, files, kernel)
         launches = self._launches()
         for launch in launches:
             if problem := self.language.size_problem(launch.size, program):
@@ -49,12 +50,20 @@ class StageResolver:
             place=scope.locate(("groups",) if model.global_size is None else ("global",)),
             arg_places={"": scope.locate(("args",))}
             | {name: scope.locate(("args", name)) for name in model.args},
+            warnings=tuple(self._overruled(unit)),
         )
+
+    def _overruled(self, unit: Unit) -> Iterator[str]:
+        own, path = self.language.own_version(unit), ("glsl",)
+        stated = "glsl" in self.model.model_fields_set and self.scope.text(self.model.glsl, path)
+        if own and stated and own.split() != stated.split():
+            place = self.scope.locate(path)
+            yield f"{place}: 'glsl' has no effect, as the source says #version {own}"
 
     def _texts(self, raw: list[str], key: str) -> list[str]:
         return [self.scope.text(text, (key, index)) for index, text in enumerate(raw)]
 
-    def _program(self, source: Path, files: SourceFiles, kernel: str) -> Program:
+    def _program(self, source: Path, files: SourceFiles, kernel: str) -> tuple[Unit, Program]:
         model, scope = self.model, self.scope
         defines = self._defines()
         folders, options = self._options()
@@ -69,7 +78,9 @@ class StageResolver:
         unit = scope.at(("source",), files.unit, request, macros)
         if scope.flag(model.isolate, ("isolate",)):
             unit = self.language.isolated(unit, kernel, macros)
-        return self.language.program(unit, defines, options, scope.text(model.glsl, ("glsl",)))
+        return unit, self.language.program(
+            unit, defines, options, scope.text(model.glsl, ("glsl",))
+        )
 
     def _options(self) -> tuple[list[str], tuple[str, ...]]:
         """Include folders, with those that -I names, and the other build options."""

@@ -33,6 +33,7 @@ class Stage:
     """The launch size in the catalogue."""
     arg_places: Mapping[str, Place]
     """Each entry of `args` in the catalogue; the key "" is `args` itself."""
+    warnings: tuple[str, ...] = ()
 
     @property
     def title(self) -> str:
@@ -80,6 +81,12 @@ class Variant:
     def judged(self) -> list[str]:
         """Outputs, and the scratch tensors that have an `expect`."""
         return [name for name, t in self.tensors.items() if t.is_output or name in self.expect]
+
+    @property
+    def python(self) -> tuple[str, ...]:
+        """The text of each expression that runs as real Python."""
+        own = (code for t in self.tensors.values() for code in (t.data, t.tolerance.bound))
+        return tuple(one.text for one in (*self.expect.values(), *own) if isinstance(one, Python))
 
     def require_judged(self) -> None:
         if not self.judged:

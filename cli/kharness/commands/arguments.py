@@ -1,6 +1,6 @@
 """The options that commands share, gathered into the values that the library takes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import wraps
 from pathlib import Path
@@ -10,7 +10,7 @@ import click
 
 from kharness.catalogue.selection import Query, Selection, require_references, select
 from kharness.catalogue.settings import parse_setting
-from kharness.commands.outputs import existing, inputs_of, refuse_inputs, refuse_report
+from kharness.commands.outputs import existing, refuse_inputs_of, refuse_source_name
 from kharness.core.options import Options
 from kharness.execution.pool import Pool
 from kharness.execution.runner import Runner, core_count
@@ -127,12 +127,15 @@ def selected(query: Query, report: Path | None = None, needs_references: bool = 
     selection = select(query)
     if needs_references:
         require_references(selection.cases)
-    for note in selection.notes:
-        click.echo(printable(f"warning: {note}"), err=True)
-    if replaced := existing([report]):
-        sources = click.get_current_context().params.get("sources", ())
-        others = (select(replace(query, source=source)) for source in sources)
-        for one in (selection, *others):
-            refuse_inputs(replaced, inputs_of(one))
-        refuse_report(replaced[0])
+    warn([*selection.notes, *(text for case in selection.cases for text in case.warnings)])
+    for path in existing([report]):
+        refuse_source_name(path)
+        for source in click.get_current_context().params.get("sources", ()):
+            refuse_inputs_of(select(replace(query, source=source)), [path])
+        refuse_inputs_of(selection, [path])
     return selection
+
+
+def warn(warnings: Iterable[str]) -> None:
+    for warning in dict.fromkeys(warnings):
+        click.echo(printable(f"warning: {warning}"), err=True)

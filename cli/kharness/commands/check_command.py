@@ -3,8 +3,7 @@
 import click
 
 from kharness.catalogue.selection import Query
-from kharness.commands.arguments import selected, selecting
-from kharness.report.text import printable
+from kharness.commands.arguments import selected, selecting, warn
 
 
 @click.command("check")
@@ -19,10 +18,12 @@ def command(query: Query) -> None:
       kharness check cases/
     """
     selection = selected(query)
+    warnings: dict[str, None] = {}
     for choice in selection.choices:
-        choice.variant().require_judged()
-    for warning in dict.fromkeys(text for case in selection.cases for text in case.warnings):
-        click.echo(printable(f"warning: {warning}"), err=True)
+        variant = choice.variant()
+        variant.require_judged()
+        warnings |= dict.fromkeys(text for stage in variant.stages for text in stage.warnings)
+    warn(warnings)
     click.echo(
         f"ok: {len(selection.cases)} cases, {len(selection.choices)} variants, "
         f"{selection.left_out} left out by 'where'"

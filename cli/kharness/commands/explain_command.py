@@ -7,9 +7,9 @@ import click
 
 from kharness.catalogue.selection import Query
 from kharness.commands.arguments import json_option, running, selected, selecting
-from kharness.commands.outputs import inputs_of, refuse_inputs, save
+from kharness.commands.outputs import refuse_inputs_of, save
 from kharness.core.options import Options
-from kharness.core.results import Run, Status
+from kharness.core.results import Exit, Run, Status
 from kharness.execution.runner import Runner
 from kharness.report.json_file import encode
 from kharness.report.terminal import make_console, say
@@ -69,8 +69,11 @@ def command(
         say(console, "nothing was saved: mend the error first", "yellow")
     elif folder:
         files = reproduction(choice, options.seed, found.pattern, found.result.half_precision)
-        refuse_inputs((folder / name for name in files), inputs_of(selection))
+        refuse_inputs_of(selection, (folder / name for name in files))
         for name, content in files.items():
             save(folder / name, content)
-        print_replay(console, folder, found.result, replay(folder, runner, options), options)
+        replayed = replay(folder, runner, options)
+        print_replay(console, folder, found.result, replayed, options)
+        if found.result.status is Status.PASS and replayed.status is Status.FAIL:
+            exit_code = Exit.FAILED
     raise SystemExit(exit_code)

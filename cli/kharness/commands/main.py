@@ -5,6 +5,7 @@ import gc
 import os
 import signal
 import sys
+from contextlib import suppress
 from importlib import import_module
 from pkgutil import iter_modules
 from typing import Any
@@ -12,7 +13,7 @@ from typing import Any
 import click
 
 from kharness import commands
-from kharness.core.errors import InputError
+from kharness.core.errors import DISK_FULL, InputError
 from kharness.execution.process import spare_workers
 
 _SUFFIX = "_command"
@@ -40,6 +41,13 @@ class _Commands(click.Group):
             from kharness.report.text import printable
 
             click.echo(printable(f"error: {error}"), err=True)
+            ctx.exit(2)
+        except OSError as error:
+            if error.errno not in DISK_FULL:
+                raise
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or the last flush would fail again
+            with suppress(OSError):
+                click.echo(f"error: cannot write: {error.strerror}", err=True)
             ctx.exit(2)
         except KeyboardInterrupt:
             click.echo("interrupted", err=True)

@@ -1,25 +1,52 @@
 """`kharness merge`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import click
 
-from kharness.commands.outputs import existing
+from kharness.commands.outputs import beginning, existing
 from kharness.commands.reporting import ReportingCommand, Reports, reporting
 from kharness.core.errors import InputError
 from kharness.core.results import Run
 from kharness.gate.baseline import Baseline
 from kharness.gate.merge import Part, merge
-from kharness.report.formats import Format
+from kharness.report.formats import FORMATS
 from kharness.report.json_reader import read_results
 
 
 class _MergeCommand(ReportingCommand):
-    def may_be_input(self, format: Format, start: bytes) -> bool:
-        """In `merge --json shard-*.json`, the shell hands the first shard to --json."""
-        return start.lstrip().startswith((b"{", b"["))
+    def inputs(self, ctx: click.Context) -> list[Path]:
+        """In `merge --json part-*.json`, the shell hands the first part to --json."""
+        words, paths = ctx.meta["words"], ctx.params.get("paths") or ()
+        before_a_part = {Path(word) for word, following in pairwise(words) if following in paths}
+        targets = (path for name in FORMATS if isinstance(path := ctx.params.get(name), Path))
+        return super().inputs(ctx) + [
+            path
+            for path in existing(targets)
+            if _may_be_part(path, paths, is_from_glob=not paths or path in before_a_part)
+        ]
+
+
+def _may_be_part(path: Path, parts: Sequence[str], is_from_glob: bool) -> bool:
+    earlier = _readable(path)
+    if earlier is None:  # it may be a part that was cut short
+        return is_from_glob and beginning(path).startswith(b"{")
+    if earlier.shard or not is_from_glob:
+        return bool(earlier.shard)
+    first = _readable(Path(parts[0])) if parts else None
+    if earlier.merged is None:  # the first release did not say
+        return not (first and first.shard)
+    return not earlier.merged or bool(first and first.merged)
+
+
+def _readable(path: Path) -> Run | None:
+    try:
+        return read_results(path)
+    except InputError:
+        return None
 
 
 @click.command("merge", cls=_MergeCommand)
@@ -37,33 +64,10 @@ def command(
     Example:
       kharness merge shard-*.json --junit junit.xml
     """
-    parts: list[Part] = []
-    try:
-        parts += (Part(path, read_results(path)) for path in paths)
-    finally:
-        reports.clear(lambda: _meant_as_parts(reports, parts))
-    run = merge(parts)
+    reports.clear()
+    run = merge([Part(path, read_results(path)) for path in paths])
     run = replace(run, fail_on_skip=run.fail_on_skip or fail_on_skip)
     if baseline:
         run = baseline.applied_to_merged(run)
     reports.deliver(run)
     raise SystemExit(run.exit_code)
-
-
-def _meant_as_parts(reports: Reports, parts: Sequence[Part]) -> Iterator[Path]:
-    """The results in the reports' places, unless an earlier merge like this one left them."""
-    for format, path in reports.files.items():
-        try:
-            earlier = read_results(path) if existing([path]) else None
-        except InputError:
-            continue
-        if earlier is None:
-            continue
-        wholes = [part.run for part in parts if not part.run.shard]
-        if format != "json" or earlier.shard or not all(_overlap(earlier, run) for run in wholes):
-            yield path
-
-
-def _overlap(one: Run, other: Run) -> bool:
-    ran = {(result.id, result.device, result.seed) for result in one.results}
-    return not other.results or any((r.id, r.device, r.seed) in ran for r in other.results)

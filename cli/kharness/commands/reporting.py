@@ -5,10 +5,9 @@ else stays until the command knows its inputs, and that the file is none of them
 """
 
 import os
-import re
 import signal
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import wraps
@@ -18,7 +17,15 @@ from typing import Any
 import click
 
 from kharness.commands.arguments import FILE, Command
-from kharness.commands.outputs import existing, refuse_inputs, refuse_report, save
+from kharness.commands.outputs import (
+    IsInput,
+    beginning,
+    existing,
+    is_report,
+    refuse_inputs,
+    refuse_source_name,
+    save,
+)
 from kharness.core.errors import InputError, Place
 from kharness.core.files import is_stream
 from kharness.core.results import Run
@@ -30,12 +37,6 @@ from kharness.report.terminal import make_console, print_run, say
 
 _MOST_IDS = 20
 _SUFFIXES = {"json": ".json", "junit": ".xml", "markdown": ".md", "html": ".html"}
-# How each format begins, as this and earlier releases write it.
-_OWN_REPORT = re.compile(
-    rb'\{\s*"version": \d+,\s*"exit_code"|## kharness: |<\?xml[^>]*>\s*<testsuites name="kharness"'
-    rb"|\s*<!doctype html>.*<title>kharness",
-    re.DOTALL | re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)
@@ -44,12 +45,10 @@ class Reports:
     github: bool
     verbose: bool
 
-    def clear(self, inputs: Callable[[], Iterable[Path]]) -> None:
-        """Remove what is left in the reports' places, unless it is an input."""
-        if left := existing(self.files.values()):
-            refuse_inputs(left, inputs())
-            for path in left:
-                _remove(path)
+    def clear(self) -> None:
+        """Remove what is left in the reports' places, once it is known to be no input."""
+        for path in existing(self.files.values()):
+            _remove(path)
 
     def without(self, paths: Sequence[Path]) -> "Reports":
         return replace(self, files={f: path for f, path in self.files.items() if path not in paths})
@@ -96,37 +95,39 @@ class ReportingCommand(click.Command):
     """Leaves no report behind when the command line or the input is refused."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta["words"] = list(args)
         try:
             return super().parse_args(ctx, list(args))
         except click.UsageError:
             lenient = click.Context(self, resilient_parsing=True, ignore_unknown_options=True)
+            lenient.meta["words"] = list(args)
             super().parse_args(lenient, args)
-            self._discard(lenient.params)
+            self._discard(lenient, given_up=True)
             raise
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            self._discard(ctx.params)
-            _require_usable(ctx.params)
+            self._discard(ctx, given_up=False)
+            _require_usable(ctx.params, self.inputs(ctx))
             return super().invoke(ctx)
-        except InputError:
-            self._discard(ctx.params)
+        except InputError as error:
+            self._discard(ctx, given_up=not isinstance(error, IsInput))
             raise
 
-    def may_be_input(self, format: Format, start: bytes) -> bool:
-        """Whether a file that begins so, where a report is to go, may be meant to be read."""
-        return start.lstrip().startswith((b"{", b"[")) and not (
-            format == "json" and _OWN_REPORT.match(start)
-        )
+    def inputs(self, ctx: click.Context) -> list[Path]:
+        """As far as the command line tells."""
+        params = ctx.params
+        named = [params.get("baseline"), params.get("source"), *(params.get("paths") or ())]
+        return [Path(path) for path in named if isinstance(path, str | Path)]
 
-    def _discard(self, params: Mapping[str, Any]) -> None:
-        named = set(map(os.path.realpath, _named_inputs(params)))
-        for format, path in _targets(params):
-            with suppress(OSError, InputError), path.open("rb") as file:
-                start = file.read(1024)
-                is_report = path.suffix == _SUFFIXES[format] or _OWN_REPORT.match(start)
-                is_input = os.path.realpath(path) in named or self.may_be_input(format, start)
-                if is_report and not is_input:
+    def _discard(self, ctx: click.Context, given_up: bool) -> None:
+        """A command that has `given_up` also removes plain text that has a report's suffix."""
+        inputs = set(map(os.path.realpath, self.inputs(ctx)))
+        for format, path in _targets(ctx.params):
+            is_data = beginning(path).lstrip().startswith((b"{", b"[", b"<"))
+            is_stale = given_up and path.suffix == _SUFFIXES[format] and not is_data
+            if (is_stale or is_report(path)) and os.path.realpath(path) not in inputs:
+                with suppress(InputError):
                     _remove(path)
 
 
@@ -173,11 +174,6 @@ def _targets(params: Mapping[str, Any]) -> Iterator[tuple[Format, Path]]:
             yield format, path
 
 
-def _named_inputs(params: Mapping[str, Any]) -> list[Path]:
-    named = [params.get("baseline"), params.get("source"), *(params.get("paths") or ())]
-    return [Path(path) for path in named if isinstance(path, str | Path)]
-
-
 def _remove(path: Path) -> None:
     try:
         Path(os.path.realpath(path)).unlink(missing_ok=True)
@@ -185,11 +181,11 @@ def _remove(path: Path) -> None:
         raise InputError(f"cannot write here: {error.strerror}", Place(str(path))) from None
 
 
-def _require_usable(params: Mapping[str, Any]) -> None:
+def _require_usable(params: Mapping[str, Any], inputs: Sequence[Path]) -> None:
     taken: dict[Path, Format] = {}
     for format, path in _targets(params):
-        refuse_inputs([path], _named_inputs(params))
-        refuse_report(path)
+        refuse_inputs([path], inputs)
+        refuse_source_name(path)
         real, objection = Path(os.path.realpath(path)), None
         if (other := taken.setdefault(real, format)) != format:
             objection = f"--{other} names it too"

@@ -10,7 +10,7 @@ import click
 
 from kharness.catalogue.selection import Query, Selection, require_references, select
 from kharness.commands.arguments import running, selecting
-from kharness.commands.outputs import existing, inputs_of
+from kharness.commands.outputs import existing, refuse_inputs_of
 from kharness.commands.reporting import ReportingCommand, Reports, reporting
 from kharness.core.errors import InputError
 from kharness.core.options import Options
@@ -84,7 +84,8 @@ class _Gate:
 
     def run(self, query: Query, options: Options, local: Runner, reports: Reports) -> Run:
         selection = select(query)
-        reports.clear(lambda: inputs_of(selection))
+        refuse_inputs_of(selection, reports.files.values())
+        reports.clear()
         if not options.compile_only:
             require_references(selection.cases)
         narrowing = self._narrowed(selection, options)

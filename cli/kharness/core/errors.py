@@ -1,5 +1,6 @@
 """Bad input, and where it is. A wrong kernel is a result, never an exception."""
 
+import errno
 import signal
 import subprocess
 from collections.abc import Iterable
@@ -7,6 +8,8 @@ from contextlib import suppress
 from difflib import get_close_matches
 from pathlib import Path
 from typing import NamedTuple
+
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class Place(NamedTuple):

@@ -192,6 +192,8 @@ class Run:
     shard: Shard | None = None
     fail_on_skip: bool = False
     baseline: Changes | None = None
+    merged: bool | None = False
+    """Whether `merge` made it; None if its file does not say."""
 
     @property
     def counts(self) -> Counter[Status]:

@@ -1,16 +1,15 @@
 """Tells a full disk from a kernel's failure: a compiler that cannot write just fails, or dies."""
 
-import errno
 import os
 import tempfile
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
+from kharness.core.errors import DISK_FULL
 from kharness.core.results import Finding, Kind, Result, Status
 
 _NEEDED = 8 << 20  # PoCL writes a few MiB for a batch, and frees some of that when it fails
-_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def blamed_on_disk(result: Result, folders: Iterable[str]) -> Result:
@@ -32,5 +31,5 @@ def _lack_of_room(folder: Path) -> str | None:
         with tempfile.TemporaryFile(dir=existing) as file:
             os.posix_fallocate(file.fileno(), 0, _NEEDED)
     except OSError as error:
-        return error.strerror if error.errno in _FULL else None
+        return error.strerror if error.errno in DISK_FULL else None
     return None

@@ -25,6 +25,9 @@ from kharness.reference.oracle import Oracle
 from kharness.tensors.poison import Fill
 
 _MAX_FAILURE_EVIDENCE = 1 << 26  # bytes of tensors
+# A kernel that fails by chance keeps to a set order of one failure and one pass in at most a
+# quarter of the rounds, so it gets through ten of them less than once in a million times.
+_ROUNDS = 10
 _ONLY_INDIRECTLY = (
     "fails when batched or cached, but passes built alone: suspect undefined behaviour"
 )
@@ -61,26 +64,32 @@ class Executor:
     def _confirmed(self, variant: Variant, options: Options) -> "_Attempt":
         """A batched or cached program's failure stands only once a plain build has been tried.
 
-        If that passes, the failure is the batch's alone when it recurs there exactly. Otherwise
+        If that passes, the failure is the batch's own only if both go on as they began. Otherwise
         the kernel fails by chance, which is a failure.
         """
         first = _Attempt(self, variant, options)
         if first.direct or not (options.confirm and first.result.status.is_red):
             return first
-        plain = _Attempt(self, variant, replace(options, batch=False, cache=False))
+        alone = replace(options, batch=False, cache=False)
+        plain = _Attempt(self, variant, alone)
         if plain.result.status is Status.SKIP:
             return first
         if plain.result.status.is_red:
+            known = {(finding.kind, finding.tensor) for finding in plain.result.findings}
+            seen = first.result.findings if first.result.status is Status.FAIL else ()
+            plain.add(*(finding for finding in seen if (finding.kind, finding.tensor) not in known))
             return plain
-        again = _Attempt(self, variant, options).result
-        if Kind.NONDETERMINISTIC in first.result.kinds or _facts(again) != _facts(first.result):
-            flaky = Finding(Kind.NONDETERMINISTIC, "failed on one run and passed on another")
-            first.result = replace(first.result, findings=(*first.result.findings, flaky))
+        is_steady = Kind.NONDETERMINISTIC not in first.result.kinds and all(
+            _facts(_Attempt(self, variant, options).result) == _facts(first.result)
+            and _Attempt(self, variant, alone).result.status is Status.PASS
+            for _ in range(_ROUNDS)
+        )
+        if not is_steady:
+            first.add(Finding(Kind.NONDETERMINISTIC, "failed on one run and passed on another"))
             return first
-        if again.status is Status.FAIL:
-            plain.result = replace(
-                plain.result, warnings=(*plain.result.warnings, _ONLY_INDIRECTLY)
-            )
+        if first.result.status is Status.FAIL:
+            warnings = (*plain.result.warnings, _ONLY_INDIRECTLY)
+            plain.result = replace(plain.result, warnings=warnings)
         return plain
 
 
@@ -109,6 +118,9 @@ class _Attempt:
             self.result = self._error("the host ran out of memory", None)
         if self.result.status.is_red or options.evidence == "all":
             self.result = replace(self.result, output=executor.capture.text())
+
+    def add(self, *findings: Finding) -> None:
+        self.result = replace(self.result, findings=(*self.result.findings, *findings))
 
     def _result(self, status: Status, *findings: Finding, **fields: Any) -> Result:
         return result_for(
@@ -158,7 +170,7 @@ class _Attempt:
         self.half_precision |= kernel.half_precision
         self.logs.append(stage.program.map_log(kernel.log)[0])
         calls, warnings = bind(kernel, stage, self.variant)
-        self.warnings += [*kernel.blind_spots, *warnings]
+        self.warnings += [*stage.warnings, *kernel.blind_spots, *warnings]
         return calls
 
     def _launching(self) -> AbstractContextManager[None]:

@@ -18,6 +18,8 @@ class Job:
     options: Options
     earlier_crash: str | None = None
     """Set when a lone variant is being run again because its worker died."""
+    warnings: tuple[str, ...] = ()
+    """For each of its results."""
 
     @property
     def request(self) -> DeviceRequest:

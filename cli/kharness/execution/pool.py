@@ -52,6 +52,8 @@ class _Task:
 
     def settled(self, result: Result) -> Result:
         result = _after_crash(result, self.job.earlier_crash)
+        if self.job.warnings:
+            result = replace(result, warnings=(*result.warnings, *self.job.warnings))
         return blamed_on_disk(result, self.device.scratch_folders if self.device else ())
 
 
@@ -136,7 +138,11 @@ def _lost(
     job = task.job
     plain = replace(job.options, batch=False, cache=False)
     if phase is Phase.BATCH and job.options != plain:
-        queue.appendleft(replace(job, options=plain))
+        fate = f"died ({cause})" if cause else "hung"
+        warning = (
+            f"a worker {fate} while it built a batch or loaded a binary, so this was built alone"
+        )
+        queue.appendleft(replace(job, options=plain, warnings=(warning,)))
         return
     (ticket, variant), *rest = job.variants
     queue.extendleft([replace(job, variants=tuple(rest))] if rest else [])

@@ -1,18 +1,16 @@
 """Selects the variants that may behave otherwise than at a git revision. In doubt, it selects."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from kharness.catalogue.selection import Selection
-from kharness.catalogue.variant import Variant
 from kharness.core.errors import InputError
 from kharness.languages.files import SourceFiles
 from kharness.languages.includes import Request
 from kharness.languages.program import Unit
 from kharness.reference.needs import python_needs
-from kharness.tensors.spec import Python
 from kharness.vcs.git import Repository, repository_of, root_of
 
 
@@ -31,7 +29,7 @@ def changed_since(selection: Selection, revision: str) -> Selection:
         try:
             variant = cases[choice.case].variant(choice.params)
             references = tuple(file for file, _ in variant.references.values())
-            python = needs(references, tuple(_expressions(variant)))
+            python = needs(references, variant.python)
         except (InputError, OSError):  # the run says what is wrong
             continue
         data = {t.data for t in variant.tensors.values() if isinstance(t.data, Path)}
@@ -41,12 +39,6 @@ def changed_since(selection: Selection, revision: str) -> Selection:
     baseline = _Baseline(revision, known)
     chosen = [c for c in selection.choices if c.id not in inputs or baseline.affects(inputs[c.id])]
     return replace(selection, choices=chosen)
-
-
-def _expressions(variant: Variant) -> Iterator[str]:
-    tensors = variant.tensors.values()
-    codes = [*variant.expect.values(), *(c for t in tensors for c in (t.data, t.tolerance.bound))]
-    return (code.text for code in codes if isinstance(code, Python))
 
 
 class _Watched(SourceFiles):
@@ -102,5 +94,5 @@ class _Baseline:
     def _touched(self, repo: Repository) -> list[Path]:
         """All that may differ. Git lists a file whose time stamp alone has changed, too."""
         names = repo.names("diff-index", "--name-only", self.commits[repo], "--")
-        names += repo.names("ls-files", "--others", "--exclude-standard")
+        names += repo.names("ls-files", "--others")  # ignored ones too
         return [repo.root / name for name in names]

@@ -40,6 +40,7 @@ def merge(parts: Sequence[Part]) -> Run:
         notes=tuple(dict.fromkeys(note for run in runs for note in run.notes)),
         fail_on_skip=any(run.fail_on_skip for run in runs),
         baseline=_joined([run.baseline for run in runs if run.baseline], {*ran, *deselected}),
+        merged=True,
     )
 
 

@@ -79,6 +79,10 @@ class Language(ABC):
     ) -> Program:
         """`version` is for a source that states none."""
 
+    def own_version(self, unit: Unit) -> str | None:
+        """The language version that a source states, which then overrules the catalogue's."""
+        return None
+
     @abstractmethod
     def title(self, program: Program, entry: str) -> str:
         """What reports call the kernel."""

@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterable, Iterator
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ _PURE = re.compile(
 # With any of these, Python may read a file or load a module that its imports do not name.
 _OPENERS = frozenset(
     {"open", "load", "loadtxt", "genfromtxt", "fromfile", "fromregex", "memmap", "open_memmap"}
-    | {"npyio", "format", "DataSource", "ctypes", "ctypeslib", "f2py", "testing", "io", "datasets"}
+    | {"npyio", "DataSource", "ctypes", "ctypeslib", "f2py", "testing", "io", "datasets"}
     | {"exec", "eval", "input", "getattr", "attrgetter", "methodcaller", "vars", "globals"}
     | {"sys", "os", "__import__", "__builtins__", "__dict__", "__file__", "__getattribute__"}
 )
@@ -43,7 +44,9 @@ def python_needs(references: Iterable[Path], expressions: Iterable[str]) -> Need
             homes = list(file.parents[level - 1 : level]) if level else folders
             places = {place for home in homes for place in _places(home, name)}
             found = {place for place in places if place.is_file()}
-            opaque |= not (found or level or _PURE.fullmatch(".".join(name)))
+            # An installed module wins over a neighbour of the same name.
+            is_own = level or (found and not find_spec(name[0]))
+            opaque |= not (is_own or _PURE.fullmatch(".".join(name)))
             pending += found - files
             files |= places
     modules = frozenset(filter(Path.is_file, files))

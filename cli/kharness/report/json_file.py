@@ -25,6 +25,7 @@ def run_to_json(run: Run) -> dict[str, Any]:
     return {
         "exit_code": run.exit_code,
         "interrupted": run.interrupted,
+        "merged": run.merged,
         "selected": run.selected,
         "left_out": run.left_out,
         "seed": run.seed,

@@ -69,6 +69,7 @@ class _Run(Run):
 
     results: list[_Result]  # type: ignore[assignment]
     selected: NonNegativeInt = 0
+    merged: bool | None = None
 
     def run(self) -> Run:
         results = tuple(result.result() for result in self.results)

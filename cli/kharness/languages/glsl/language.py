@@ -39,6 +39,9 @@ class Glsl(Language):
         body, own = _without_version(unit)
         return Program(self, body, defines, preamble=f"#version {own or version}\n")
 
+    def own_version(self, unit: Unit) -> str | None:
+        return _without_version(unit)[1]
+
     def title(self, program: Program, entry: str) -> str:
         return program.unit.path.name
 
@@ -92,7 +95,7 @@ class Glsl(Language):
         return shader_slots(code, types)
 
     def draft_source_keys(self, unit: Unit) -> Iterator[str]:
-        if not _without_version(unit)[1]:
+        if not self.own_version(unit):
             yield "glsl: 430  # the shader has no #version; for GLSL ES write 310 es"
 
     def needs_group_size(self, code: Words) -> bool:

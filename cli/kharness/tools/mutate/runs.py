@@ -66,7 +66,7 @@ def _outcome(result: Result) -> Outcome:
     if Kind.BUILD_ERROR in result.kinds or "build" in during:
         return Outcome.UNBUILT
     # A crash that a fresh worker does not repeat may be the work of the mutant before.
-    return Outcome.SURVIVED if "earlier run" in during else Outcome.KILLED
+    return Outcome.SURVIVED if during == {"earlier run"} else Outcome.KILLED
 
 
 def _with_programs(variant: Variant, change: Callable[[Program], Program]) -> Variant:
