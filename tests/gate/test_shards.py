@@ -6,7 +6,6 @@ import shutil
 import pytest
 
 from gate_support import CASES, fill, outcomes
-from kharness.execution.runner import program_identity
 from kharness.gate.shards import split
 
 pytestmark = pytest.mark.needs("gl")
@@ -42,7 +41,7 @@ def test_a_split_is_exact_and_divides_only_a_program_beyond_a_fair_share(project
     shares = split(variants, count)
     assert sorted(id for share in shares for id in share) == sorted(v.id for v in variants)
     assert all(shares)
-    homes = {(program_identity(v), n) for v in variants for n, s in enumerate(shares) if v.id in s}
+    homes = {(v.program_identity, n) for v in variants for n, s in enumerate(shares) if v.id in s}
     assert len(homes) == (4 if count <= 4 else 12)
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from kharness.catalogue.expressions import spell
+from kharness.catalogue.gaps import with_gapped
 from kharness.catalogue.ignored import ignored_keys
 from kharness.catalogue.schema import CaseModel, RangeModel, StageModel, XfailModel
 from kharness.catalogue.scope import Locate, Scope
@@ -35,6 +36,7 @@ class Case:
     stages: Sequence[tuple[StageModel, Locate]]
     """Each stage with the case's defaults applied; one, for a case with no `stages`."""
     references: Mapping[str, tuple[Path, Place]]
+    version: int
     overrides: Params = field(default_factory=dict)
     """Values from `--set`; a list is a sweep."""
     source: Path | None = None
@@ -106,9 +108,22 @@ class Case:
     def variant(self, params: Params, dense: bool = False) -> Variant:
         """Resolve one variant. `dense` drops the padding that holds only poison."""
         try:
-            return self._variant(params, self._scope(params, dense))
+            variant = self._variant(params, self._scope(params, dense))
         except InputError as error:
             raise self._in_variant(error, params) from None
+        if dense or not (self._may_pass_strides and variant.checks("gaps")):
+            return variant
+        return with_gapped(variant, partial(self._with_views, params))
+
+    @cached_property
+    def _may_pass_strides(self) -> bool:
+        text = repr([self.model.let, *(stage.args for stage, _ in self.stages)])
+        return "stride" in text or "offset" in text
+
+    def _with_views(self, params: Params, views: Mapping[str, TensorSlice]) -> Variant:
+        scope = self._scope(params, dense=False)
+        scope.known.update(views)
+        return self._variant(params, scope)
 
     def _in_variant(self, error: InputError, params: Params) -> InputError:
         return InputError(f"{error.message} (in {self.variant_id(params)})", error.place)
@@ -157,6 +172,10 @@ class Case:
             deterministic=scope.flag(model.deterministic, ("deterministic",)),
             selectors=(self.place.file, "-k", variant_id, *self._selectors(params)),
             warnings=self.warnings,
+            version=self.version,
+            unchecked=frozenset(
+                name for name, raw in model.checks.items() if not scope.flag(raw, ("checks", name))
+            ),
         )
 
     def _stages(self, scope: Scope) -> tuple[Stage, ...]:

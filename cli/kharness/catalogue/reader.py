@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from kharness.catalogue.case import Case
+from kharness.catalogue.checks import FORMAT_VERSION
 from kharness.catalogue.document import Document, KeyPath, read_document
 from kharness.catalogue.expressions import CONSTANTS, HELPERS, parse
 from kharness.catalogue.placeholders import refuse_placeholders
 from kharness.catalogue.schema import (
-    FORMAT_VERSION,
     CaseModel,
     LaunchModel,
     RangeModel,
@@ -47,15 +47,15 @@ def _defaults(document: Document) -> dict[str, Any]:
     data, top = document.data, Place(document.file, 1)
     if not isinstance(data, dict):
         found = "the file is empty" if data is None else "this is not a mapping"
-        raise InputError(f"{found}; a catalogue has 'version: 1' and a list 'cases'", top)
+        raise InputError(f"{found}; a catalogue has 'version: 2' and a list 'cases'", top)
     version, place = data.get("version"), document.place(("version",))
     if version is None:
         raise InputError(f"the catalogue needs 'version: {FORMAT_VERSION}'", top)
     if type(version) is int and version > FORMAT_VERSION:
         message = f"format version {version} is newer than this kharness reads ({FORMAT_VERSION})"
         raise InputError(f"{message}; upgrade kharness", place)
-    if str(version) not in ("1", "1.0"):
-        raise InputError(f"unknown format version {version!r}; write 'version: 1'", place)
+    if str(version) not in ("1", "1.0", "2", "2.0"):
+        raise InputError(f"unknown format version {version!r}; write 'version: 2'", place)
     own = {k: v for k, v in data.items() if k not in ("version", "cases") and k[:2] != "x-"}
     if not isinstance(data.get("cases"), list) or not data["cases"]:
         raise InputError("'cases' must be a list of at least one case", document.place(("cases",)))
@@ -97,7 +97,11 @@ def _case(
     _check_parameters(model, locate)
     _check_tensors(model, locate)
     _check_python(model, locate)
-    return Case(path, model, locate, stages, dict(_references(model, path, locate)), files=files)
+    references, version = (
+        dict(_references(model, path, locate)),
+        int(float(document.data["version"])),
+    )
+    return Case(path, model, locate, stages, references, version, files=files)
 
 
 def _require(model: object, keys: tuple[str, ...], owner: str, place: Place) -> None:

@@ -1,18 +1,24 @@
-"""The shape of catalogue format 1. The same models validate files and give the JSON Schema."""
+"""The shape of a catalogue. The same models validate files and give the JSON Schema."""
 
+import math
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+from kharness.catalogue.checks import Check
 from kharness.languages.registry import Backend
-
-FORMAT_VERSION = 1
 
 T = TypeVar("T")
 Expression = bool | int | float | str
 Expressions = list[Expression] | Expression
 Text = Annotated[
     str, BeforeValidator(lambda v: str(v) if type(v) in (int, float) else v, str | float)
+]
+
+
+Special = Annotated[
+    Literal["nan", "inf", "-inf", "denormal"],
+    BeforeValidator(lambda v: str(v) if type(v) is float and not math.isfinite(v) else v),
 ]
 
 
@@ -47,7 +53,7 @@ class RangeModel(Model):
 class DataModel(Model):
     min: Expression | None = key("Smallest generated value")
     max: Expression | None = key("Largest generated value")
-    special: Several[Literal["nan", "inf", "denormal"]] = key("Values to sprinkle in", [])
+    special: Several[Special] = key("Values to sprinkle in", [])
     file: Text | None = key("A .npy file that holds the values")
 
 
@@ -58,6 +64,7 @@ class ToleranceModel(Model):
     atol: Expression | None = key("Absolute error")
     bound: Text | None = key("Python giving a limit per element; also sees expected and eps")
     precision: Text | None = key("The float type whose rounding the limit follows")
+    factor: Expression | None = key("Multiplies the default limit")
 
 
 class TensorModel(Model):
@@ -130,10 +137,11 @@ class CaseModel(LaunchModel):
     requires: dict[str, Expression] | Several[Text] = key("Device features needed", [])
     xfail: Several[XfailModel | str] = key("Expected failures, with their reasons", [])
     deterministic: Expression = key("false lets identical runs differ", True)
+    checks: dict[Check, Expression] = key("false turns a check or a warning off", {})
 
 
 class CatalogueModel(CaseModel):
     """A kharness catalogue. Any case key may stand at the top as a default."""
 
-    version: Literal[1]
+    version: Literal[1, 2]
     cases: list[CaseModel]

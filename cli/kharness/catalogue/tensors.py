@@ -149,7 +149,14 @@ class TensorResolver:
         precision = raw.precision and self._dtype(raw.precision, "tolerance", "precision")
         if precision and not is_float(precision):
             raise scope.error("'precision' must be a float type", (*path, "precision"))
+        factor = scope.number(raw.factor, (*path, "factor"))
+        if factor is not None and not 0 < factor < math.inf:
+            raise scope.error("'factor' must be finite and above 0", (*path, "factor"))
+        if factor is not None and (raw.bound or any(term is not None for term in terms.values())):
+            message = "'factor' multiplies the default limit, which the other terms replace"
+            raise scope.error(message, (*path, "factor"))
         return Tolerance(
+            factor=factor or 1.0,
             exact=scope.flag(raw.exact, (*path, "exact")),
             bound=Python(raw.bound, scope.locate((*path, "bound"))) if raw.bound else None,
             precision=precision,

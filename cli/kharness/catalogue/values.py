@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from math import prod
+from typing import Literal
 
 from kharness.core.errors import InputError
 from kharness.devices.protocol import Sampler
@@ -9,6 +10,7 @@ from kharness.tensors.layout import Shape
 from kharness.tensors.spec import Tensor
 
 AXIS_LETTERS = "xyzw"
+_MISREPORTED = 1 << 20  # no division by a vector's width hides it
 
 
 def sampler(
@@ -28,6 +30,8 @@ class TensorSlice:
     index: Shape = ()
     steps: Shape = (1, 1, 1, 1)
     """Elements that one work-item advances on x, y, z and w."""
+    misreports: int | Literal["offset"] | None = None
+    """The stride or offset that it gives wrongly, to find out what depends on it."""
 
     ATTRIBUTES = ("shape", "stride", "offset", "size", "dtype", "itemsize", "nbytes", "extent")
 
@@ -37,12 +41,16 @@ class TensorSlice:
 
     @property
     def stride(self) -> tuple[int | None, ...]:
-        return self.tensor.layout.stride[len(self.index) :]
+        strides = list(self.tensor.layout.stride)
+        if isinstance(self.misreports, int):
+            strides[self.misreports] = (strides[self.misreports] or 0) + _MISREPORTED
+        return tuple(strides[len(self.index) :])
 
     @property
     def offset(self) -> int:
         layout = self.tensor.layout
-        return layout.offset + sum(
+        start = layout.offset + (_MISREPORTED if self.misreports == "offset" else 0)
+        return start + sum(
             i * (stride or 0) for i, stride in zip(self.index, layout.stride, strict=False)
         )
 

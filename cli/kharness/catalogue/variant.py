@@ -1,14 +1,16 @@
 """One variant, resolved: all that a worker needs, in values that can be pickled."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from kharness.catalogue.checks import FORMAT_VERSION
 from kharness.core.errors import InputError, Place
 from kharness.languages.language import LaunchSize
 from kharness.languages.program import Program
-from kharness.tensors.spec import Python, Tensor
+from kharness.tensors.layout import Layout
+from kharness.tensors.spec import Generated, Python, Tensor
 
 Params = Mapping[str, Any]
 
@@ -47,6 +49,24 @@ class Xfail:
     kind: str | None = None
 
 
+class Told(NamedTuple):
+    """A stride or an offset that `args` passes."""
+
+    tensor: str
+    axis: int | None
+    """None for the offset."""
+    keys: tuple[frozenset[str], ...]
+    """For each stage, the entries of `args` that depend on it."""
+
+
+class Gapped(NamedTuple):
+    """What changes in a variant when its tensors have gaps."""
+
+    layouts: Mapping[str, Layout]
+    values: Params
+    launches: tuple[tuple[Launch, ...], ...]
+
+
 @dataclass(frozen=True)
 class Variant:
     id: str
@@ -71,6 +91,37 @@ class Variant:
     selectors: tuple[str, ...] = ()
     """Arguments of `kharness run` that select this variant again."""
     warnings: tuple[str, ...] = ()
+    version: int = FORMAT_VERSION
+    """Of its catalogue's format."""
+    unchecked: frozenset[str] = frozenset()
+    told: tuple[Told, ...] = ()
+    gapped: tuple[Gapped, ...] = ()
+    """It has to pass one of these too."""
+
+    def checks(self, name: str) -> bool:
+        return name not in self.unchecked
+
+    def with_gaps(self, gapped: Gapped) -> "Variant":
+        changed = {n: replace(self.tensors[n], layout=one) for n, one in gapped.layouts.items()}
+        pairs = zip(self.stages, gapped.launches, strict=True)
+        stages = tuple(replace(stage, launches=launches) for stage, launches in pairs)
+        return replace(
+            self, tensors={**self.tensors, **changed}, values=gapped.values, stages=stages
+        )
+
+    @property
+    def program_identity(self) -> Hashable:
+        """Equal for variants that compile the same programs."""
+        return tuple(
+            (s.program.unit.text, s.program.header, s.program.options, s.kernel)
+            for s in self.stages
+        )
+
+    @property
+    def has_denormals(self) -> bool:
+        """Whether the case asks for denormal data, which the kernel must then keep."""
+        sources = (tensor.data for tensor in self.tensors.values())
+        return any(isinstance(one, Generated) and "denormal" in one.special for one in sources)
 
     @property
     def sources(self) -> dict[Path, str]:

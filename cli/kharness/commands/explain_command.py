@@ -68,7 +68,7 @@ def command(
     if folder and found.result.status is Status.ERROR:
         say(console, "nothing was saved: mend the error first", "yellow")
     elif folder:
-        files = reproduction(choice, options.seed, found.pattern, found.result.half_precision)
+        files = reproduction(choice, options.seed, found.pattern, found.result.arithmetic)
         refuse_inputs_of(selection, (folder / name for name in files))
         for name, content in files.items():
             save(folder / name, content)

@@ -12,6 +12,8 @@ class Options:
     timeout: float = 60.0
     """Seconds that one launch may take."""
     sanitize: bool = False
+    only_races: bool = False
+    """Sanitize the first and the last work-group alone, for faults of local memory."""
     batch: bool = True
     cache: bool = True
     confirm: bool = True
@@ -20,6 +22,8 @@ class Options:
     compile_only: bool = False
     patterns: tuple[str, ...] = ()
     """Only these data patterns; by default, all that apply."""
+    warning_runs: bool = True
+    """Whether to make the runs that can give no more than a warning."""
     evidence: Literal["none", "failures", "all"] = "none"
     """Which results carry their arrays."""
     timings: int = 0

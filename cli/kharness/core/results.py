@@ -7,6 +7,7 @@ from enum import IntEnum, StrEnum
 from functools import cached_property
 from typing import Any
 
+from kharness.core.arithmetic import Arithmetic
 from kharness.core.errors import Place
 from kharness.tensors.dtypes import Array, Mask
 from kharness.tensors.layout import Shape
@@ -139,8 +140,12 @@ class Result:
     arguments: tuple[str, ...] = ()
     """With evidence: each stage's first launch, a line per bound argument."""
     evidence: Evidence | None = None
-    half_precision: bool = False
-    """Whether the source let the driver compute in half precision."""
+    arithmetic: Arithmetic | None = None
+    """With evidence: what its language lets the kernel do with floats."""
+    rules: Mapping[str, str] = field(default_factory=dict)
+    """For each output, where its limit came from."""
+    catalogue_version: int = 1
+    uses_local_memory: bool = False
 
     @property
     def kinds(self) -> frozenset[Kind]:

@@ -35,6 +35,8 @@ class DeviceRequest(Struct, frozen=True):
     """The first device that one of these matches is opened; with none, any."""
     sanitize: bool = False
     for_timing: bool = False
+    only_races: bool = False
+    """The sanitizer may skip work-groups, and reports only faults within one."""
 
 
 class Identity(Struct, frozen=True):
@@ -117,6 +119,8 @@ class Interface(Struct, frozen=True):
     """None if the driver cannot tell, as it need not for a program that was loaded."""
     group_size: tuple[int, ...] | None = None
     """The three sizes that the source demands, if it does."""
+    local_bytes: int = 0
+    """The local memory that the source declares, where the driver tells."""
 
 
 class Buffer(Struct, frozen=True, tag=True):

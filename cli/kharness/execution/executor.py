@@ -1,13 +1,14 @@
 """Inside a worker: builds, binds, runs and judges one variant after another."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing
 from dataclasses import replace
 from functools import cache
 from typing import Any
 
 from kharness.catalogue.variant import Stage, Variant
+from kharness.core.arithmetic import Arithmetic, together
 from kharness.core.errors import InputError, Place
 from kharness.core.options import Options
 from kharness.core.results import COMPILED_ONLY, Finding, Kind, Result, Status
@@ -16,12 +17,16 @@ from kharness.execution.capture import Capture
 from kharness.execution.jobs import Job, Reply, result_for
 from kharness.execution.watch import Phase, Watch
 from kharness.judge.build_errors import build_finding
+from kharness.judge.failure import Verdict
 from kharness.judge.sanitizer import sanitizer_findings
-from kharness.judge.trials import Trials, Verdict
+from kharness.judge.trials import Session, Trials
+from kharness.languages.language import Kernel
 from kharness.launch.binding import Call, bind
 from kharness.launch.builder import Builder
 from kharness.launch.memory import DeviceMemory
 from kharness.reference.oracle import Oracle
+from kharness.reference.survey import Survey
+from kharness.tensors.patterns import Pattern
 from kharness.tensors.poison import Fill
 
 _MAX_FAILURE_EVIDENCE = 1 << 26  # bytes of tensors
@@ -40,10 +45,12 @@ class Executor:
         self.device, self.watch, self.capture = device, watch, capture
         self.description = device.describe()
         self.builder = Builder(device)
+        self._arithmetics: dict[Hashable, Arithmetic] = {}
         self._supports = cache(lambda language, feature: language.supports(device, feature))
 
     def run(self, job: Job) -> Iterator[Reply]:
         variants = [variant for _, variant in job.variants]
+        self._arithmetics.clear()
         with self.watch.during(Phase.BUILD):
             stages = [stage for v in variants if not self.lacking(v) for stage in v.stages]
         with self.watch.during(Phase.BATCH):
@@ -60,6 +67,15 @@ class Executor:
     def lacking(self, variant: Variant) -> list[str]:
         language = variant.stages[0].program.language
         return [name for name in variant.requires if not self._supports(language, name)]
+
+    def arithmetic(self, kernel: Kernel, stage: Stage, has_halves: bool) -> Arithmetic:
+        program, key = stage.program, (stage.program, stage.kernel, has_halves)
+        if key not in self._arithmetics:
+            found = program.language.arithmetic(
+                self.device, kernel, program, stage.kernel, has_halves
+            )
+            self._arithmetics[key] = found
+        return self._arithmetics[key]
 
     def _confirmed(self, variant: Variant, options: Options) -> "_Attempt":
         """A batched or cached program's failure stands only once a plain build has been tried.
@@ -103,11 +119,13 @@ class _Attempt:
 
     def __init__(self, executor: Executor, variant: Variant, options: Options) -> None:
         self.executor, self.variant, self.options = executor, variant, options
-        self.direct, self.spent, self.launched, self.half_precision = True, False, False, False
+        self.direct, self.spent, self.launched = True, False, False
+        self.kernels: list[Kernel] = []
         self.logs: list[str] = []
         self.warnings = list(variant.warnings)
         executor.capture.clear()
         executor.watch.enter(Phase.HOST)
+        executor.watch.announce("", False)
         try:
             self.result = self._outcome()
         except Unsupported as error:
@@ -130,7 +148,6 @@ class _Attempt:
             findings=findings,
             log="\n".join(dict.fromkeys(filter(None, self.logs))),
             warnings=tuple(dict.fromkeys(self.warnings)),
-            half_precision=self.half_precision,
             **fields,
         )
 
@@ -151,8 +168,8 @@ class _Attempt:
             except BuildError as error:
                 return self._unbuilt(stage, error)
         if self.options.compile_only:
-            arguments = _listed(stages) if self.options.evidence == "all" else ()
-            return self._result(Status.SKIP, reason=COMPILED_ONLY, arguments=arguments)
+            facts = self._facts(stages) if self.options.evidence == "all" else {}
+            return self._result(Status.SKIP, reason=COMPILED_ONLY, **facts)
         try:
             return self._run(stages)
         except BuildError as error:  # a saved binary that loads, but gives no kernel
@@ -167,10 +184,10 @@ class _Attempt:
         with self.executor.watch.during(Phase.BUILD):
             kernel, direct = self.executor.builder.get(stage, self.options)
         self.direct &= direct
-        self.half_precision |= kernel.half_precision
+        self.kernels.append(kernel)
         self.logs.append(stage.program.map_log(kernel.log)[0])
         calls, warnings = bind(kernel, stage, self.variant)
-        self.warnings += [*stage.warnings, *kernel.blind_spots, *warnings]
+        self.warnings += [*stage.warnings, *warnings]
         return calls
 
     def _launching(self) -> AbstractContextManager[None]:
@@ -180,7 +197,7 @@ class _Attempt:
 
     def _run(self, stages: Sequence[Sequence[Call]]) -> Result:
         variant, options = self.variant, self.options
-        oracle = Oracle(variant, options.seed, self.half_precision)
+        oracle = Oracle(variant, options.seed, self._arithmetic)
         with closing(
             DeviceMemory(self.executor.device, variant, stages, self._launching)
         ) as memory:
@@ -197,27 +214,45 @@ class _Attempt:
             used=verdict.used,
             timings=timings,
             evidence=verdict.evidence if wanted else None,
-            arguments=_listed(stages) if wanted else (),
+            rules=verdict.rules,
+            uses_local_memory=any(calls[0].uses_local_memory for calls in stages),
+            **(self._facts(stages) if wanted else {}),
         )
+
+    def _facts(self, stages: Sequence[Sequence[Call]]) -> dict[str, Any]:
+        """What goes with a result's evidence."""
+        listed = ("\n".join(map(str, calls[0].from_catalogue)) for calls in stages)
+        return {"arguments": tuple(listed), "arithmetic": self._arithmetic()}
+
+    def _arithmetic(self) -> Arithmetic:
+        has_halves = any(tensor.dtype == "float16" for tensor in self.variant.tensors.values())
+        return together(
+            self.executor.arithmetic(kernel, stage, has_halves)
+            for kernel, stage in zip(self.kernels, self.variant.stages, strict=True)
+        )
+
+    def _reopen(self, variant: Variant) -> DeviceMemory:
+        pairs = zip(self.kernels, variant.stages, strict=True)
+        stages = [bind(kernel, stage, variant)[0] for kernel, stage in pairs]
+        return DeviceMemory(self.executor.device, variant, stages, self._launching)
 
     def _verdict(self, memory: DeviceMemory, oracle: Oracle) -> Verdict:
         """A sanitizer's reports, from whichever run, say more than the wrong values do."""
-        if self.options.sanitize:
-            memory.run(oracle.data(oracle.patterns[0]), Fill.NAN)
-        if not memory.reports:
-            verdict = Trials(memory, oracle, self.options).verdict()
+        options, verdict = self.options, Verdict()
+        if options.sanitize:
+            memory.run(oracle.data(Pattern("mixed")), Fill.NAN)
+        if not (memory.reports or options.only_races):
+            session = Session(self._reopen, self.executor.watch.announce)
+            verdict = Trials(memory, Survey(oracle), options, session).verdict()
+            self.executor.watch.announce("", False)
         if memory.reports:
             verdict = Verdict(tuple(sanitizer_findings(memory.reports, self.variant)))
         return verdict
 
     def _time(self, memory: DeviceMemory, oracle: Oracle) -> Iterator[float]:
         if self.options.timings:
-            memory.run(oracle.data(oracle.patterns[0]), Fill.HIGH)
+            memory.run(oracle.data(Pattern("mixed")), Fill.HIGH)
         for _ in range(self.options.timings):
             with self._launching():
                 seconds = memory.launch()
             yield seconds
-
-
-def _listed(stages: Sequence[Sequence[Call]]) -> tuple[str, ...]:
-    return tuple("\n".join(str(one) for one in calls[0].from_catalogue) for calls in stages)

@@ -24,7 +24,9 @@ class Job:
     @property
     def request(self) -> DeviceRequest:
         backend, options = self.variants[0][1].backend, self.options
-        return DeviceRequest(backend, options.devices, options.sanitize, bool(options.timings))
+        return DeviceRequest(
+            backend, options.devices, options.sanitize, bool(options.timings), options.only_races
+        )
 
     @property
     def needs(self) -> Hashable:
@@ -55,5 +57,6 @@ def result_for(variant: Variant, status: Status, device: Identity | None, **fiel
         kernels=tuple(dict.fromkeys(stage.title for stage in variant.stages)),
         device=device.name if device else None,
         driver=device.driver if device else None,
+        catalogue_version=variant.version,
         **fields,
     )

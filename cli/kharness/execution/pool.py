@@ -134,6 +134,7 @@ def _lost(
 ) -> Iterator[tuple[int, Result]]:
     """Deal with a worker that died of `cause`, or hung if that is None."""
     (phase, _), output = worker.watch.read(), worker.capture.text()
+    probe, only_warns = worker.watch.probe()
     worker.stop()
     job = task.job
     plain = replace(job.options, batch=False, cache=False)
@@ -147,9 +148,16 @@ def _lost(
     (ticket, variant), *rest = job.variants
     queue.extendleft([replace(job, variants=tuple(rest))] if rest else [])
     launching = phase in (Phase.FIRST_LAUNCH, Phase.LAUNCH)
+    if only_warns and (launching or phase is Phase.HOST):
+        fate = f"died ({cause})" if cause else "hung"
+        warning = f"{_DOING[phase]} {fate} in the '{probe}' run, which can only warn"
+        options = replace(job.options, warning_runs=False)
+        alone = replace(job, variants=((ticket, variant),), options=options)
+        queue.appendleft(replace(alone, warnings=(*job.warnings, warning)))
+        return
     can_be_indirect = task.device and task.device.fingerprint and job.options != plain
     if cause and (not task.fresh or (launching and can_be_indirect)):
-        queue.appendleft(Job(((ticket, variant),), plain, earlier_crash=cause))
+        queue.appendleft(Job(((ticket, variant),), plain, cause, job.warnings))
         return
     if cause:
         finding = Finding(Kind.CRASH, f"{_DOING[phase]} died: {cause}")
@@ -158,6 +166,9 @@ def _lost(
         message = f"{_DOING[phase]} did not finish in {allowed:g} s (--timeout)"
         finding = Finding(Kind.TIMEOUT, message)
     finding = replace(finding, details={"during": "launch" if launching else phase.name.lower()})
+    if probe and (launching or phase is Phase.HOST):
+        notes = () if probe == "mixed" else (f"in the '{probe}' run",)
+        finding = replace(finding, notes=notes, details={**finding.details, "pattern": probe})
     status = Status.ERROR if phase in (Phase.SETUP, Phase.BATCH, Phase.HOST) else Status.FAIL
     identity = task.device.identity if task.device else None
     result = result_for(variant, status, identity, findings=(finding,), output=output)

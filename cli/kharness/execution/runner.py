@@ -16,7 +16,9 @@ from kharness.catalogue.variant import Variant
 from kharness.core.errors import shown
 from kharness.core.options import Options
 from kharness.core.results import COMPILED_ONLY, Kind, Result, Run, Status
+from kharness.execution import races
 from kharness.execution.dense import with_dense_clues
+from kharness.execution.excuses import with_xfails
 from kharness.execution.jobs import Job
 from kharness.execution.pool import Pool, Results, Scheduler
 
@@ -43,12 +45,17 @@ class Runner:
     def stream(self, variants: Sequence[Variant], options: Options) -> Results:
         """Each variant's index and result, as they finish. Close the generator to stop early."""
         unbuilt: dict[int, Result] = {}
+        may_race: dict[int, Result] = {}
         with closing(self.scheduler.run(plan(variants, options, self.scheduler.size))) as results:
             for index, result in results:
                 if options.sanitize and Kind.BUILD_ERROR in result.kinds:
                     unbuilt[index] = result
+                elif races.is_due(result, variants[index], options):
+                    may_race[index] = result
                 else:
                     yield index, _completed(result, variants[index], options)
+        for index, result in races.with_races(may_race, variants, options, self._as_found):
+            yield index, _completed(result, variants[index], options)
         if not unbuilt:
             return
         # The sanitizer's compiler is not the user's. What theirs builds is no failure.
@@ -59,6 +66,13 @@ class Runner:
                 reason = f"the sanitizer cannot build it: {result.findings[0].message}"
                 result = replace(result, status=Status.SKIP, findings=(), reason=reason)
             yield index, _completed(result, variants[index], options)
+
+    def _as_found(self, variants: Sequence[Variant], options: Options) -> list[Result]:
+        """In order, with nothing excused or added."""
+        if not variants:
+            return []
+        found = dict(self.scheduler.run(plan(variants, options, self.scheduler.size)))
+        return [found[index] for index in range(len(variants))]
 
     def results(self, variants: Sequence[Variant], options: Options) -> list[Result]:
         """The results in the order of `variants`."""
@@ -96,18 +110,11 @@ class Runner:
         )
 
 
-def program_identity(variant: Variant) -> Hashable:
-    """Equal for variants that compile the same programs."""
-    return tuple(
-        (s.program.unit.text, s.program.header, s.program.options, s.kernel) for s in variant.stages
-    )
-
-
 def plan(variants: Sequence[Variant], options: Options, workers: int) -> Iterator[Job]:
     """Jobs of about equal size, keeping the variants of one program together."""
     backends: dict[str, dict[Hashable, list[int]]] = defaultdict(lambda: defaultdict(list))
     for index, variant in enumerate(variants):
-        backends[variant.backend][program_identity(variant)].append(index)
+        backends[variant.backend][variant.program_identity].append(index)
     for programs in backends.values():
         most = min(_VARIANTS_PER_JOB, -(-sum(map(len, programs.values())) // workers))
         groups = [
@@ -144,19 +151,9 @@ _shown_in = lru_cache(1024)(lambda path, folder: shown(path))
 
 def _completed(result: Result, variant: Variant, options: Options) -> Result:
     """Add what the worker did not need to know, and apply expected failures."""
-    status, reason, here = result.status, result.reason, Path.cwd()
-    device = f"{result.device} ({result.driver})".lower()
-    for xfail in variant.xfail:
-        if (xfail.device or "").lower() not in device:
-            continue
-        if status is Status.PASS:
-            status, reason = Status.XPASS, xfail.reason
-        elif status is Status.FAIL and (xfail.kind is None or result.kinds == {xfail.kind}):
-            status, reason = Status.XFAIL, xfail.reason
+    here = Path.cwd()
     return replace(
-        result,
-        status=status,
-        reason=reason,
+        with_xfails(result, variant),
         seed=options.seed,
         sources={_shown_in(path, here): digest for path, digest in variant.sources.items()},
         rerun=shlex.join(["kharness", "run", *rerun_arguments(variant, options)]),

@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from enum import IntEnum
 
 _RECORD = struct.Struct("dq")
+_PROBE = struct.Struct("?255p")
+_SIZE = _RECORD.size + _PROBE.size
 _LEAST_PATIENCE = 60.0
 _CODEGEN_GRACE = 2.0
 
@@ -33,11 +35,19 @@ class Phase(IntEnum):
 
 class Watch:
     def __init__(self, descriptor: int) -> None:
-        os.posix_fallocate(descriptor, 0, _RECORD.size)  # or a full disk would be a SIGBUS
-        self._memory = mmap.mmap(descriptor, _RECORD.size)
+        os.posix_fallocate(descriptor, 0, _SIZE)  # or a full disk would be a SIGBUS
+        self._memory = mmap.mmap(descriptor, _SIZE)
 
     def enter(self, phase: Phase) -> None:
-        self._memory[:] = _RECORD.pack(time.monotonic(), phase)
+        self._memory[: _RECORD.size] = _RECORD.pack(time.monotonic(), phase)
+
+    def announce(self, probe: str, only_warns: bool) -> None:
+        self._memory[_RECORD.size :] = _PROBE.pack(only_warns, probe.encode())
+
+    def probe(self) -> tuple[str, bool]:
+        """As last announced."""
+        only_warns, name = _PROBE.unpack(self._memory[_RECORD.size :])
+        return name.decode(errors="replace"), only_warns
 
     @contextmanager
     def during(self, phase: Phase) -> Iterator[None]:
@@ -48,5 +58,5 @@ class Watch:
 
     def read(self) -> tuple[Phase, float]:
         """The phase, and the seconds spent in it."""
-        since, phase = _RECORD.unpack(self._memory[:])
+        since, phase = _RECORD.unpack(self._memory[: _RECORD.size])
         return Phase(phase), time.monotonic() - since

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from kharness.core.results import COMPILED_ONLY, Changes, Result, Run, Status
+from kharness.gate.growth import growth
 
 
 class Baseline:
@@ -11,7 +12,23 @@ class Baseline:
         self._earlier = {result.id: result for result in earlier.results}
 
     def excuses(self, result: Result) -> bool:
-        """Whether the variant failed before, and no defect has been added. Never an error."""
+        """Whether the variant failed before, and is not much worse now. Never an error."""
+        if not self._failed_alike(result):
+            return False
+        return result.catalogue_version == 1 or not self._growth(result)
+
+    def _growth(self, result: Result) -> str | None:
+        return growth(self._earlier[result.id], result)
+
+    def _noted(self, result: Result) -> Result:
+        if not (self._failed_alike(result) and (how := self._growth(result))):
+            return result
+        text = f"much worse than in the baseline: {how}"
+        if result.catalogue_version == 1:
+            text += "; 'version: 2' makes this a new failure"
+        return replace(result, warnings=tuple(dict.fromkeys((*result.warnings, text))))
+
+    def _failed_alike(self, result: Result) -> bool:
         before = self._earlier.get(result.id)
         return (
             before is not None
@@ -36,7 +53,7 @@ class Baseline:
             ),
             vanished=tuple(id for id in self._earlier if id not in present),
         )
-        return replace(run, baseline=changes)
+        return replace(run, baseline=changes, results=tuple(map(self._noted, run.results)))
 
     def applied_to_merged(self, run: Run) -> Run:
         """An unfinished run does not name the variants that it lacks, so none count as vanished."""

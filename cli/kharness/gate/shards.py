@@ -12,7 +12,6 @@ from kharness.catalogue.selection import Selection
 from kharness.catalogue.variant import Variant
 from kharness.core.options import Options
 from kharness.core.results import Shard
-from kharness.execution.runner import program_identity
 from kharness.reference.host_files import HostFiles
 
 
@@ -44,7 +43,7 @@ def split(variants: Sequence[Variant], count: int) -> list[list[str]]:
     count = min(count, len(variants))
     programs: dict[Hashable, list[str]] = defaultdict(list)
     for variant in variants:
-        programs[program_identity(variant)].append(variant.id)
+        programs[variant.program_identity].append(variant.id)
     groups = []
     for ids in programs.values():
         fits = len(ids) <= -(-len(variants) // count)

@@ -1,23 +1,27 @@
-"""Error limits, and the judgement of one output with its expected values."""
+"""The judgement of one output by its expected values, and the choice of its limit."""
 
 import math
 from collections.abc import Iterator
 from functools import cached_property
-from typing import NamedTuple
+from itertools import chain, zip_longest
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from kharness.reference.oracle import Oracle
-from kharness.reference.sensitivity import term_sizes
-from kharness.tensors.dtypes import Array, Arrays, Mask, is_float
+from kharness.judge.derived import DerivedLimit
+from kharness.judge.estimate import Format1Limit
+from kharness.reference.oracle import Draw
+from kharness.reference.survey import Survey
+from kharness.tensors.dtypes import Array, Mask, Where, is_float, ulp
+from kharness.tensors.spec import Tensor
 
-Where = slice | Array
-
-_DEFAULT_EPSILONS = {"float16": 4.0, "float32": 32.0, "float64": 32.0}
 _CHUNK = 1 << 18  # elements compared at once, which bounds the temporaries
-_MEDIAN_SAMPLE = 1 << 16
-_WORTH_REFINING = 0.5
-_LONGEST_ROW = 1 << 16  # a longer axis is more likely mapped over than summed along
+_FIRST_REFINEMENTS = 5  # made even for a pass past half its limit, so that `used` means something
+# Refining stops early for a gross failure. By then each part of the limit has been sampled, and
+# what is left raises it by a small factor.
+_ENOUGH_REFINEMENTS = 12
+_GROSS = 1000
+_FEWEST_GROSS = 4
 
 
 class Judgement(NamedTuple):
@@ -25,74 +29,135 @@ class Judgement(NamedTuple):
     """None if every element is within its limit."""
     used: float
     """The largest error as a share of its limit."""
+    gross: int = 0
+    """How many errors are a thousand times their limit."""
+
+
+class Limit(Protocol):
+    rule: str
+    refinements: Iterator[None]
+    """Each step measures more, and may raise the limit."""
+
+    def at(self, where: Where) -> Array: ...
+
+
+class StatedLimit:
+    """The sum of the terms that the catalogue gives."""
+
+    def __init__(self, survey: Survey, tensor: Tensor, draw: Draw, precision: str) -> None:
+        self.tensor, self.flat = tensor, np.ravel(draw.expected[tensor.name])
+        self.refinements: Iterator[None] = iter(())
+        tolerance, eps = tensor.tolerance, float(np.finfo(precision).eps)
+        self._bound = tolerance.bound and np.ravel(survey.oracle.bound(tensor, draw, eps))
+        terms = {"ulp": tolerance.ulp, "rtol": tolerance.rtol, "atol": tolerance.atol}
+        stated = [f"{key} {value:g}" for key, value in terms.items() if value is not None]
+        self.rule = " + ".join([*stated, "bound"] if tolerance.bound else stated)
+
+    def at(self, where: Where) -> Array:
+        tensor, tolerance = self.tensor, self.tensor.tolerance
+        size = np.abs(self.flat[where], dtype=np.float64)
+        limit: Array = (tolerance.atol or 0) + (tolerance.rtol or 0) * size
+        if ulps := (tolerance.ulp or 0) + tensor.may_truncate:
+            unit = ulp(size, tolerance.precision or tensor.dtype) if is_float(tensor.dtype) else 1
+            limit += ulps * unit
+        return limit if self._bound is None else limit + self._bound[where]
 
 
 class Expectation:
     """Flat indices address the logical elements in row-major order."""
 
     def __init__(
-        self, oracle: Oracle, name: str, pattern: str, data: Arrays, expected: Arrays
+        self,
+        survey: Survey,
+        name: str,
+        draw: Draw,
+        as_format_1: bool = False,
+        tensor: Tensor | None = None,
     ) -> None:
-        self.oracle, self.pattern, self.data = oracle, pattern, data
-        self.tensor = tensor = oracle.variant.tensors[name]
-        self.values = expected[name]
+        """With `as_format_1`, what a catalogue of that format has always let pass is right too.
+
+        `tensor` stands in for the catalogue's, to try another tolerance.
+        """
+        self.survey, self.oracle, self.draw, self.data = survey, survey.oracle, draw, draw.data
+        self.as_format_1 = as_format_1
+        self.tensor = tensor = tensor or survey.tensors[name]
+        self.values = draw.expected[name]
         self.flat = np.ravel(self.values)
         self.is_float = is_float(tensor.dtype)
-        tolerance = tensor.tolerance
-        self.exact = tolerance.exact or not (self.is_float or tolerance.stated)
-        own = tensor.dtype if self.is_float else "float32"
-        self.precision = tolerance.precision or ("float16" if oracle.half_precision else own)
-        self.eps = float(np.finfo(self.precision).eps)
-        self.truncates = tensor.dtype == "float16" and tensor.storage != "buffer" and not self.exact
-        self._bound = tolerance.bound and np.ravel(oracle.bound(tensor, data, expected, self.eps))
-        self._terms: Array | None = None
+        self._refined = 0
+        if tensor.tolerance.bound and not draw.pattern.is_harsh:
+            self.limit(slice(0))  # a faulty bound is an error even where every value is right
+
+    @cached_property
+    def exact(self) -> bool:
+        tolerance = self.tensor.tolerance
+        if tolerance.exact or tolerance.stated or self.is_float:
+            return tolerance.exact
+        return not (self.survey.has_steps and self.survey.may_round)
+
+    @cached_property
+    def _limits(self) -> list[Limit]:
+        """The loosest of them holds."""
+        survey, tensor, draw = self.survey, self.tensor, self.draw
+        if self.exact:
+            return []
+        stored = tensor.dtype if self.is_float else "float32"
+        coarsest = tensor.tolerance.precision or (
+            "float16" if self.oracle.arithmetic.half else stored
+        )
+        if not tensor.tolerance.stated:
+            derived = DerivedLimit(survey, tensor, draw)
+            if self.as_format_1 and self.is_float:
+                return [Format1Limit(self.oracle, tensor, draw, coarsest), derived]
+            return [derived]
+        stated = StatedLimit(survey, tensor, draw, coarsest)
+        if self.as_format_1 and draw.pattern.is_harsh:  # it was chosen for other data
+            return [stated, DerivedLimit(survey, tensor, draw)]
+        return [stated]
+
+    @cached_property
+    def _refinements(self) -> Iterator[object]:
+        return zip_longest(*(limit.refinements for limit in self._limits))
 
     @property
     def rule(self) -> str:
-        tolerance = self.tensor.tolerance
-        if self.exact:
-            return "exact"
-        if not tolerance.stated:
-            return f"default for {self.precision}"
-        terms = {"ulp": tolerance.ulp, "rtol": tolerance.rtol, "atol": tolerance.atol}
-        stated = [f"{key} {value:g}" for key, value in terms.items() if value is not None]
-        return " + ".join([*stated, "bound"] if tolerance.bound else stated)
+        return self._limits[0].rule if self._limits else "exact"
+
+    def limit(self, where: Where) -> Array:
+        limits = chain([np.zeros(self.flat[where].shape)], (one.at(where) for one in self._limits))
+        return np.asarray(np.fmax.reduce(list(limits)))
 
     def compare(self, got: Array) -> Judgement:
         with np.errstate(all="ignore"):
             judgement = self._compare(got)
-            while (
-                judgement.used > _WORTH_REFINING
-                and (terms := next(self._refinements, None)) is not None
-            ):
-                self._terms = np.ravel(terms)
+            while self._is_open(judgement) and next(self._refinements, None) is not None:
+                self._refined += 1
                 judgement = self._compare(got)
         return judgement
 
-    def limit(self, where: Where) -> Array:
-        size: Array = np.abs(self.flat[where], dtype=np.float64)
-        tolerance = self.tensor.tolerance
-        if self.exact:
-            return np.zeros_like(size)
-        if not tolerance.stated:
-            scale = size + self._median + (0 if self._terms is None else self._terms[where])
-            return np.asarray(self._epsilons * self.eps * scale + self._underflow)
-        limit: Array = (tolerance.atol or 0) + (tolerance.rtol or 0) * size
-        if tolerance.ulp or self.truncates:
-            limit += ((tolerance.ulp or 0) + self.truncates) * self._ulp(size)
-        return limit if self._bound is None else limit + self._bound[where]
+    def refine_fully(self) -> None:
+        with np.errstate(all="ignore"):
+            for _ in self._refinements:
+                pass
+
+    def _is_open(self, judgement: Judgement) -> bool:
+        if judgement.used <= 1:
+            return judgement.used > 0.5 and self._refined < _FIRST_REFINEMENTS
+        is_gross = judgement.gross >= _FEWEST_GROSS and self._refined >= _ENOUGH_REFINEMENTS
+        return not is_gross or self.survey.has_steps  # the other side of one may yet turn up
 
     def shares(self, got: Array, where: Where) -> Array:
         """Each error over its limit: 0 for a correctly rounded value, infinite with no limit."""
         want = self.flat[where]
         if self.is_float:
             right = (got == want.astype(got.dtype)) | (np.isnan(got) & np.isnan(want))
-            if self.truncates:  # such a store also stops at the largest finite value
+            if self.tensor.may_truncate and not self.exact:  # it stops at the largest finite value
                 top = np.finfo(got.dtype).max
                 right |= (np.abs(want) > top) & np.isfinite(want) & (got == np.copysign(top, want))
         else:
             right = got == want
-            if self.pattern == "extremes" and got.itemsize >= 4:  # overflow has no right answer
+            if self.draw.pattern.family == "extremes" and got.itemsize >= 4:
+                # Overflow has no right answer.
                 right |= (want < np.iinfo(got.dtype).min) | (want > np.iinfo(got.dtype).max)
         if right.all():
             return np.zeros(got.shape)
@@ -104,20 +169,23 @@ class Expectation:
         shares[right] = 0
         return shares
 
+    def accepts(self, values: Array) -> bool:
+        """Whether they are within the limit as far as it has been measured."""
+        with np.errstate(all="ignore"):
+            return self._compare(values).used <= 1
+
     def constants_allowed(self) -> tuple[float, float]:
         """The range of constants that would pass for every element; empty if low > high."""
         with np.errstate(all="ignore"):
             ends = np.array([self.flat.argmax(), self.flat.argmin()])
-            values, limits = (
-                self.flat[ends].astype(np.float64),
-                np.nan_to_num(self.limit(ends), posinf=0),
-            )
+            values = self.flat[ends].astype(np.float64)
+            limits = np.nan_to_num(self.limit(ends), posinf=0)
             if np.isnan(values[0]):
                 return (-math.inf, math.inf) if np.isnan(self.flat).all() else (math.inf, -math.inf)
             return float(values[0] - limits[0]), float(values[1] + limits[1])
 
     def _compare(self, got: Array) -> Judgement:
-        flat, wrong, used = np.ravel(got), None, 0.0
+        flat, wrong, used, gross = np.ravel(got), None, 0.0, 0
         for start in range(0, flat.size, _CHUNK):
             where = slice(start, start + _CHUNK)
             shares = self.shares(flat[where], where)
@@ -125,45 +193,5 @@ class Expectation:
             if worst > 1:
                 wrong = np.zeros(flat.size, bool) if wrong is None else wrong
                 wrong[where] = shares > 1
-        return Judgement(None if wrong is None else wrong.reshape(got.shape), used)
-
-    def _ulp(self, size: Array) -> Array:
-        if not self.is_float:
-            return np.ones_like(size)
-        info = np.finfo(self.tensor.tolerance.precision or self.tensor.dtype)
-        exponent = np.frexp(np.maximum(size, float(info.smallest_normal)))[1]
-        return np.asarray(np.ldexp(float(info.eps), exponent - 1))
-
-    @cached_property
-    def _refinements(self) -> Iterator[Array]:
-        if self.exact or self.tensor.tolerance.stated:
-            return iter(())
-        coarse = self.precision == "float16"
-        return term_sizes(self.oracle, self.data, self.tensor.name, self.values, coarse)
-
-    @cached_property
-    def _median(self) -> float:
-        """Of the sizes that are not zero. Unlike a mean, one huge value cannot loosen the rest."""
-        sizes = np.abs(self.flat[:: 1 + self.flat.size // _MEDIAN_SAMPLE], dtype=np.float64)
-        sizes = np.sort(sizes[(sizes > 0) & (sizes < np.inf)])
-        return float(sizes[(sizes.size - 1) // 2]) if sizes.size else 0.0
-
-    @cached_property
-    def _epsilons(self) -> float:
-        """More room for long sums, whose length the shapes only hint at."""
-        base = _DEFAULT_EPSILONS[self.precision]
-        if self.precision == "float16" or not self.data:
-            return base
-        per_output = max(values.size for values in self.data.values()) / self.flat.size
-        longest = max(max(values.shape, default=1) for values in self.data.values())
-        terms = max(per_output, min(longest, _LONGEST_ROW))
-        # Rounding errors add up as a random walk, but those of equal terms all lean one way.
-        return max(base, terms / 4 if self.pattern == "ties" else math.sqrt(terms) / 2)
-
-    @cached_property
-    def _underflow(self) -> float:
-        """Devices may flush 32-bit denormals to zero, unless the case asks for denormals."""
-        info = np.finfo(self.precision)
-        specials = [getattr(t.data, "special", ()) for t in self.oracle.variant.tensors.values()]
-        kept = self.precision != "float32" or any("denormal" in kinds for kinds in specials)
-        return float(info.smallest_subnormal if kept else info.smallest_normal)
+                gross += int(np.count_nonzero(shares > _GROSS))
+        return Judgement(None if wrong is None else wrong.reshape(got.shape), used, gross)

@@ -51,8 +51,7 @@ def _trace(memory: DeviceMemory, data: Arrays) -> tuple[dict[str, int], dict[Reg
 
 
 def _binds(memory: DeviceMemory, index: int, name: str) -> bool:
-    tensor = memory.variant.tensors[name]
-    return any(a.value is tensor for call in memory.stages[index] for a in call.arguments)
+    return any(name in call.tensors for call in memory.stages[index])
 
 
 def _first_user(memory: DeviceMemory, name: str) -> int:

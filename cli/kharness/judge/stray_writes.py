@@ -13,6 +13,7 @@ PLACES = {
     "after": "memory past the end of '{}'",
     "padding": "the padding of '{}'",
     "lanes": "the unused lanes of '{}'",
+    "gaps": "the gaps in '{}'",
     BODY: "the input '{}'",
 }
 
@@ -23,7 +24,7 @@ def damage_finding(damage: Damage, fill: Fill, memory: DeviceMemory) -> Finding:
     pick = -1 if part == "before" else 0
     position = int(positions[pick])
     details = {"count": positions.size, "region": part, "value": plain(values[pick])}
-    if part in ("before", "after"):
+    if part in ("before", "after", "gaps"):
         where = f"nearest at element {position} of a buffer of {tensor.layout.size}"
         details["position"] = position
     else:
@@ -34,9 +35,15 @@ def damage_finding(damage: Damage, fill: Fill, memory: DeviceMemory) -> Finding:
         details["index"] = list(index)
     owner = memory.poison_owner(values[pick], fill)
     copied = f", the poison of '{owner}'" if owner else ""
+    kind = Kind.INPUT_MODIFIED if part == BODY else Kind.STRAY_WRITE
+    message = f"{counted(positions.size, 'value')} written to {PLACES[part].format(name)}"
+    if part == "lanes" and tensor.lanes_are_expected:
+        kind = Kind.MISMATCH
+        lanes = counted(positions.size, "unused lane")
+        message = f"'lane_value: {tensor.lane_value}' does not hold in {lanes} of '{name}'"
     return Finding(
-        Kind.INPUT_MODIFIED if part == BODY else Kind.STRAY_WRITE,
-        f"{counted(positions.size, 'value')} written to {PLACES[part].format(name)}",
+        kind,
+        message,
         name,
         notes=(f"{where}: now {spelled(plain(values[pick]))}{copied}",),
         details=details,

@@ -1,125 +1,161 @@
-"""Runs a variant on every data pattern and poison fill, until one shows a fault.
+"""Runs a variant on every data pattern and memory check, until one shows a fault.
 
-The first pattern runs with all three fills, and must give the same bits each time. That one test
+The first pattern runs with every fill, and must give the same bits each time. That one test
 covers unwritten outputs, stray reads and chance alike; the cause finder then tells them apart.
 """
 
-import math
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing
+from dataclasses import replace
+from typing import NamedTuple
 
+from kharness.catalogue.checks import UPGRADE, warning
+from kharness.catalogue.variant import Variant
 from kharness.core.options import Options
-from kharness.core.results import Evidence, Finding, Kind
 from kharness.devices.protocol import Unsupported
 from kharness.judge.causes import CauseFinder
+from kharness.judge.failure import Verdict, failure
 from kharness.judge.limits import Expectation
-from kharness.judge.stages import attribute
+from kharness.judge.probes import Probe, data_probes, memory_probes
+from kharness.judge.vacuity import Vacuity
 from kharness.launch.memory import DeviceMemory, Trial
-from kharness.reference.oracle import Oracle
-from kharness.tensors.dtypes import Arrays, bits
+from kharness.reference.survey import Survey
+from kharness.tensors.dtypes import bits
 from kharness.tensors.poison import Fill
 
-_LATER_FILLS = {"positive": Fill.LOW, "wide": Fill.LOW}  # else HIGH: far from the data
+_LATER_FILLS = {"positive": Fill.LOW, "wide": Fill.LOW, "ties": Fill.SMALL}  # else HIGH
+_OVER_LIMIT = f"within the limit of 'version: 1' but not of the reference's rounding; {UPGRADE}"
 
 
-@dataclass(frozen=True)
-class Verdict:
-    findings: tuple[Finding, ...] = ()
-    used: float | None = None
-    warnings: tuple[str, ...] = ()
-    evidence: Evidence | None = None
+class Session(NamedTuple):
+    """What the trials need from the worker."""
+
+    reopen: Callable[[Variant], DeviceMemory]
+    """Other memory for the same kernels."""
+    announce: Callable[[str, bool], None]
+    """Takes each probe's name and whether it can only warn, in case the worker dies in it."""
 
 
 class Trials:
-    def __init__(self, memory: DeviceMemory, oracle: Oracle, options: Options) -> None:
-        self.memory, self.oracle, self.options = memory, oracle, options
+    def __init__(
+        self, memory: DeviceMemory, survey: Survey, options: Options, session: Session
+    ) -> None:
+        self.memory, self.survey, self.options, self.session = memory, survey, options, session
+        self.variant = memory.variant
         self.used = 0.0
-        self.constants = dict.fromkeys(memory.variant.expect, (-math.inf, math.inf))
+        self.rules: dict[str, str] = {}
+        self.warnings: list[str] = []
+        self.passed: list[Probe] = []
+        self.vacuity = Vacuity(self.variant)
 
     def verdict(self) -> Verdict:
-        options, evidence = self.options, None
-        chosen = [pattern for pattern in self.oracle.patterns if pattern in options.patterns]
-        patterns = chosen or self.oracle.patterns
-        for number, pattern in enumerate(patterns[: 1 if options.sanitize else None]):
-            data = self.oracle.data(pattern)
-            later = _LATER_FILLS.get(pattern, Fill.HIGH)
-            fills = [later] if number or options.sanitize else list(Fill)
-            if seen := self._alarm(pattern, data, fills):
-                return self._failure(pattern, data, seen, passed=patterns[:number])
-            if options.evidence == "all" and not number:
-                finder = CauseFinder(self.memory, data, self._expectations(pattern, data), [])
-                if finder.findings():  # its own runs count as any others do
-                    return self._failure(pattern, data, finder.trials, passed=[])
-                evidence = finder.evidence(pattern)
-        warnings = tuple(
-            f"a constant would pass for '{name}': its expected values barely vary"
-            for name, (low, high) in self.constants.items()
-            if low <= high and not (options.sanitize or options.patterns)
-        )
-        return Verdict((), self.used, warnings, evidence)
+        evidence = None
+        for probe in self._probes():
+            self.session.announce(probe.name, probe.warning is not None)
+            verdict = self._tried(probe)
+            if verdict.findings:
+                return replace(verdict, warnings=tuple(self.warnings), rules=self.rules)
+            evidence = evidence or verdict.evidence
+        if not (self.options.sanitize or self.options.patterns):
+            self.warnings += self.vacuity.warnings()
+        return Verdict((), self.used, tuple(self.warnings), evidence, self.rules)
 
-    def _expectations(self, pattern: str, data: Arrays) -> dict[str, Expectation]:
-        expected = self.oracle.expected(data)
-        return {name: Expectation(self.oracle, name, pattern, data, expected) for name in expected}
+    def _probes(self) -> Iterator[Probe]:
+        chosen = self.options.patterns
 
-    def _alarm(self, pattern: str, data: Arrays, fills: list[Fill]) -> list[Trial]:
+        def is_wanted(name: str, warning: str | None) -> bool:
+            if chosen and name not in chosen:
+                return False
+            return warning is None or (self.options.warning_runs and warning not in self.warnings)
+
+        if self.options.sanitize:
+            yield next(data_probes(self.survey, is_wanted), Probe("mixed", self.survey.ordinary))
+            return
+        yield from data_probes(self.survey, is_wanted)
+        yield from memory_probes(self.survey, is_wanted, self.memory)
+        if not self.passed:
+            yield Probe("mixed", self.survey.ordinary)
+
+    def _tried(self, probe: Probe) -> Verdict:
+        try:
+            if not probe.variants:
+                return self._judged(probe, self.memory)
+            return self._tried_on_others(probe)
+        except Unsupported:
+            if probe.warning is None and not probe.variants:
+                raise
+            return Verdict()  # the device has run the variant as the catalogue states it
+
+    def _tried_on_others(self, probe: Probe) -> Verdict:
+        """It is enough to pass one. The first stands for them all if none does."""
+        for variant in probe.variants[1:]:
+            with closing(self.session.reopen(variant)) as memory:
+                if not self._alarm(probe, memory, self._expectations(probe)):
+                    return Verdict()
+        with closing(self.session.reopen(probe.variants[0])) as memory:
+            return self._judged(probe, memory)
+
+    def _judged(self, probe: Probe, memory: DeviceMemory) -> Verdict:
+        expectations = self._expectations(probe)
+        seen = self._alarm(probe, memory, expectations)
+        evidence = None
+        if not seen and self.options.evidence == "all" and not self.passed:
+            finder = CauseFinder(memory, probe.data, expectations, [])
+            seen = finder.trials if finder.findings() else []  # its runs count as any others do
+            evidence = finder.evidence(probe.name)
+        if not self.rules:
+            self.rules = {name: expectation.rule for name, expectation in expectations.items()}
+        if seen and probe.warning is None:
+            return failure(probe, memory, expectations, seen, self.passed)
+        if seen and probe.warning:
+            self.warnings.append(probe.warning)
+        self.passed.append(probe._replace(draw=probe.draw._replace(data={}, expected={})))
+        return Verdict(evidence=evidence)
+
+    def _expectations(self, probe: Probe) -> dict[str, Expectation]:
+        return {name: Expectation(self.survey, name, probe.draw) for name in probe.draw.expected}
+
+    def _alarm(
+        self, probe: Probe, memory: DeviceMemory, expectations: dict[str, Expectation]
+    ) -> list[Trial]:
         """The trials that show a fault, if any does."""
-        expectations = self._expectations(pattern, data)
-        first = self.memory.run(data, fills[0])
-        if self._is_wrong(first, expectations):
+        fills = [_LATER_FILLS.get(probe.name, Fill.HIGH)]
+        if (probe.variants or not self.passed) and not self.options.sanitize:
+            fills = list(Fill)
+        first = memory.run(probe.data, fills[0])
+        if self._is_wrong(probe, first, expectations):
             return [first.kept()]
-        self._narrow_constants(expectations)
+        if not probe.variants and probe.warning is None:
+            self.vacuity.see(expectations)
         if len(fills) == 1:
             return []
-        same_bits = self.memory.variant.judged if self.memory.variant.deterministic else []
-        if same_bits:
-            expectations.clear()  # equal bits need no second judgement, and these arrays are large
+        same_bits = self.variant.judged if self.variant.deterministic else []
         first = first.kept()
         for fill in fills[1:]:
-            trial = self.memory.run(data, fill)
+            trial = memory.run(probe.data, fill)
             differs = any(
                 (bits(first.outputs[n]) != bits(trial.outputs[n])).any() for n in same_bits
             )
-            if differs or self._is_wrong(trial, expectations):
+            # Equal bits need no second judgement.
+            if differs or self._is_wrong(probe, trial, {} if same_bits else expectations):
                 return [first, trial.kept()]
         return []
 
-    def _is_wrong(self, trial: Trial, expectations: Mapping[str, Expectation]) -> bool:
-        for name, expectation in expectations.items():
-            self.used = max(self.used, expectation.compare(trial.outputs[name]).used)
-        return bool(trial.damage) or self.used > 1
+    def _is_wrong(self, probe: Probe, trial: Trial, expectations: dict[str, Expectation]) -> bool:
+        used = _used(trial, expectations)
+        if used > 1 and self.variant.version == 1:
+            # In place, so that a failure is explained by the limit that it broke.
+            for name in expectations:
+                expectations[name] = Expectation(self.survey, name, probe.draw, as_format_1=True)
+            used = _used(trial, expectations)
+            if used <= 1 and probe.warning is None and self.variant.checks("limit"):
+                self.warnings.append(warning(_OVER_LIMIT, "limit"))
+        if used > 1 or trial.damage:
+            return True
+        self.used = max(self.used, used)
+        return False
 
-    def _narrow_constants(self, expectations: Mapping[str, Expectation]) -> None:
-        for name, expectation in expectations.items():
-            low, high = self.constants[name]
-            if low <= high:
-                least, most = expectation.constants_allowed()
-                self.constants[name] = max(low, least), min(high, most)
 
-    def _failure(self, pattern: str, data: Arrays, seen: list[Trial], passed: list[str]) -> Verdict:
-        try:
-            return self._explained(pattern, data, seen, passed)
-        except Unsupported as error:  # a skip must not hide what has been seen
-            kind = Kind.STRAY_WRITE if any(trial.damage for trial in seen) else Kind.MISMATCH
-            notes = (f"the runs that would say more could not be made: {error}",)
-            message = f"the result is wrong with '{pattern}' data"
-            return Verdict((Finding(kind, message, notes=notes, details={"pattern": pattern}),))
-
-    def _explained(
-        self, pattern: str, data: Arrays, seen: list[Trial], passed: list[str]
-    ) -> Verdict:
-        from kharness.judge.diagnosis import diagnosed  # a green run never pays for it
-
-        finder = CauseFinder(self.memory, data, self._expectations(pattern, data), seen)
-        findings = attribute(finder.findings(), self.memory, data) or [
-            # The alarm was real, so it must never end as a pass.
-            Finding(Kind.NONDETERMINISTIC, "the reference gave other values for the same inputs")
-        ]
-        notes = (f"with '{pattern}' data; passes with {', '.join(passed)}",) if passed else ()
-        findings = [
-            replace(f, notes=f.notes + notes, details={**f.details, "pattern": pattern})
-            for f in findings
-        ]
-        evidence, tensors = finder.evidence(pattern), self.memory.variant.tensors
-        findings = [diagnosed(f, evidence, finder.expectations, tensors) for f in findings]
-        return Verdict(tuple(findings), evidence=evidence)
+def _used(trial: Trial, expectations: Mapping[str, Expectation]) -> float:
+    shares = (one.compare(trial.outputs[name]).used for name, one in expectations.items())
+    return max(shares, default=0.0)

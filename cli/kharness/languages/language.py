@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from msgspec import Struct
 
+from kharness.core.arithmetic import Arithmetic
 from kharness.devices.protocol import Device, Interface, Parameter
 from kharness.languages.declarations import Slot, Types
 from kharness.languages.entries import EntryPoint
@@ -55,7 +56,10 @@ class Kernel(Struct, frozen=True):
     blind_spots: tuple[str, ...] = ()
     """Faults that the usual checks would catch, but cannot in this kernel."""
     half_precision: bool = False
-    """Whether the source lets the driver compute floats in half precision."""
+    """Whether its precision qualifiers let the driver compute floats in half precision."""
+    loose_built_ins: tuple[str, ...] = ()
+    """Those in use that may be far less accurate than a float."""
+    uses_local_memory: bool = False
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,7 @@ class Language(ABC):
     required_keys: ClassVar[tuple[str, ...]]
     ignored_keys: ClassVar[tuple[str, ...]]
     """Keys of a stage or a tensor that mean nothing here."""
+    has_sanitizer: ClassVar[bool]
     neutral_qualifier: ClassVar[str]
     """A first value for a macro that stands before a type."""
 
@@ -118,7 +123,17 @@ class Language(ABC):
         """The members' entry points, in one program. What is missing must be built alone."""
         return {}
 
+    @abstractmethod
+    def arithmetic(
+        self, device: Device, kernel: Kernel, program: Program, entry: str, stores_halves: bool
+    ) -> Arithmetic:
+        """`stores_halves`: some tensor is float16. Without one, half arithmetic is a fault."""
+
     # Binding
+
+    def declares_unused(self, device: Device, program: Program, names: Collection[str]) -> bool:
+        """Whether one of these is a parameter that the driver has dropped, as nothing reads it."""
+        return False
 
     @abstractmethod
     def parameters(

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from kharness.catalogue.checks import warning
 from kharness.catalogue.values import TensorSlice
 from kharness.catalogue.variant import Launch, Stage, Variant
 from kharness.core.errors import InputError, suggestion
@@ -21,6 +22,8 @@ class Argument(NamedTuple):
     value: Value
     given: Any
     """The value before conversion."""
+    key: str = ""
+    """The name under which the catalogue gave it."""
 
     def __str__(self) -> str:
         return f"{self.parameter} = {self.given!r}"
@@ -37,12 +40,27 @@ class Call(NamedTuple):
     def from_catalogue(self) -> list[Argument]:
         return [one for one in self.arguments if not isinstance(one.value, Tripwire)]
 
+    @property
+    def tensors(self) -> set[str]:
+        return {one.value.name for one in self.arguments if isinstance(one.value, Tensor)}
+
+    @property
+    def uses_local_memory(self) -> bool:
+        is_given = any(isinstance(one.value, LocalMemory) for one in self.arguments)
+        return is_given or self.kernel.uses_local_memory
+
 
 def bind(kernel: Kernel, stage: Stage, variant: Variant) -> tuple[list[Call], list[str]]:
     """A call for each of the stage's launches, and warnings."""
     binder = _Binder(kernel, stage, variant)
     calls = list(map(binder.call, stage.launches))
-    return calls, [*binder.unused_entries(), *_clashes(calls[0])]
+    found = {
+        "arguments": binder.unused_entries(),
+        "bindings": _clashes(calls[0]),
+        "guards": kernel.blind_spots,
+    }
+    checks = filter(variant.checks, found)
+    return calls, [warning(text, check) for check in checks for text in found[check]]
 
 
 def _clashes(call: Call) -> Iterator[str]:
@@ -73,7 +91,7 @@ class _Binder:
                 if given is _UNBOUND:
                     remedy = self._remedy(parameter, names)
                     raise InputError(f"is not bound; {remedy}\n{self._listing(found)}")
-                arguments.append(Argument(parameter, self._converted(parameter, given), given))
+                arguments.append(Argument(parameter, self._converted(parameter, given), given, key))
             except InputError as error:
                 places = self.stage.arg_places
                 place = places.get(key.partition(".")[0], places[""])

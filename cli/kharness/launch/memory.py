@@ -23,7 +23,7 @@ BODY = "body"
 
 
 class Region(NamedTuple):
-    """A tensor's logical elements (`body`), `padding`, unused `lanes`, `before` or `after`."""
+    """A tensor's logical elements (`body`), `padding`, `lanes`, `gaps`, `before` or `after`."""
 
     tensor: str
     part: str
@@ -195,7 +195,7 @@ class DeviceMemory:
         return protocol.Dispatch(kernel.program, kernel.entry, values, *call.work_size)
 
     def _value(self, argument: Argument, call: Call) -> protocol.Value:
-        parameter, value, _ = argument
+        parameter, value = argument.parameter, argument.value
         if isinstance(value, Tripwire):
             if value not in self._handles:
                 self._handles[value] = self.device.allocate(protocol.Buffer(len(value.content)))

@@ -4,7 +4,8 @@ import sys
 from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
-from types import ModuleType
+from types import FunctionType, ModuleType
+from typing import Any
 
 _folders: list[str] = []
 
@@ -23,6 +24,25 @@ def expose_siblings(files: Iterable[Path]) -> None:
                 del sys.modules[name]
     _folders[:] = folders
     sys.path += folders  # last, so that a neighbour cannot hide an installed module
+
+
+def own_namespaces(modules: Iterable[ModuleType]) -> list[dict[str, Any]]:
+    """The globals of these reference files, and of the neighbours that they import."""
+    found = {id(vars(module)): vars(module) for module in modules}
+    waiting = list(found.values())
+    while waiting:
+        for value in list(waiting.pop().values()):
+            home = vars(value) if isinstance(value, ModuleType) else None
+            home = value.__globals__ if isinstance(value, FunctionType) else home
+            if home and id(home) not in found and _is_neighbour(home):
+                found[id(home)] = home
+                waiting.append(home)
+    return list(found.values())
+
+
+def _is_neighbour(namespace: dict[str, Any]) -> bool:
+    top, file = str(namespace.get("__name__")).partition(".")[0], str(namespace.get("__file__"))
+    return any(file.startswith((f"{folder}/{top}.py", f"{folder}/{top}/")) for folder in _folders)
 
 
 def load_module(file: Path) -> ModuleType:

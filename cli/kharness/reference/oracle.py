@@ -1,29 +1,45 @@
 """Runs a catalogue's Python: input data, expected values and error bounds."""
 
+import re
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from types import CodeType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from kharness.catalogue.expressions import CONSTANTS, HELPERS, parse
 from kharness.catalogue.variant import Variant
+from kharness.core.arithmetic import Arithmetic
 from kharness.core.errors import InputError, Place, shown
-from kharness.reference.modules import expose_siblings, load_module
+from kharness.reference.indices import needed_ranges, range_line
+from kharness.reference.modules import expose_siblings, load_module, own_namespaces
+from kharness.reference.tracing import Traced, Tracer, tracing
 from kharness.tensors.codec import Codec
-from kharness.tensors.dtypes import Array, Arrays, convert
-from kharness.tensors.patterns import generate, generator, patterns_for
+from kharness.tensors.dtypes import Array, Arrays, convert, is_float
+from kharness.tensors.harsh import generate_harsh
+from kharness.tensors.patterns import Pattern, generate, generator, patterns_for
 from kharness.tensors.spec import Generated, Python, Tensor
 
 
+class Draw(NamedTuple):
+    """The data of one pattern, and the reference's answer to it."""
+
+    pattern: Pattern
+    data: Arrays
+    expected: Arrays
+
+
 class Oracle:
-    def __init__(self, variant: Variant, seed: int, half_precision: bool = False) -> None:
-        """With `half_precision`, the kernel's source lets its driver compute so."""
-        self.variant, self.seed, self.half_precision = variant, seed, half_precision
+    def __init__(
+        self, variant: Variant, seed: int, arithmetic: Callable[[], Arithmetic] = Arithmetic
+    ) -> None:
+        """`arithmetic` tells how the kernel may compute. It is asked only if that matters."""
+        self.variant, self.seed, self._arithmetic = variant, seed, arithmetic
+        self._handling: dict[str, Any] = {"all": "ignore"}
         self.names: dict[str, Any] = {"np": np, **CONSTANTS, **HELPERS, **variant.values}
         self.names |= dict.fromkeys(variant.absent)
         expose_siblings(file for file, _ in variant.references.values())
@@ -31,22 +47,72 @@ class Oracle:
             with self._blame(f"loading '{alias}'", place):
                 self.names[alias] = load_module(file)
 
+    @cached_property
+    def arithmetic(self) -> Arithmetic:
+        return self._arithmetic()
+
     @property
     def patterns(self) -> list[str]:
+        """The ordinary ones that apply."""
         return patterns_for(self.variant.tensors.values())
 
     def rng(self, *keys: str) -> np.random.Generator:
         return generator(self.seed, self.variant.data_key, *keys)
 
-    def data(self, pattern: str) -> Arrays:
+    def draw(self, pattern: Pattern) -> Draw:
+        data = self.data(pattern)
+        try:
+            return Draw(pattern, data, self.expected(data))
+        except InputError as error:
+            if pattern.is_harsh or "IndexError" not in error.message:
+                raise
+            lines = [range_line(name, top) for name, top in self.index_ranges(data).items()]
+            raise InputError("\n".join([error.message, *lines]), error.place) from None
+
+    def index_ranges(self, data: Arrays) -> dict[str, int]:
+        """The generated inputs that are indices and go out of range, with their largest values."""
+        generated = (t for t in self.variant.tensors.values() if isinstance(t.data, Generated))
+        integers = [tensor for tensor in generated if not is_float(tensor.dtype)]
+        ranges = needed_ranges(self._error_with, data, integers)
+        return {n: top for n, top in ranges if data[n].min() < 0 or data[n].max() > top}
+
+    def divides_by_zero(self, data: Arrays) -> bool:
+        with self._floating_errors({"all": "ignore", "divide": "raise", "invalid": "raise"}):
+            return bool(
+                re.search("FloatingPointError.*(divide|remainder|fmod)", self._error_with(data))
+            )
+
+    @contextmanager
+    def _floating_errors(self, handling: dict[str, Any]) -> Iterator[None]:
+        usual, self._handling = self._handling, handling
+        try:
+            yield
+        finally:
+            self._handling = usual
+
+    def _error_with(self, data: Arrays) -> str:
+        try:
+            self.expected(data)
+        except InputError as error:
+            return error.message
+        return ""
+
+    def data(self, pattern: Pattern) -> Arrays:
         """What each tensor that is not poisoned holds before the launch, in its own dtype."""
         data: dict[str, Array] = {}
         for name, tensor in self.variant.tensors.items():
             if isinstance(tensor.data, Generated):
-                data[name] = generate(tensor, tensor.data, pattern, self.rng(pattern, name))
+                data[name] = self.generated(tensor, pattern, self.rng(pattern.name, name))
             elif tensor.data is not None:
-                data[name] = self._given(tensor, tensor.data, pattern, data)
+                data[name] = self._given(tensor, tensor.data, pattern.name, data)
         return data
+
+    @staticmethod
+    def generated(tensor: Tensor, pattern: Pattern, rng: np.random.Generator) -> Array:
+        assert isinstance(tensor.data, Generated)
+        if pattern.is_harsh:
+            return generate_harsh(tensor, tensor.data, pattern, rng)
+        return generate(tensor, tensor.data, pattern.family, rng)
 
     def _given(self, tensor: Tensor, source: Python | Path, pattern: str, earlier: Arrays) -> Array:
         place = source.place if isinstance(source, Python) else tensor.place
@@ -61,14 +127,30 @@ class Oracle:
                 raise InputError(f"has shape {stored.shape}, but the tensor has {tensor.shape}")
             return np.broadcast_to(stored, tensor.shape)
 
-    def expected(self, data: Arrays) -> Arrays:
+    def attempt(self, data: Arrays, tracer: Tracer | None = None) -> Arrays | None:
+        """The expected values, or None: a reference may refuse what it was never promised."""
+        try:
+            if tracer is None:
+                return self.expected(data)
+            with tracing(tracer, self._namespaces):
+                return self.expected(data, tracer)
+        except InputError:
+            return None
+
+    @cached_property
+    def _namespaces(self) -> list[dict[str, Any]]:
+        return [self.names, *own_namespaces(self.names[a] for a in self.variant.references)]
+
+    def expected(self, data: Arrays, tracer: Tracer | None = None) -> Arrays:
         known = {n: values for n, values in data.items() if self.variant.tensors[n].is_read}
         results = {}
         for name, code in self.variant.expect.items():
             shape = self.variant.tensors[name].shape
             with self._blame(f"the reference for '{name}'", code.place):
-                given = self._evaluate(code, known)
+                given = self._evaluate(code, known, np.ndarray if tracer is None else Traced)
                 values = np.asarray(given)
+                if tracer and not isinstance(given, Traced | np.integer | np.bool_):
+                    tracer.is_complete = False
                 if values.dtype.kind not in "biuf":
                     raise InputError(f"gives {given!r:.60}, not an array of real numbers")
                 if values.shape != shape and not values.size == np.prod(shape) == 1:
@@ -81,10 +163,11 @@ class Oracle:
             known.setdefault(name, results[name])
         return results
 
-    def bound(self, tensor: Tensor, data: Arrays, expected: Arrays, eps: float) -> Array:
+    def bound(self, tensor: Tensor, draw: Draw, eps: float) -> Array:
         """The values of the tensor's `tolerance.bound`, with its shape."""
         code = tensor.tolerance.bound
         assert code is not None
+        _, data, expected = draw
         inputs = {n: values for n, values in data.items() if self.variant.tensors[n].is_read}
         known = {**expected, **inputs, "expected": expected[tensor.name]}
         with self._blame(f"the bound for '{tensor.name}'", code.place):
@@ -96,12 +179,14 @@ class Oracle:
                 raise InputError("must be finite and not negative")
         return bound
 
-    def _evaluate(self, code: Python, arrays: Arrays, **extra: Any) -> Any:
+    def _evaluate(
+        self, code: Python, arrays: Arrays, kind: type[Array] = np.ndarray, **extra: Any
+    ) -> Any:
         tensors, own = self.variant.tensors, {}
         for name in parse(code.text).names & arrays.keys():
             codec = tensors[name].codec if name in tensors else Codec(arrays[name].dtype.name)
-            own[name] = codec.for_reference(arrays[name])
-        with np.errstate(all="ignore"):
+            own[name] = codec.for_reference(arrays[name]).view(kind)
+        with np.errstate(**self._handling):
             return eval(_compiled(code.text), {**extra, **self.names, **own})
 
     @contextmanager

@@ -8,8 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from kharness.core.errors import InputError
-from kharness.reference.oracle import Oracle
+from kharness.reference.oracle import Draw, Oracle
 from kharness.tensors.dtypes import Array, Arrays
 from kharness.tensors.spec import Generated
 
@@ -19,9 +18,13 @@ _MODEST = 16.0
 
 
 def term_sizes(
-    oracle: Oracle, data: Arrays, name: str, expected: Array, coarse: bool
+    oracle: Oracle, draw: Draw, name: str, coarse: bool, is_ordered: bool | None = None
 ) -> Iterator[Array]:
-    """Estimates for each element of output `name`, each at least as large as the last."""
+    """Estimates for each element of output `name`, each at least as large as the last.
+
+    Ordered terms may have partial sums that grow as if nothing cancelled. Given data may be so.
+    """
+    data, expected = draw.data, draw.expected[name]
     tensors = oracle.variant.tensors
     floats = {
         key: values.astype(np.float64)
@@ -30,10 +33,9 @@ def term_sizes(
     }
 
     def result(changed: Arrays) -> Array:
-        try:
-            values = oracle.expected({**data, **changed})[name].astype(np.float64)
-        except InputError:  # the reference is entitled to refuse inputs that it was never promised
+        if (results := oracle.attempt({**data, **changed})) is None:
             return np.full(expected.shape, np.nan)
+        values = results[name].astype(np.float64)
         return np.where(np.isfinite(values), values, np.nan)
 
     def derivatives(direction: Arrays) -> tuple[Array, Array]:
@@ -51,8 +53,9 @@ def term_sizes(
         return
     rng = oracle.rng("sensitivity")
     moved, bent, typical, ordered = (np.zeros(expected.shape) for _ in range(4))
-    if any(not isinstance(tensors[key].data, Generated) for key in floats):
-        # Given data may be ordered so that partial sums grow as if nothing cancelled.
+    if is_ordered is None:
+        is_ordered = any(not isinstance(tensors[key].data, Generated) for key in floats)
+    if is_ordered:
         unsigned = np.nan_to_num(np.abs(result({key: np.abs(x) for key, x in floats.items()})))
         slope, _ = derivatives({key: np.sign(x) for key, x in floats.items()})
         ordered = np.minimum(slope, unsigned)

@@ -53,6 +53,8 @@ class _Result(BaseModel):
     rerun: str = ""
     log: str = ""
     output: str = ""
+    rules: dict[str, str] = {}
+    catalogue_version: int = 1
 
     def result(self) -> Result:
         return Result(

@@ -9,6 +9,7 @@ from kharness.core.results import Finding, Kind, Result, Run, Status
 from kharness.core.words import counted
 
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+_ESTIMATED = "the reference cannot be traced, so its limits are estimated from its inputs"
 _COUNTED = {
     Status.PASS: "passed",
     Status.FAIL: "failed",
@@ -92,4 +93,6 @@ def remarks(results: Iterable[Result]) -> list[str]:
         if result.status in (Status.SKIP, Status.XFAIL):
             counts[f"{result.status}: {result.reason}"] += 1
         counts.update(f"warning: {result.case}: {warning}" for warning in result.warnings)
+        if result.used and any(rule.endswith("estimated") for rule in result.rules.values()):
+            counts[f"note: {result.case}: {_ESTIMATED}"] += 1
     return [f"{remark} ({counted(count, 'variant')})" for remark, count in counts.items()]

@@ -1,5 +1,6 @@
 """Bytes for one or more views, with a guard zone on each side."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,7 +21,7 @@ def guarded_size(nbytes: int) -> int:
 
 @dataclass
 class Zone:
-    """Words that hold no data: a guard zone, padding or unused lanes."""
+    """Words that hold no data: a guard zone, padding, unused lanes or gaps."""
 
     words: Array
     mask: Mask | None = None
@@ -29,6 +30,8 @@ class Zone:
     """The position of the first word, counted from the start of the data."""
     content: Content = "poison"
     protected: bool = True
+    accepts: Callable[[Array], Mask] | None = None
+    """Tells which words are right after a launch, if that is not those it was filled with."""
 
     def fill(self, word: Array) -> None:
         self._word = word
@@ -37,11 +40,14 @@ class Zone:
     def overwritten(self) -> tuple[Array, Array] | None:
         """The positions that have changed since `fill`, and their words."""
         own = self.words if self.mask is None else self.words[self.mask]
-        if not self.protected or not np.count_nonzero(own != self._word):
+        if not self.protected or not np.count_nonzero(self._wrong(own)):
             return None
-        changed = self.words != self._word
+        changed = self._wrong(self.words)
         found = np.flatnonzero(changed if self.mask is None else changed & self.mask)
         return found + self.origin, self.words[found]
+
+    def _wrong(self, words: Array) -> Mask:
+        return np.asarray(words != self._word if self.accepts is None else ~self.accepts(words))
 
 
 class Allocation:

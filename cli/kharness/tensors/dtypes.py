@@ -12,6 +12,8 @@ from kharness.core.words import counted
 Array = NDArray[Any]
 Arrays = Mapping[str, Array]
 Mask = NDArray[np.bool_]
+Where = slice | Array
+"""Flat indices of some of a tensor's logical elements."""
 
 C_NAMES = {
     "float16": "half",
@@ -40,6 +42,13 @@ def canonical(name: str) -> str:
 
 def is_float(dtype: str) -> bool:
     return dtype.startswith("float")
+
+
+def ulp(size: Array, dtype: str) -> Array:
+    """The distance between neighbouring floats of this type, at each size."""
+    info = np.finfo(dtype)
+    exponent = np.frexp(np.maximum(size, float(info.smallest_normal)))[1]
+    return np.asarray(np.ldexp(float(info.eps), exponent - 1))
 
 
 def bits(values: Array) -> Array:

@@ -1,11 +1,11 @@
 """Where each logical element of a tensor is stored.
 
 Every axis is padded, then split into blocks of `lanes[axis]` elements (1 when it is not split).
-The pieces are stored densely in the order of `dims`.
+The pieces are stored in the order of `dims`, densely unless the layout has gaps.
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from math import prod
 from typing import Any, NamedTuple
@@ -30,6 +30,11 @@ class Layout:
     padding: Padding
     lanes: Shape
     dims: tuple[tuple[Piece, ...], ...]
+    gaps: tuple[tuple[int, int], ...] = ()
+    """Axes, each with the elements that are added to its stride."""
+    lead: int = 0
+    """Elements before all the others."""
+    tail: int = 0
 
     @cached_property
     def padded(self) -> Shape:
@@ -41,8 +46,13 @@ class Layout:
 
     @cached_property
     def size(self) -> int:
-        """Stored elements, with padding and unused lanes."""
-        return prod(self.storage_shape)
+        """Stored elements, with padding, unused lanes and gaps."""
+        spans = (step * self._length(piece) for piece, step in self._steps.items())
+        return self.lead + max(spans, default=1) + self.tail
+
+    @property
+    def has_unused_lanes(self) -> bool:
+        return prod(self.storage_shape) > prod(self.padded)
 
     @cached_property
     def order(self) -> Shape:
@@ -61,7 +71,18 @@ class Layout:
 
     @cached_property
     def offset(self) -> int:
-        return int(sum(self._along(axis, pair[0]) for axis, pair in enumerate(self.padding)))
+        padding = sum(self._along(axis, pair[0]) for axis, pair in enumerate(self.padding))
+        return self.lead + int(padding)
+
+    def inside(self, axis: int) -> tuple[int, int]:
+        """The stride and the length of the piece that is stored next inward of an axis."""
+        pieces = list(self._steps)
+        if not (at := pieces.index(Piece(axis, False))):
+            return 1, 1
+        return self._steps[pieces[at - 1]], self._length(pieces[at - 1])
+
+    def with_gap(self, axis: int, elements: int) -> "Layout":
+        return replace(self, gaps=(*self.gaps, (axis, elements))) if elements else self
 
     def read(self, stored: Array) -> Array:
         """The logical elements of flat storage: a view where the layout allows one."""
@@ -89,23 +110,34 @@ class Layout:
 
     def unused_mask(self) -> Mask | None:
         """Which stored elements are unused lanes; None when there are none."""
-        if self.size == prod(self.padded):
+        if not self.has_unused_lanes:
             return None
-        mask = np.ones(self.size, bool)
+        mask = self._occupied()
         self._whole().write(mask, np.asarray(False))
+        return mask
+
+    def gap_mask(self) -> Mask | None:
+        """Which stored elements are gaps; None when there are none."""
+        return None if self.size == prod(self.storage_shape) else ~self._occupied()
+
+    def _occupied(self) -> Mask:
+        whole, mask = self._whole(), np.zeros(self.size, bool)
+        rounded = (-(-n // lanes) * lanes for n, lanes in zip(whole.shape, self.lanes, strict=True))
+        replace(whole, shape=tuple(rounded)).write(mask, np.asarray(True))
         return mask
 
     def index_of(self, position: int) -> Shape:
         """The logical index of a stored element: outside the shape for padding and lanes."""
         index = [-before for before, _ in self.padding]
-        for piece, step in self._steps.items():
-            weight = 1 if piece.is_lane else self.lanes[piece.axis]
-            index[piece.axis] += position // step % self._length(piece) * weight
+        rest = position - self.lead
+        for piece, step in reversed(self._steps.items()):
+            count, rest = divmod(rest, step)
+            index[piece.axis] += count * (1 if piece.is_lane else self.lanes[piece.axis])
         return tuple(index)
 
     def _whole(self) -> "Layout":
         """The same storage, with the padding counted as logical elements."""
-        return Layout(self.padded, ((0, 0),) * len(self.shape), self.lanes, self.dims)
+        return replace(self, shape=self.padded, padding=((0, 0),) * len(self.shape))
 
     def _length(self, piece: Piece) -> int:
         lanes = self.lanes[piece.axis]
@@ -113,8 +145,9 @@ class Layout:
 
     @cached_property
     def _steps(self) -> dict[Piece, int]:
-        steps, step = {}, 1
+        steps, step, gaps = {}, 1, dict(self.gaps)
         for piece in reversed([piece for dim in self.dims for piece in dim]):
+            step += 0 if piece.is_lane else gaps.get(piece.axis, 0)
             steps[piece] = step
             step *= self._length(piece)
         return steps
@@ -131,7 +164,7 @@ class Layout:
             self._along(axis, np.arange(before, before + n))
             for axis, (n, (before, _)) in enumerate(zip(self.shape, self.padding, strict=True))
         ]
-        return np.asarray(sum(np.ix_(*per_axis)))
+        return np.asarray(self.lead + sum(np.ix_(*per_axis)))
 
 
 _PIECE = re.compile(r"([^\W\d]\w*)(?:([/%])([1-9]\d*))?")

@@ -1,8 +1,9 @@
-"""Seeded input data, in patterns that each bring out a kind of fault."""
+"""Seeded input data: the ordinary patterns, which every variant runs on."""
 
 import hashlib
 import math
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,6 +14,31 @@ PATTERNS = ("mixed", "negative", "positive", "ties", "wide", "extremes", "specia
 _WIDE = 8.0  # past the usual activation clamps, and small enough for exp() in half precision
 _MOST_STEPS = 120  # there are up to twice as many levels, and a byte picks one
 _INTEGER_SPAN = {1: 255, 2: 100, 4: 1000, 8: 1000}
+
+
+@dataclass(frozen=True)
+class Pattern:
+    family: str
+    reach: float = 1.0
+    """The size of its largest values."""
+    tensor: str | None = None
+    """The input that it singles out."""
+    axis: int | None = None
+    number: int = 0
+    """Which of several draws."""
+    is_tall: bool = False
+
+    @property
+    def is_harsh(self) -> bool:
+        return self.family not in PATTERNS
+
+    @property
+    def name(self) -> str:
+        """With the seed it decides the data. Such as `large`, `small x` or `spike x:1 #3`."""
+        name = f"tall {self.family}" if self.is_tall else self.family
+        if self.tensor:
+            name += f" {self.tensor}" if self.axis is None else f" {self.tensor}:{self.axis}"
+        return f"{name} #{self.number}" if self.number else name
 
 
 def generator(*keys: object) -> np.random.Generator:
@@ -26,13 +52,13 @@ def patterns_for(tensors: Iterable[Tensor]) -> list[str]:
     for tensor in tensors:
         if not isinstance(data := tensor.data, Generated):
             continue
-        low, high = _span(tensor.dtype, data, "mixed")
+        low, high = span(tensor.dtype, data, "mixed")
         useful.add("ties")
         if low < 0 < high:
             useful |= {"negative", "positive"}
         if not is_float(tensor.dtype):
             useful.add("extremes")
-        elif _span(tensor.dtype, data, "wide") != (low, high):
+        elif span(tensor.dtype, data, "wide") != (low, high):
             useful.add("wide")
         if data.special:
             useful.add("special")
@@ -40,7 +66,7 @@ def patterns_for(tensors: Iterable[Tensor]) -> list[str]:
 
 
 def generate(tensor: Tensor, data: Generated, pattern: str, rng: np.random.Generator) -> Array:
-    low, high = _span(tensor.dtype, data, pattern)
+    low, high = span(tensor.dtype, data, pattern)
     if pattern == "ties":
         return _pick(_levels(low, high, tensor), tensor, rng)
     if not is_float(tensor.dtype):
@@ -49,21 +75,27 @@ def generate(tensor: Tensor, data: Generated, pattern: str, rng: np.random.Gener
             edges = [n for n in (low, low + 1, -1, 0, 1, high - 1, high) if low <= n <= high]
             _sprinkle(values, edges, 0.75, tensor, rng)
         return values
+    values = uniform(low, high, tensor, rng)
+    if pattern == "special" and data.special:
+        tiny = float(np.finfo(tensor.dtype).smallest_normal) / 4
+        kinds = {"nan": [math.nan], "inf": [math.inf, -math.inf], "denormal": [tiny, -tiny]}
+        kinds["-inf"] = [-math.inf]
+        _sprinkle(values, [v for kind in data.special for v in kinds[kind]], 0.1, tensor, rng)
+    return values
+
+
+def uniform(low: float, high: float, tensor: Tensor, rng: np.random.Generator) -> Array:
     values = rng.random(tensor.shape, np.float64 if tensor.dtype == "float64" else np.float32)
     # Weighing the two ends, rather than scaling by their distance, cannot overflow.
     rest = 1 - values
     rest *= low
     values *= high
     values += rest
-    values = values.astype(tensor.dtype, copy=False)
-    if pattern == "special" and data.special:
-        tiny = float(np.finfo(tensor.dtype).smallest_normal) / 4
-        kinds = {"nan": [math.nan], "inf": [math.inf, -math.inf], "denormal": [tiny, -tiny]}
-        _sprinkle(values, [v for kind in data.special for v in kinds[kind]], 0.1, tensor, rng)
-    return values
+    return values.astype(tensor.dtype, copy=False)
 
 
-def _span(dtype: str, data: Generated, pattern: str) -> tuple[float, float]:
+def span(dtype: str, data: Generated, pattern: str) -> tuple[float, float]:
+    """The least and the greatest value of an ordinary pattern."""
     if is_float(dtype):
         reach, floor, ceiling = (_WIDE if pattern == "wide" else 1.0), -math.inf, math.inf
     else:

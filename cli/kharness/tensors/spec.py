@@ -42,6 +42,8 @@ class Tolerance:
     atol: float | None = None
     bound: Python | None = None
     precision: str | None = None
+    factor: float = 1.0
+    """Of the default limit."""
 
     @property
     def stated(self) -> bool:
@@ -64,6 +66,8 @@ class Tensor:
     data: Data | None = None
     """What the tensor holds before the launch. None, in an output or scratch, is poison."""
     tolerance: Tolerance = Tolerance()
+    lanes_are_expected: bool = False
+    """Whether the unused lanes must hold `lane_value` after the launch."""
     sizes: tuple[str, ...] = ()
     """Each axis's length as the catalogue writes it, such as `W`; empty for a computed list."""
 
@@ -92,6 +96,11 @@ class Tensor:
     def channels(self) -> int:
         """Lanes in one pixel of an image."""
         return (*self.layout.storage_shape, 1)[IMAGE_RANKS[self.storage]]
+
+    @property
+    def may_truncate(self) -> bool:
+        """Drivers may round a store to a float16 image toward zero."""
+        return self.dtype == "float16" and self.storage != "buffer"
 
     @property
     def is_read(self) -> bool:

@@ -122,7 +122,8 @@ class OpenCL:
             parameters = tuple(_parameter(kernel, index) for index in range(kernel.num_args))
         except cl.Error:
             parameters = None
-        return protocol.Interface(parameters, required if all(required) else None)
+        local = kernel.get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, self.handle)
+        return protocol.Interface(parameters, required if all(required) else None, local)
 
     def _kernel(self, handle: int, entry: str) -> Any:
         program = self._objects[handle]

@@ -31,6 +31,7 @@ _KINDS = {
     "invalid read": "stray-read",
     "invalid write": "stray-write",
 }
+_OF_A_GROUP = re.compile(r"divergence|(race|Invalid write).* local memory")
 _FATAL = re.compile(r"OCLGRIND FATAL ERROR.*\n(.*)")
 _LINE = re.compile(r"At line (\d+)")
 _ENTITY = re.compile(r"[Ee]ntity:\s*Global\(([\d,]+)\)")
@@ -59,18 +60,19 @@ def devices() -> list[Identity]:
 def connect(request: protocol.DeviceRequest) -> "Oclgrind":
     # In memory, as a full disk would drop reports without a word.
     log = os.fdopen(os.memfd_create("oclgrind"), "r+", errors="replace")
-    os.environ.update(OCLGRIND_DATA_RACES="1", OCLGRIND_UNINITIALIZED="1")
+    os.environ["OCLGRIND_DATA_RACES"] = "1"
+    os.environ["OCLGRIND_QUICK" if request.only_races else "OCLGRIND_UNINITIALIZED"] = "1"
     os.environ["OCLGRIND_LOG"] = f"/dev/fd/{log.fileno()}"
     for name, value in _LIMITS.items():
         os.environ.setdefault(name, str(value))
     identity, handle = next(iter(_find().items()))
-    return Oclgrind(identity, handle, log)
+    return Oclgrind(identity, handle, log, request.only_races)
 
 
 class Oclgrind(OpenCL):
-    def __init__(self, identity: Identity, handle: Any, log: IO[str]) -> None:
+    def __init__(self, identity: Identity, handle: Any, log: IO[str], only_races: bool) -> None:
         super().__init__(identity, handle)
-        self._log = log
+        self._log, self._only_races = log, only_races
         self._shares = False  # it takes a USE_HOST_PTR buffer's contents for uninitialised
         # No fingerprint, as reports must carry the lines of a single build.
         self.description = replace(self.description, fingerprint=None, sanitizes=True)
@@ -98,8 +100,10 @@ class Oclgrind(OpenCL):
         if any(self._objects[value.allocation].region for value in ranges):
             # Oclgrind erratically takes values read from images for uninitialised.
             reports = [report for report in reports if report.kind != "uninitialised"]
+        if self._only_races:
+            reports = [report for report in reports if _OF_A_GROUP.search(report.message)]
         if "errors generated" in log and not reports:
-            raise Unsupported("Oclgrind fell silent after too many false alarms about images")
+            raise Unsupported("Oclgrind fell silent after too many reports that do not count")
         # Its allowance of reports is for the whole process.
         return replace(completion, reports=tuple(reports), is_last=bool(log))
 

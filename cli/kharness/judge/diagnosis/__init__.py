@@ -62,6 +62,11 @@ def diagnosed(
     return replace(finding, diagnosis=tuple(found))
 
 
+def account_of(faults: Faults) -> str | None:
+    """What is wrong with the values of a mismatch, if they show a pattern."""
+    return next((clue for family in _ACCOUNTS for clue in family(faults)), None)
+
+
 def clues(faults: Faults) -> Iterator[str]:
     """Where the elements are, then what is wrong with them."""
     yield from (places := list(regions.regions(faults)))
@@ -72,8 +77,7 @@ def clues(faults: Faults) -> Iterator[str]:
         yield from values.untouched(faults)
     if faults.expectation is None or faults.kind == Kind.NONDETERMINISTIC:
         return
-    accounts = _ACCOUNTS if faults.kind == Kind.MISMATCH else ()
-    account = next((clue for family in accounts for clue in family(faults)), None)
+    account = account_of(faults) if faults.kind == Kind.MISMATCH else None
     if not places and not (account or "").startswith(("only where", "every")):
         yield from regions.value_classes(faults)
     if account:

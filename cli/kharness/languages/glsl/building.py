@@ -3,17 +3,19 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import product
+from itertools import pairwise, product
 
 from msgspec.structs import replace
 
 from kharness.devices.protocol import BuildError, Device, Parameter
+from kharness.languages.accuracy import TRIGONOMETRY
 from kharness.languages.declarations import Types
 from kharness.languages.glsl import guards
 from kharness.languages.glsl.precision import has_half_floats
 from kharness.languages.glsl.slots import declared_format, shader_slots
 from kharness.languages.language import GuardZones, Kernel
-from kharness.languages.lexer import replaced, tokens
+from kharness.languages.lexer import names_in, replaced, tokens, without_comments
+from kharness.languages.live_words import live_words
 from kharness.languages.program import Program
 from kharness.tensors.allocation import GUARD_BYTES
 
@@ -44,10 +46,13 @@ def _with_facts(device: Device, kernel: Kernel, program: Program) -> Kernel:
     for parameter in parameters:
         slots[parameter.slot].append(parameter.name)
     shared = [names for slot, names in slots.items() if slot and len({*map(_owner, names)}) > 1]
-    may_be_half = program.preamble.endswith("es\n") and re.search("mediump|lowp", program.text)
-    if not (shared or may_be_half or any("image" in one.declared for one in parameters)):
+    may_be_half = program.preamble.endswith("es\n") and re.search(
+        "mediump|lowp|sampler", program.text
+    )
+    telling = names_in([without_comments(program.text)]) & {"shared", *TRIGONOMETRY}
+    if not (shared or may_be_half or telling or any("image" in one.declared for one in parameters)):
         return kernel
-    words = _live_words(device, program)
+    words = live_words(device, program, ENTRY)
     declared = list(shader_slots(words, Types(words)))
     # Without a `binding` of its own, a resource is the host's to place.
     bound = {slot.block or slot.name for slot in declared if "binding" in slot.qualifiers}
@@ -57,26 +62,15 @@ def _with_facts(device: Device, kernel: Kernel, program: Program) -> Kernel:
         image_formats={s.name: stated for s in declared if (stated := declared_format(s))},
         shared_slots=tuple(tuple(names) for names in groups if len({*map(_owner, names)}) > 1),
         half_precision=bool(may_be_half) and has_half_floats(words),
+        loose_built_ins=tuple(sorted(TRIGONOMETRY.keys() & set(words))),
+        # Before a bracket or a comma, `shared` is a block's layout.
+        uses_local_memory=any(a == "shared" and b not in (")", ",") for a, b in pairwise(words)),
     )
 
 
 def _owner(name: str) -> str:
     """The block of a member, or the array of one block."""
     return re.split(r"[.\[]", name)[0]
-
-
-def _live_words(device: Device, program: Program) -> list[str]:
-    from kharness.languages.liveness import live_definitions  # most shaders never need pcpp
-    from kharness.languages.preprocessor import driver_macros
-
-    def log_of(probe: Program) -> str:
-        try:
-            return device.compile(probe.text, ()).log
-        except BuildError as error:
-            return str(error)
-
-    definitions = live_definitions(program, ENTRY, driver_macros(program, log_of))
-    return [word for definition in definitions for word in definition.words]
 
 
 def _guarded(device: Device, plain: Kernel, text: str) -> Kernel:

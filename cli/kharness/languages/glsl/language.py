@@ -1,15 +1,17 @@
 """GLSL, as the rest of kharness sees it."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 from msgspec import structs
 
+from kharness.core.arithmetic import Arithmetic, loosest
 from kharness.core.errors import InputError, shown
 from kharness.devices.protocol import Device, Parameter
+from kharness.languages.accuracy import TRIGONOMETRY, for_reference
 from kharness.languages.declarations import Slot, Types
 from kharness.languages.entries import EntryPoint
 from kharness.languages.glsl import building
@@ -17,10 +19,12 @@ from kharness.languages.glsl.guards import GUARD_MEMBER
 from kharness.languages.glsl.slots import format_of, shader_slots
 from kharness.languages.language import Kernel, Language, LaunchSize
 from kharness.languages.lexer import IDENTIFIER, Words, blanked, replaced, tokens
+from kharness.languages.live_words import expanded_words
 from kharness.languages.program import Define, Program, Unit
 from kharness.tensors.dtypes import packed
 from kharness.tensors.layout import Shape
 
+_HALF_TYPE = re.compile(r"#\s*extension\s+\w*(arithmetic_types(_float16)?|half_float)\b")
 _INCLUDE_EXTENSION = re.compile(r"GL_\w+_include(_directive)?\b")
 
 
@@ -28,6 +32,7 @@ class Glsl(Language):
     suffix = ".comp"
     required_keys = ("source",)
     ignored_keys = ("kernel", "options", "isolate", "types", "signature")
+    has_sanitizer = False
     neutral_qualifier = "highp"
 
     def entry(self, stated: str) -> str:
@@ -57,6 +62,23 @@ class Glsl(Language):
 
     def build(self, device: Device, program: Program, entry: str, optimise: bool) -> Kernel:
         return building.build(device, program, optimise)
+
+    def arithmetic(
+        self, device: Device, kernel: Kernel, program: Program, entry: str, stores_halves: bool
+    ) -> Arithmetic:
+        loose = ((name, TRIGONOMETRY[name]) for name in kernel.loose_built_ins)
+        return Arithmetic(
+            half=kernel.half_precision or bool(stores_halves and _HALF_TYPE.search(program.text)),
+            allowances=loosest(for_reference(loose)),
+            rounds_stores=False,  # packHalf2x16 may round either way
+        )
+
+    def declares_unused(self, device: Device, program: Program, names: Collection[str]) -> bool:
+        sought = {name.rpartition(".")[2] for name in names}
+        if not any(name in program.unit.text for name in sought):
+            return False
+        words = expanded_words(device, program)
+        return any(slot.name in sought for slot in shader_slots(words, Types(words)))
 
     def parameters(
         self, kernel: Kernel, signature: Sequence[str] | None, types: Mapping[str, str]

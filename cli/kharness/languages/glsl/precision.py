@@ -5,6 +5,7 @@ import re
 from kharness.languages.lexer import Words
 
 _REDUCED = ("mediump", "lowp")
+_DEFAULTS = {"sampler2D": "lowp", "samplerCube": "lowp"}  # in every kind of ES shader
 _FLOAT = re.compile(r"float|vec[234]|mat[234](x[234])?")
 _FLOAT_TEXTURE = re.compile(r"(sampler|image)(\dD|Cube|Buffer)\w*")
 _OTHER_TYPE = re.compile(r"u?int|[iu]vec[234]|[iu](sampler|image)\w+|atomic_uint")
@@ -12,7 +13,7 @@ _OTHER_TYPE = re.compile(r"u?int|[iu]vec[234]|[iu](sampler|image)\w+|atomic_uint
 
 def has_half_floats(words: Words) -> bool:
     """`words` are the expanded code in use. It must declare a float at a reduced precision."""
-    scopes: list[dict[str, str]] = [{}]
+    scopes: list[dict[str, str]] = [dict(_DEFAULTS)]
     qualifier, sets_default = None, False
     for word, following in zip(words, [*words[1:], ""], strict=True):
         if word == "{":

@@ -1,18 +1,22 @@
 """OpenCL C, as the rest of kharness sees it."""
 
+import re
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from msgspec import structs
 
+from kharness.core.arithmetic import Arithmetic
 from kharness.core.errors import InputError
 from kharness.devices.protocol import BuildError, Built, Device, Parameter
 from kharness.languages.declarations import Slot, Types
 from kharness.languages.entries import EntryPoint
 from kharness.languages.language import Kernel, Language, LaunchSize
 from kharness.languages.lexer import Words, names_in
+from kharness.languages.live_words import live_words
 from kharness.languages.opencl import arguments, batch
+from kharness.languages.opencl.arithmetic import arithmetic
 from kharness.languages.opencl.isolation import isolated
 from kharness.languages.opencl.slots import kernel_slots
 from kharness.languages.program import Define, Program, Unit
@@ -29,6 +33,7 @@ class OpenClC(Language):
     suffix = ".cl"
     required_keys = ("source", "kernel")
     ignored_keys = ("glsl", "filter")
+    has_sanitizer = True
     neutral_qualifier = ""
 
     def entry(self, stated: str) -> str:
@@ -89,6 +94,15 @@ class OpenClC(Language):
             if name in built.entries
         }
 
+    def arithmetic(
+        self, device: Device, kernel: Kernel, program: Program, entry: str, stores_halves: bool
+    ) -> Arithmetic:
+        return arithmetic(
+            program,
+            live=lambda: live_words(device, program, entry),
+            may_be_half=lambda: stores_halves and self.supports(device, "fp16"),
+        )
+
     def parameters(
         self, kernel: Kernel, signature: Sequence[str] | None, types: Mapping[str, str]
     ) -> Sequence[Parameter]:
@@ -99,7 +113,7 @@ class OpenClC(Language):
             found = tuple(map(arguments.parse_declaration, signature))
         if found is None:
             raise InputError("this driver does not report kernel arguments; give a 'signature'")
-        return [_as_written(parameter, types) for parameter in found]
+        return [_as_written(parameter, types, kernel.entry) for parameter in found]
 
     def pack(self, value: Any, parameter: Parameter, types: Mapping[str, str]) -> bytes:
         return arguments.pack(value, parameter.declared, types)
@@ -147,7 +161,10 @@ class OpenClC(Language):
 
 def _kernel(device: Device, built: Built, entry: str, log: str) -> Kernel:
     interface = device.reflect(built.program, entry)
-    return Kernel(built.program, entry, interface, log, len(built.entries))
+    is_local = interface.local_bytes > 1  # NVIDIA reports one byte for none
+    return Kernel(
+        built.program, entry, interface, log, len(built.entries), uses_local_memory=is_local
+    )
 
 
 def _options(program: Program, optimise: bool) -> tuple[str, ...]:
@@ -162,9 +179,11 @@ def _compiles_half(device: Device) -> bool:
     return True
 
 
-def _as_written(parameter: Parameter, types: Mapping[str, str]) -> Parameter:
+def _as_written(parameter: Parameter, types: Mapping[str, str], entry: str) -> Parameter:
     """Without a batch's suffixes, and with images and samplers told by their type's name."""
-    name, declared = (batch.SUFFIX.sub("", text) for text in (parameter.name, parameter.declared))
+    name, declared = parameter.name, parameter.declared
+    if suffix := re.search(f"{batch.SUFFIX.pattern}$", entry):
+        name, declared = (re.sub(rf"{suffix[0]}\b", "", text) for text in (name, declared))
     if kind := arguments.opaque_kind(types.get(declared, declared)):
         return Parameter(name, kind, declared)
     return structs.replace(parameter, name=name, declared=declared)

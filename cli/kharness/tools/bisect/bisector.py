@@ -11,7 +11,7 @@ from kharness.catalogue.variant import Variant
 from kharness.core.errors import InputError
 from kharness.core.options import Options
 from kharness.core.results import Exit, Kind, Result, Status
-from kharness.execution.runner import Runner, program_identity
+from kharness.execution.runner import Runner
 from kharness.tools.compare.sides import bare_variants
 from kharness.vcs.git import Commit
 from kharness.vcs.history import midpoint, patch, suspects
@@ -218,7 +218,7 @@ class Bisector:
 
 
 def _identity(variant: Variant) -> Hashable:
-    return variant.id, program_identity(variant), tuple(variant.sources)
+    return variant.id, variant.program_identity, tuple(variant.sources)
 
 
 def _cause(result: Result) -> str:

@@ -6,13 +6,17 @@ from typing import Literal
 import numpy as np
 
 from kharness.catalogue.variant import Variant
+from kharness.core.arithmetic import Arithmetic, together
 from kharness.core.results import Evidence, Output, Result
 from kharness.judge.elements import plain
 from kharness.judge.limits import Expectation
-from kharness.reference.oracle import Oracle
+from kharness.reference.oracle import Draw, Oracle
+from kharness.reference.survey import Survey
+from kharness.reference.tracing import Tracer
 from kharness.report.error_map import ErrorMap, error_map
 from kharness.tensors.dtypes import Array, Arrays, Mask
 from kharness.tensors.layout import Shape
+from kharness.tensors.patterns import Pattern
 
 Number = int | float | str
 
@@ -62,8 +66,8 @@ def differences(variant: Variant, first: Result, second: Result) -> list[Differe
         if not (unequal := _unequal(one.got, other.got)).any():
             continue
         if one.expected is None:
-            half = first.half_precision or second.half_precision
-            beyond = _out_of_tolerance(_StandIn(variant, first.seed, half, a), a, other)
+            arithmetic = together(r.arithmetic for r in (first, second) if r.arithmetic)
+            beyond = _out_of_tolerance(_StandIn(variant, first.seed, arithmetic, a), a, other)
         else:
             beyond = unequal & (one.wrong | other.wrong)
         found.append(_described(one, other, unequal, beyond))
@@ -84,20 +88,24 @@ class _StandIn(Oracle):
     """Side A's outputs, in the place of the reference that the case lacks."""
 
     def __init__(
-        self, variant: Variant, seed: int, half_precision: bool, evidence: Evidence
+        self, variant: Variant, seed: int, arithmetic: Arithmetic, evidence: Evidence
     ) -> None:
         bounded = any(tensor.tolerance.bound for tensor in variant.tensors.values())
         super().__init__(
-            variant if bounded else replace(variant, references={}), seed, half_precision
+            variant if bounded else replace(variant, references={}), seed, lambda: arithmetic
         )
         self.outputs = {name: output.got for name, output in evidence.outputs.items()}
 
-    def expected(self, data: Arrays) -> Arrays:
+    def expected(self, data: Arrays, tracer: Tracer | None = None) -> Arrays:
+        if tracer:
+            tracer.is_complete = False
         return self.outputs
 
 
 def _out_of_tolerance(oracle: _StandIn, a: Evidence, b: Output) -> Mask:
-    expectation = Expectation(oracle, b.tensor.name, a.pattern, a.inputs, oracle.outputs)
+    """With no reference there is no noise to measure, so the limit is format 1's formula."""
+    draw = Draw(Pattern(a.pattern), a.inputs, oracle.outputs)
+    expectation = Expectation(Survey(oracle), b.tensor.name, draw, as_format_1=True)
     wrong = expectation.compare(b.got).wrong
     return np.zeros(b.got.shape, bool) if wrong is None else wrong
 

@@ -7,7 +7,7 @@ from enum import StrEnum
 
 from kharness.catalogue.variant import Variant
 from kharness.core.results import Exit, Result, Status
-from kharness.execution.runner import Runner, program_identity
+from kharness.execution.runner import Runner
 from kharness.tensors.patterns import PATTERNS, patterns_for
 from kharness.tools.compare.outputs import Difference, differences
 from kharness.tools.compare.sides import Side
@@ -66,7 +66,7 @@ class Comparison:
     @property
     def is_one_thing(self) -> bool:
         """Whether both sides turned out to be the same text on the same device."""
-        a, b = (list(map(program_identity, side.variants)) for side in self.sides)
+        a, b = ([variant.program_identity for variant in side.variants] for side in self.sides)
         devices = [{(r.device, r.driver) for r in pair.results} for pair in self.pairs]
         return a == b and all(len(used) == 1 for used in devices)
 
@@ -112,7 +112,23 @@ def _compare_chunk(sides: Sequence[Side], chunk: range, runner: Runner) -> list[
                 pairs[index] = pair
             if pair.agreement is Agreement.DIFFERENT or not (a.evidence and b.evidence):
                 del pending[index]
+    green = [index for index in pending if not any(r.findings for r in pairs[index].results)]
+    results = [side.run(runner, green) for side in sides]
+    for index, a, b in zip(green, *results, strict=True):
+        if a.findings or b.findings:
+            pairs[index] = _paired_on_failure(sides, runner, index, a, b)
     return [pairs[index] for index in chunk]
+
+
+def _paired_on_failure(
+    sides: Sequence[Side], runner: Runner, index: int, a: Result, b: Result
+) -> Pair:
+    """For a failure that a whole run finds, and the ordinary patterns do not."""
+    variant = sides[0].variants[index]
+    pattern = (a.findings or b.findings)[0].details.get("pattern", PATTERNS[0])
+    [c], [d] = (side.run(runner, [index], patterns=(pattern,), evidence="all") for side in sides)
+    is_repeated = (c.kinds, d.kinds) == (a.kinds, b.kinds)
+    return _paired(variant, pattern, *((c, d) if is_repeated else (a, b)))
 
 
 def _paired(variant: Variant, pattern: str, a: Result, b: Result) -> Pair:

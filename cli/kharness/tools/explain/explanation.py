@@ -13,7 +13,7 @@ from kharness.core.options import Options
 from kharness.core.results import Kind, Output, Result, Status
 from kharness.execution.runner import Runner
 from kharness.tensors.dtypes import bits
-from kharness.tensors.patterns import patterns_for
+from kharness.tensors.patterns import PATTERNS
 
 
 class Effect(StrEnum):
@@ -72,20 +72,19 @@ def explain(
     if seen and not result.status.is_red:
         warning = "it did not fail again when it was run for this explanation"
         result = replace(seen, warnings=(*seen.warnings, warning))
-    patterns = patterns_for(variant.tensors.values())
     unbuilt = Kind.BUILD_ERROR in result.kinds or result.status in (Status.SKIP, Status.ERROR)
     if result.evidence:
         built, pattern = result, result.evidence.pattern
     elif unbuilt:
-        built, pattern = result, patterns[0]
+        built, pattern = result, PATTERNS[0]
     else:  # the worker died, and what it knew with it
         built = run(compile_only=True)
-        pattern = next((p for p in patterns if run(patterns=(p,)).kinds), patterns[0])
-    result = replace(result, half_precision=built.half_precision)
+        pattern = next((f.details.get("pattern") for f in result.findings), None) or PATTERNS[0]
+    result = replace(result, arithmetic=built.arithmetic)
     found = Explanation(variant, result, pattern, built.arguments, built.log)
     if unbuilt or options.sanitize:  # Oclgrind never optimises
         return found
-    only = (pattern,) if result.findings else ()
+    only = (pattern,) if any("pattern" in f.details for f in result.findings) else ()
     unoptimised = run(replace(variant, xfail=()), optimise=False, patterns=only)
     return replace(found, unoptimised=unoptimised, effect=_effect(result, unoptimised))
 

@@ -10,11 +10,12 @@ from typing import Any
 import yaml
 
 from kharness.catalogue.case import Case
-from kharness.catalogue.schema import FORMAT_VERSION, Model, StageModel
+from kharness.catalogue.schema import Model, StageModel
 from kharness.catalogue.scope import Scope
 from kharness.catalogue.selection import Choice, Query, select
 from kharness.catalogue.values import TensorSlice
 from kharness.catalogue.variant import Variant
+from kharness.core.arithmetic import Arithmetic
 from kharness.core.errors import InputError, Place
 from kharness.core.options import Options
 from kharness.core.results import Result
@@ -24,7 +25,7 @@ from kharness.tools.explain.saved_data import LOADER, Frozen, frozen_data
 from kharness.tools.explain.saved_sources import Requests, copied_sources, literal
 
 CATALOGUE = "repro.yaml"
-_CASE_KEYS = {"name", "backend", "let", "requires", "deterministic"}
+_CASE_KEYS = {"name", "backend", "let", "requires", "deterministic", "checks"}
 _AMBIGUOUS = re.compile(r"[-+.0-9]|(true|false|null)$", re.IGNORECASE)
 
 
@@ -38,7 +39,7 @@ def claim(folder: Path, force: bool) -> None:
 
 
 def reproduction(
-    choice: Choice, seed: int, pattern: str, half_precision: bool = False
+    choice: Choice, seed: int, pattern: str, arithmetic: Arithmetic | None = None
 ) -> dict[str, bytes]:
     """The folder's files, by relative name. The catalogue comes last."""
     case, requests = choice.case, Requests(choice.case.files)
@@ -46,7 +47,7 @@ def reproduction(
     sources = copied_sources(variant, requests)
     taken = {*variant.values, *case.model.tensors}
     alias = next(name for n in count() if (name := "saved" + "_" * n) not in taken)
-    frozen = frozen_data(Oracle(variant, seed, half_precision), pattern, alias)
+    frozen = frozen_data(Oracle(variant, seed, lambda: arithmetic or Arithmetic()), pattern, alias)
     stages = [
         _updated(_dumped(model), keys | {"options": [*map(literal, stage.program.options)]})
         for model, stage, keys in zip(
@@ -65,7 +66,7 @@ def reproduction(
         "references": {alias: LOADER},
         "expect": frozen.expect | dict.fromkeys(variant.absent & case.model.expect.keys(), "null"),
     }
-    return sources.files | frozen.files | {CATALOGUE: _yaml(entry)}
+    return sources.files | frozen.files | {CATALOGUE: _yaml(entry, case.version)}
 
 
 def replay(folder: Path, runner: Runner, options: Options) -> Result:
@@ -117,9 +118,9 @@ _Dumper.add_representer(str, _Dumper.represent_str)
 _Dumper.add_representer(list, _Dumper.represent_list)
 
 
-def _yaml(entry: dict[str, Any]) -> bytes:
+def _yaml(entry: dict[str, Any], version: int) -> bytes:
     ordered = dict.fromkeys(("name", "description", "backend", "params")) | entry
-    document = {"version": FORMAT_VERSION, "cases": [ordered]}
+    document = {"version": version, "cases": [ordered]}
     text = yaml.dump(
         document, Dumper=_Dumper, sort_keys=False, default_flow_style=None, allow_unicode=True
     )

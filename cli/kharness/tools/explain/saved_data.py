@@ -1,14 +1,16 @@
 """The arrays of a reproduction: data, expected values and, where they were derived, limits."""
 
 import io
-from copy import copy
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from kharness.judge.limits import Expectation
+from kharness.judge.probes import OLD_CONTENTS
 from kharness.reference.oracle import Oracle
+from kharness.reference.plan import draw_named
+from kharness.reference.survey import Survey
 from kharness.tensors.dtypes import Array
 from kharness.tensors.spec import Tolerance
 
@@ -35,8 +37,8 @@ class Frozen(NamedTuple):
 
 def frozen_data(oracle: Oracle, pattern: str, alias: str) -> Frozen:
     """`alias` is the name under which the catalogue loads `LOADER`."""
-    data = oracle.data(pattern)
-    expected = oracle.expected(data)
+    survey = Survey(oracle)
+    _, data, expected = draw = draw_named(survey, pattern)
     frozen = Frozen({LOADER: _LOADER_TEXT}, {name: {} for name in oracle.variant.tensors}, {})
 
     def store(name: str, values: Array) -> str:
@@ -48,9 +50,11 @@ def frozen_data(oracle: Oracle, pattern: str, alias: str) -> Frozen:
     for name, values in data.items():
         store(name, values)
         frozen.tensors[name] |= {"data": {"file": f"{FOLDER}/{name}.npy"}, "prefill": None}
+    for name in survey.ignored if pattern == OLD_CONTENTS else ():
+        frozen.tensors[name] |= {"role": "output", "data": None}
     for name, values in expected.items():
         frozen.expect[name] = store(f"{name}.expected", values)
-        expectation = Expectation(oracle, name, pattern, data, expected)
+        expectation = Expectation(survey, name, draw, as_format_1=oracle.variant.version == 1)
         if (limits := _derived_limits(expectation)) is not None:
             frozen.tensors[name]["tolerance"] = {"bound": store(f"{name}.limit", limits)}
     return frozen
@@ -66,11 +70,12 @@ def _derived_limits(expectation: Expectation) -> Array | None:
         with np.errstate(all="ignore"):
             shares = expectation.shares(np.zeros(values.size, tensor.dtype), slice(None))
         free = outside & (shares == 0)
-    plain = tensor.tolerance.stated and not tensor.tolerance.bound
+    plain = tensor.tolerance.stated and not (
+        tensor.tolerance.bound or expectation.draw.pattern.is_harsh
+    )
     if (expectation.exact or plain) and not free.any():
         return None
-    if expectation.is_float:  # a default limit is worked out in full only for a doubtful value
-        expectation.compare(np.full(values.shape, np.nan, tensor.dtype))
+    expectation.refine_fully()
     with np.errstate(all="ignore"):
         limits = expectation.limit(slice(None)) - _granted(expectation)
     limits[free] = np.inf
@@ -79,8 +84,7 @@ def _derived_limits(expectation: Expectation) -> Array | None:
 
 def _granted(expectation: Expectation) -> Array:
     """What every stated tolerance of this tensor gets on top of its terms."""
-    oracle, name = copy(expectation.oracle), expectation.tensor.name
     bare = replace(expectation.tensor, tolerance=Tolerance(atol=0))
-    oracle.variant = replace(oracle.variant, tensors={name: bare})
-    expected = {name: expectation.values}
-    return Expectation(oracle, name, expectation.pattern, {}, expected).limit(slice(None))
+    return Expectation(expectation.survey, bare.name, expectation.draw, tensor=bare).limit(
+        slice(None)
+    )

@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from kharness.catalogue.checks import FORMAT_VERSION
 from kharness.catalogue.placeholders import PLACEHOLDER
-from kharness.catalogue.schema import FORMAT_VERSION
 from kharness.core.errors import InputError, Place, shown
 from kharness.languages.includes import Request
 from kharness.languages.program import Unit

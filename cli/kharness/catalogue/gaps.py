@@ -1,0 +1,146 @@
+"""Layouts with gaps, for the strides and offsets that `args` tells a kernel about.
+
+A kernel may take one stride for several tensors, and the catalogue does not say which. So each
+tensor that is laid out like one with gaps is tried both ways, and the kernel has to pass one.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import islice, product
+from math import gcd
+from typing import Any
+
+from kharness.catalogue.expressions import parse
+from kharness.catalogue.values import TensorSlice
+from kharness.catalogue.variant import Gapped, Told, Variant
+from kharness.core.errors import InputError
+from kharness.tensors.layout import Layout
+from kharness.tensors.spec import Tensor
+
+Resolve = Callable[[Mapping[str, TensorSlice]], Variant]
+"""The variant again, with these in the place of its tensors."""
+Gaps = Mapping[int | None, int]
+"""By axis, the size of its gap as a multiple of the least. None stands for the offset."""
+
+_KEPT_DIVISORS = 64 * 3 * 5  # a stride that any factor of this divides stays so
+_LEAD_BYTES = 256  # no device aligns a buffer more strictly
+_MOST_GUESSES = 16
+_MOST_BYTES = 1 << 28  # of one tensor with its gaps
+
+
+def with_gapped(variant: Variant, resolve: Resolve) -> Variant:
+    """Unchanged if gaps would change more than memory and arguments."""
+    slices = {name: TensorSlice(tensor) for name, tensor in variant.tensors.items()}
+    if not (told := tuple(_told(variant, slices, resolve))):
+        return variant
+    gapped = []
+    for layouts in _guesses(variant.tensors, told):
+        tensors = {n: replace(variant.tensors[n], layout=one) for n, one in layouts.items()}
+        try:
+            other = resolve({name: TensorSlice(tensor) for name, tensor in tensors.items()})
+        except InputError:
+            return variant
+        if not _does_the_same(variant, other) or any(
+            t.nbytes > _MOST_BYTES for t in tensors.values()
+        ):
+            return variant
+        gapped.append(Gapped(layouts, other.values, tuple(s.launches for s in other.stages)))
+    return replace(variant, told=told, gapped=tuple(gapped))
+
+
+def _told(variant: Variant, slices: Mapping[str, TensorSlice], resolve: Resolve) -> Iterator[Told]:
+    """Found by misreporting each stride and offset in turn."""
+    for name, tensor in variant.tensors.items():
+        whole = [axis for axis, lanes in enumerate(tensor.layout.lanes) if lanes == 1]
+        for axis in (*whole, None) if tensor.storage == "buffer" else ():
+            wrong = replace(slices[name], misreports="offset" if axis is None else axis)
+            try:
+                other = resolve({**slices, name: wrong})
+            except InputError:
+                continue
+            if _does_the_same(variant, other):
+                pairs = zip(variant.stages, other.stages, strict=True)
+                keys = tuple(_changed(a.launches[0].args, b.launches[0].args) for a, b in pairs)
+                if any(keys):
+                    yield Told(name, axis, keys)
+
+
+def _changed(before: Mapping[str, Any], after: Mapping[str, Any]) -> frozenset[str]:
+    return frozenset(key for key in before if repr(before[key]) != repr(after.get(key)))
+
+
+def _does_the_same(variant: Variant, other: Variant) -> bool:
+    """The same programs, launched over the same sizes, for the same expected values."""
+    sizes = [[[one.size for one in s.launches] for s in v.stages] for v in (variant, other)]
+    in_python = {name for text in variant.python for name in parse(text).names}
+    return (
+        variant.program_identity == other.program_identity
+        and sizes[0] == sizes[1]
+        and not in_python & _changed(variant.values, other.values)
+    )
+
+
+def _guesses(tensors: Mapping[str, Tensor], told: Sequence[Told]) -> Iterator[dict[str, Layout]]:
+    """New layouts by tensor, for each way to read the catalogue. None if there are too many."""
+    own: dict[str, dict[int | None, int]] = {}
+    for one in told:  # other sizes for each tensor, so that taking the wrong one's stride shows
+        own.setdefault(one.tensor, {})[one.axis] = 1 + list(own).index(one.tensor) % 3
+    choices = {
+        name: _layouts(tensor, own, tensors)
+        for name, tensor in tensors.items()
+        if tensor.storage == "buffer"
+    }
+    combinations = list(islice(product(*choices.values()), _MOST_GUESSES + 1))
+    if len(combinations) <= _MOST_GUESSES:
+        yield from (dict(zip(choices, layouts, strict=True)) for layouts in combinations)
+
+
+def _layouts(
+    tensor: Tensor, own: Mapping[str, Gaps], tensors: Mapping[str, Tensor]
+) -> list[Layout]:
+    """With its own gaps alone, then with those of each tensor that it may share strides with."""
+    mine = own.get(tensor.name, {})
+    layouts = [_with_gaps(tensor, mine)]
+    for name, theirs in own.items():
+        if name != tensor.name and (shared := _shared(tensor.layout, tensors[name].layout, theirs)):
+            other = _with_gaps(tensors[name], theirs)
+            layouts.append(_following(tensor, mine, other, shared))
+    # All are as large as the largest, so that a wrong guess does not send the kernel astray.
+    size = max(layout.size for layout in layouts)
+    return list(dict.fromkeys(replace(one, tail=size - one.size) for one in layouts))
+
+
+def _shared(layout: Layout, other: Layout, axes: Gaps) -> dict[int | None, int | None]:
+    """For each axis of `layout`, the axis of `other` among `axes` that has the same stride."""
+    found: dict[int | None, int | None] = {}
+    is_alike = layout.stride == other.stride
+    for axis, stride in enumerate(layout.stride):
+        same = [a for a in axes if a is not None and other.stride[a] == stride]
+        if same and layout.lanes[axis] == 1 and (is_alike or stride != 1):
+            found[axis] = axis if axis in same else same[0]
+    if None in axes and is_alike and layout.offset == other.offset:
+        found[None] = None
+    return found
+
+
+def _following(
+    tensor: Tensor, mine: Gaps, other: Layout, shared: Mapping[int | None, int | None]
+) -> Layout:
+    layout = _with_gaps(tensor, mine)
+    for axis in layout.order:
+        if axis not in mine and (source := shared.get(axis)) is not None:
+            missing = (other.stride[source] or 0) - (layout.stride[axis] or 0)
+            layout = layout.with_gap(axis, max(missing, 0))
+    if None in shared and None not in mine:
+        layout = replace(layout, lead=max(other.offset - layout.offset, 0))
+    return layout
+
+
+def _with_gaps(tensor: Tensor, gaps: Gaps) -> Layout:
+    """A gap is a whole number of the next stride inward, as if that axis had been cropped."""
+    layout = tensor.layout
+    for axis in layout.order:
+        if axis in gaps:
+            step, length = layout.inside(axis)
+            layout = layout.with_gap(axis, step * gcd(length, _KEPT_DIVISORS) * gaps[axis])
+    return replace(layout, lead=gaps.get(None, 0) * _LEAD_BYTES // tensor.itemsize)

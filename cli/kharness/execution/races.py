@@ -1,0 +1,95 @@
+"""Gives kernels that use local memory a short run under the sanitizer.
+
+A device may survive a race for years, so no amount of running it there finds one.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from kharness.catalogue.checks import warning
+from kharness.catalogue.variant import Variant
+from kharness.core.options import Options
+from kharness.core.results import FATAL_KINDS, Kind, Result, Status
+
+_VARIANTS_PER_PROGRAM = 4
+_MOST_BYTES = 1 << 23  # the simulator keeps about 50 bytes of state for each
+_SECONDS = 10.0
+
+Run = Callable[[Sequence[Variant], Options], Sequence[Result]]
+
+
+def is_due(result: Result, variant: Variant, options: Options) -> bool:
+    is_whole_run = not (options.sanitize or options.patterns or options.timings)
+    is_candidate = result.status is Status.PASS and result.uses_local_memory
+    return is_whole_run and is_candidate and variant.checks("races")
+
+
+def with_races(
+    passes: Mapping[int, Result], variants: Sequence[Variant], options: Options, run: Run
+) -> Iterator[tuple[int, Result]]:
+    """A few variants stand for their program. If one of them races, the others are run too."""
+    programs: dict[Hashable, list[int]] = defaultdict(list)
+    for index in sorted(passes, key=lambda index: (_size(variants[index]), index)):
+        programs[variants[index].program_identity].append(index)
+    quick = Options(options.seed, timeout=_SECONDS, sanitize=True, only_races=True)
+
+    def sanitized(indices: list[int]) -> dict[int, Result]:
+        small = [index for index in indices if _is_runnable(variants[index])]
+        return dict(zip(small, run([variants[index] for index in small], quick), strict=True))
+
+    found = sanitized([i for same in programs.values() for i in _sample(same, variants)])
+    racy = [same for same in programs.values() if any(_races(found.get(i)) for i in same)]
+    found |= sanitized([index for same in racy for index in same if index not in found])
+    for same in programs.values():
+        tried = [found[index] for index in same if index in found]
+        is_clear = any(one.status is Status.PASS for one in tried) and same not in racy
+        for index in same:
+            own = found.get(index)
+            if own and _races(own):
+                yield index, _failed(passes[index], own)
+            elif is_clear or (own and own.status is Status.PASS):
+                yield index, passes[index]
+            else:
+                reason = _reason(variants[index], own or next(iter(tried), None))
+                text = warning(f"races in local memory went unchecked: {reason}", "races")
+                yield index, replace(passes[index], warnings=(*passes[index].warnings, text))
+
+
+def _size(variant: Variant) -> int:
+    return sum(tensor.nbytes for tensor in variant.tensors.values())
+
+
+def _is_runnable(variant: Variant) -> bool:
+    return variant.stages[0].program.language.has_sanitizer and _size(variant) <= _MOST_BYTES
+
+
+def _sample(same: list[int], variants: Sequence[Variant]) -> list[int]:
+    """Evenly spread, from the smallest to the largest that can run."""
+    small = [index for index in same if _is_runnable(variants[index])]
+    if len(small) <= _VARIANTS_PER_PROGRAM:
+        return small
+    last = _VARIANTS_PER_PROGRAM - 1
+    return [small[step * (len(small) - 1) // last] for step in range(last + 1)]
+
+
+def _races(result: Result | None) -> bool:
+    if result is None or result.status is not Status.FAIL:
+        return False
+    return not result.kinds & {*FATAL_KINDS, Kind.BUILD_ERROR}
+
+
+def _failed(result: Result, sanitized: Result) -> Result:
+    note = "found by the sanitizer; this device gave the right values, and another may not"
+    findings = tuple(replace(one, notes=(*one.notes, note)) for one in sanitized.findings)
+    return replace(result, status=Status.FAIL, findings=findings, used=None)
+
+
+def _reason(variant: Variant, tried: Result | None) -> str:
+    if not variant.stages[0].program.language.has_sanitizer:
+        return f"there is no sanitizer for 'backend: {variant.backend}'"
+    if tried is None or not _is_runnable(variant):
+        return f"the sanitizer needs a variant of at most {_MOST_BYTES >> 20} MiB"
+    if Kind.TIMEOUT in tried.kinds:
+        return f"the sanitizer took over {_SECONDS:g} s; add a smaller variant"
+    return tried.reason or f"under the sanitizer, {tried.findings[0].message}"

@@ -1,0 +1,158 @@
+"""The default limit: what rounding does to the reference itself. docs/limits.md derives it.
+
+    noise + k * eps * (|expected| + usual size + size of terms) + the rounding of the store
+
+Each part is measured only while some element is still beyond the limit, and can only raise it.
+So the verdict is that of the whole formula, and a right kernel seldom pays for all of it.
+"""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from kharness.reference.noise import SAMPLES, Noise
+from kharness.reference.oracle import Draw
+from kharness.reference.sensitivity import term_sizes
+from kharness.reference.survey import Survey
+from kharness.tensors.dtypes import Array, Where, is_float, ulp
+from kharness.tensors.spec import Generated, Tensor
+
+# Room for a kernel whose formula is not the reference's, such as (1 + tanh(x / 2)) / 2 for a
+# sigmoid: 32 roundings at the scale of the result, or the 4 that half precision can afford.
+_EPSILONS = {"float16": 2.0, "float32": 16.0, "float64": 16.0}
+_MOST_LOST = 1 / 16  # as in a traced sum
+_ONLY_ROUNDED_ONCE = 2**15  # below this, float32 has 8 bits to spare for an integer's fraction
+
+
+def precision_of(survey: Survey, tensor: Tensor) -> str:
+    """The float type in which the kernel computes an output."""
+    variant, arithmetic = survey.oracle.variant, survey.oracle.arithmetic
+    if tensor.tolerance.precision:
+        return tensor.tolerance.precision
+    halves = [t for t in variant.tensors.values() if t.dtype == "float16" and t.role != "input"]
+    is_passed_on = len(variant.stages) > 1 and any(other is not tensor for other in halves)
+    is_repeated = any(len(stage.launches) > 1 for stage in variant.stages)
+    if arithmetic.half or is_passed_on or (is_repeated and any(t.role != "output" for t in halves)):
+        return "float16"
+    if tensor.dtype == "float64" or not (is_float(tensor.dtype) or arithmetic.has_floats):
+        return "float64"
+    return "float32"
+
+
+class DerivedLimit:
+    def __init__(self, survey: Survey, tensor: Tensor, draw: Draw) -> None:
+        self.survey, self.oracle, self.tensor, self.draw = survey, survey.oracle, tensor, draw
+        self.flat = np.ravel(draw.expected[tensor.name])
+        self.precision = precision_of(survey, tensor)
+        self.eps = float(np.finfo(self.precision).eps)
+        method = "traced" if survey.is_complete else "estimated"
+        kind = "default for" if is_float(tensor.dtype) else "either side of a step in"
+        self.rule = f"{kind} {self.precision}, {method}"
+        self.refinements = self._refine()
+        self._slack = _EPSILONS[self.precision] * self.eps
+        self._parts: dict[str, Array] = {}
+        self._is_lone = survey.roundings is not None and len(survey.roundings) <= 1
+        # A reference that is one of these is there for its accuracy near zero.
+        self._is_exact_at_zero = survey.operations in (["expm1"], ["log1p"])
+        inputs = (self.oracle.variant.tensors[name] for name in draw.data)
+        is_given = any(not isinstance(one.data, Generated) for one in inputs)
+        self._is_ordered = is_given or draw.pattern.is_harsh or survey.makes_tables
+
+    def at(self, where: Where) -> Array:
+        size = np.abs(self.flat[where], dtype=np.float64)
+        limit: Array = np.zeros(size.shape)
+        for part in self._parts.values():
+            limit += part[where]
+        if is_float(self.tensor.dtype):
+            size[~np.isfinite(size)] = 0  # these have to match
+            limit += self._slack * size + self._store(size)
+        return limit * self.tensor.tolerance.factor
+
+    def _store(self, size: Array) -> Array:
+        variant, tensor = self.oracle.variant, self.tensor
+        is_flushed = not variant.has_denormals
+        info = np.finfo(self.precision)
+        underflow = float(info.smallest_normal if is_flushed else info.smallest_subnormal)
+        if tensor.dtype != "float16":
+            return np.asarray(underflow)
+        is_rounded = tensor.storage == "buffer" and self.oracle.arithmetic.rounds_stores
+        # Half an ULP, or a whole one if stores may truncate. A kernel may also keep a value in its
+        # output between two steps, and that rounding is up to an ULP of the final result.
+        ulps = (0.5 if is_rounded else 1) * (1 if self._is_lone else 3)
+        error = ulps * ulp(size, "float16") + underflow
+        if is_flushed and not is_rounded:
+            error += np.where(size < np.finfo(np.float16).smallest_normal, size, 0)
+        return np.asarray(error)
+
+    def _refine(self) -> Iterator[None]:
+        """The parts that most often settle it come first."""
+        noise = self._noise()
+        if not is_float(self.tensor.dtype):
+            yield from noise if self.survey.has_steps else ()
+            return
+        if not self.survey.is_complete:
+            # The worst case of a sum: each of n additions loses eps / 2 of half the total.
+            terms = self.survey.term_count(self.tensor.name)
+            self._slack = max(self._slack, min(terms / 4 * self.eps, _MOST_LOST))
+        if not self._is_exact_at_zero:
+            self._parts["usual"] = self._usual()
+        yield
+        terms_found = self._terms()
+        yield from islice(noise, 4)
+        yield from islice(terms_found, 2)
+        yield from islice(noise, 4)
+        yield from terms_found
+        yield from noise
+
+    def _usual(self) -> Array:
+        share, pattern = self._slack, self.draw.pattern
+        if pattern.is_harsh:  # it must not hide what the pattern has made small
+            precision = self.precision
+            if precision == "float16" and pattern.reach <= 1:
+                precision = "float32"
+            share = _EPSILONS[precision] * float(np.finfo(precision).eps)
+        return np.ravel(share * self.survey.usual_sizes[self.tensor.name])
+
+    def _terms(self) -> Iterator[None]:
+        is_coarse = self.precision == "float16"
+        is_ordered = self._is_ordered and not self.survey.is_complete
+        for terms in term_sizes(self.oracle, self.draw, self.tensor.name, is_coarse, is_ordered):
+            self._parts["terms"] = self._slack * np.nan_to_num(np.ravel(terms), posinf=0)
+            yield
+
+    def _noise(self) -> Iterator[None]:
+        widest = self._parts["noise"] = np.zeros(self.flat.size)
+        for sample in range(SAMPLES):
+            if (values := self._sample(sample)) is not None:
+                np.maximum(widest, self._strayed(np.ravel(values)), out=widest)
+            yield
+
+    def _sample(self, number: int) -> Array | None:
+        noise = Noise(
+            number,
+            self.precision,
+            self.oracle.arithmetic.allowances,
+            is_ordered=self._is_ordered,
+            keeps_denormals=self.oracle.variant.has_denormals,
+            is_exact_at_zero=self._is_exact_at_zero,
+        )
+        data = dict(self.draw.data)
+        # Out of sight, only the inputs can be disturbed. On harsh data a fault is gross, so there
+        # is also room for a kernel that scales its inputs before it subtracts them.
+        if not self.survey.is_complete or (self.draw.pattern.is_harsh and not self._is_lone):
+            data |= {name: noise.input(v) for name, v in data.items() if v.dtype.kind == "f"}
+        results = self.oracle.attempt(data, noise if self.survey.can_trace else None)
+        return None if results is None else results[self.tensor.name]
+
+    def _strayed(self, values: Array) -> Array:
+        distance: Array = np.abs(np.subtract(values, self.flat, dtype=np.float64))
+        distance[~np.isfinite(distance)] = 0
+        if is_float(self.tensor.dtype):
+            return distance
+        distance[values != np.rint(values)] = 0  # only a step can change an integer
+        if all(data.dtype.kind != "f" for data in self.draw.data.values()):
+            # Integers that are too long for a float should not have gone through one.
+            is_long = np.abs(self.flat, dtype=np.float64) > _ONLY_ROUNDED_ONCE
+            distance[is_long] = np.minimum(distance[is_long], 1)
+        return distance

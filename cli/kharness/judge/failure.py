@@ -1,0 +1,87 @@
+"""Turns the trials that raised an alarm into findings, with their causes, clues and advice."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from kharness.catalogue.checks import opt_out
+from kharness.core.results import Evidence, Finding, Kind
+from kharness.devices.protocol import Unsupported
+from kharness.judge.causes import CauseFinder
+from kharness.judge.limits import Expectation
+from kharness.judge.probes import GAPS, LANES, OLD_CONTENTS, Probe
+from kharness.judge.stages import attribute
+from kharness.launch.memory import DeviceMemory, Trial
+from kharness.tensors.harsh import described
+
+
+@dataclass(frozen=True)
+class Verdict:
+    findings: tuple[Finding, ...] = ()
+    used: float | None = None
+    warnings: tuple[str, ...] = ()
+    evidence: Evidence | None = None
+    rules: Mapping[str, str] = field(default_factory=dict)
+
+
+def failure(
+    probe: Probe,
+    memory: DeviceMemory,
+    expectations: Mapping[str, Expectation],
+    seen: Sequence[Trial],
+    passed: Sequence[Probe],
+) -> Verdict:
+    try:
+        verdict = _explained(probe, memory, expectations, seen)
+    except Unsupported as error:  # a skip must not hide what has been seen
+        kind = Kind.STRAY_WRITE if any(trial.damage for trial in seen) else Kind.MISMATCH
+        note = f"the runs that would say more could not be made: {error}"
+        message = f"the result is wrong with '{probe.name}' data"
+        verdict = Verdict((Finding(kind, message, notes=(note,)),))
+    notes = _circumstances(probe, memory, [one.name for one in passed])
+    findings = (
+        replace(f, notes=f.notes + notes, details={**f.details, "pattern": probe.name})
+        for f in verdict.findings
+    )
+    return replace(verdict, findings=tuple(findings))
+
+
+def _explained(
+    probe: Probe,
+    memory: DeviceMemory,
+    expectations: Mapping[str, Expectation],
+    seen: Sequence[Trial],
+) -> Verdict:
+    from kharness.judge.advice import advice  # a green run never pays for these
+    from kharness.judge.diagnosis import diagnosed
+
+    finder = CauseFinder(memory, probe.data, expectations, seen)
+    findings = attribute(finder.findings(), memory, probe.data) or [
+        # The alarm was real, so it must never end as a pass.
+        Finding(Kind.NONDETERMINISTIC, "was wrong on one run and right on the next")
+    ]
+    evidence, tensors = finder.evidence(probe.name), memory.variant.tensors
+    *others, last = (diagnosed(f, evidence, expectations, tensors) for f in findings)
+    if not probe.variants:
+        remedies = advice(probe, memory, expectations, evidence, {f.kind for f in findings})
+        last = replace(last, diagnosis=(*last.diagnosis, *remedies))
+    return Verdict((*others, last), evidence=evidence)
+
+
+def _circumstances(probe: Probe, memory: DeviceMemory, passed: Sequence[str]) -> tuple[str, ...]:
+    unless = f"if that never happens, add '{opt_out(probe.name)}'"
+    if probe.name == OLD_CONTENTS:
+        return (f"with poison in an 'inout' whose old contents the reference ignores; {unless}",)
+    if probe.name == LANES:
+        return (f"if nothing relies on those lanes, add '{opt_out(LANES)}'",)
+    if probe.name == GAPS:
+        layouts = {name: tensor.layout for name, tensor in memory.variant.tensors.items()}
+        changed = ", ".join(
+            f"'{name}' has strides {list(layout.stride)} and offset {layout.offset}"
+            for name, layout in layouts.items()
+            if layout.gaps or layout.lead
+        )
+        return (f"passes as stated, but not with gaps: {changed}; {unless}",)
+    if probe.draw.pattern.is_harsh:
+        ordinary = "; passes with the ordinary patterns" if "mixed" in passed else ""
+        return (f"with '{probe.name}' data: {described(probe.draw.pattern)}{ordinary}",)
+    return (f"with '{probe.name}' data; passes with {', '.join(passed)}",) if passed else ()

@@ -1,0 +1,28 @@
+"""Finds the inputs that a reference uses as indices, and the range that each needs."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from kharness.tensors.dtypes import Arrays
+from kharness.tensors.spec import Tensor
+
+_OUT_OF_BOUNDS = re.compile(r"IndexError: index -?\d+ is out of bounds.* size (\d+)")
+
+
+def needed_ranges(
+    error_with: Callable[[Arrays], str], data: Arrays, integers: Sequence[Tensor]
+) -> Iterator[tuple[str, int]]:
+    """Each index among `integers`, with its largest value. `error_with` runs the reference."""
+    harmless = {**data, **{t.name: np.zeros(t.shape, t.dtype) for t in integers}}
+    if error_with(harmless):
+        return
+    for tensor in integers:
+        far = np.full(tensor.shape, min(np.iinfo(tensor.dtype).max, 2**30), tensor.dtype)
+        if match := _OUT_OF_BOUNDS.search(error_with({**harmless, tensor.name: far})):
+            yield tensor.name, int(match[1]) - 1
+
+
+def range_line(name: str, top: int) -> str:
+    return f"'{name}' is an index, so give it a range: 'data: {{min: 0, max: {top}}}'"
