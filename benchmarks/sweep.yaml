@@ -1,4 +1,4 @@
-version: 1
+version: 2
 backend: opencl
 source: sweep.cl
 references: {ref: sweep.py}

@@ -1,5 +1,5 @@
 # 1x1 convolution on 3D textures that hold four channels to a texel.
-version: 1
+version: 2
 backend: gl
 source: ../shaders/conv1x1.comp
 references: {ref: ../references/conv1x1.py}

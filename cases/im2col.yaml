@@ -7,7 +7,7 @@
 #   G            groups                               PL, PR, PT, PB   pads by side
 #   fill         the value outside the image          bias             end each row with a 1
 #   border       spare memory around both tensors; 0 makes them as dense as the entry point allows
-version: 1
+version: 2
 backend: opencl
 source: ../kernels/im2col.cl
 convention: arm

@@ -7,7 +7,7 @@
 #   dtype        of the images
 #   half         half arithmetic; without it float16 images are reduced in float
 #   bare         half arithmetic by casts and operators alone, as NVIDIA has no half built-ins
-version: 1
+version: 2
 backend: opencl
 source: ../kernels/reduction.cl
 kernel: reduct_$axis

@@ -1,5 +1,5 @@
 # Softmax along w in three stages. Each stage's result is checked, so a failure names its stage.
-version: 1
+version: 2
 backend: gl
 source: ../shaders/softmax.comp
 references: {ref: ../references/softmax.py}

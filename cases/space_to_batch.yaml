@@ -5,7 +5,7 @@
 #   N, C, H, W   batches, channels, height, width    PL, PR, PT, PB   pads by side
 #   BX, BY       block                               fill             what the padding becomes
 #   border       spare memory around the tensors; 0 makes them dense
-version: 1
+version: 2
 backend: opencl
 source: ../kernels/space_to_batch.cl
 convention: arm

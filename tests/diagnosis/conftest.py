@@ -10,15 +10,16 @@ from kharness.judge.diagnosis import clues
 from kharness.judge.diagnosis.faults import Faults
 from kharness.judge.limits import Expectation
 from kharness.reference.oracle import Oracle
+from kharness.reference.survey import Survey
 
 
 class Bench:
     def __init__(self, variant, pattern):
-        oracle = Oracle(variant, seed=0)
-        data = oracle.data(pattern)
+        survey = Survey(Oracle(variant, seed=0))
+        draw = survey.draw(pattern)
         self.tensor = variant.tensors["dst"]
-        self.expectation = Expectation(oracle, "dst", pattern, data, oracle.expected(data))
-        self.src, self.want = data["src"], self.expectation.values
+        self.expectation = Expectation(survey, "dst", draw)
+        self.src, self.want = draw.data["src"], self.expectation.values
 
     def clues(self, got, kind="mismatch"):
         with np.errstate(all="ignore"):

@@ -84,7 +84,8 @@ def _guesses(tensors: Mapping[str, Tensor], told: Sequence[Told]) -> Iterator[di
     """New layouts by tensor, for each way to read the catalogue. None if there are too many."""
     own: dict[str, dict[int | None, int]] = {}
     for one in told:  # other sizes for each tensor, so that taking the wrong one's stride shows
-        own.setdefault(one.tensor, {})[one.axis] = 1 + list(own).index(one.tensor) % 3
+        gaps = own.setdefault(one.tensor, {})
+        gaps[one.axis] = 1 + list(own).index(one.tensor) % 3
     choices = {
         name: _layouts(tensor, own, tensors)
         for name, tensor in tensors.items()

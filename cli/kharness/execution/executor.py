@@ -20,7 +20,7 @@ from kharness.judge.build_errors import build_finding
 from kharness.judge.failure import Verdict
 from kharness.judge.sanitizer import sanitizer_findings
 from kharness.judge.trials import Session, Trials
-from kharness.languages.language import Kernel
+from kharness.languages.language import Halves, Kernel
 from kharness.launch.binding import Call, bind
 from kharness.launch.builder import Builder
 from kharness.launch.memory import DeviceMemory
@@ -71,9 +71,9 @@ class Executor:
     def arithmetic(self, kernel: Kernel, stage: Stage, has_halves: bool) -> Arithmetic:
         program, key = stage.program, (stage.program, stage.kernel, has_halves)
         if key not in self._arithmetics:
-            found = program.language.arithmetic(
-                self.device, kernel, program, stage.kernel, has_halves
-            )
+            language = program.language
+            halves = Halves(has_halves, lambda: self._supports(language, "fp16"))
+            found = language.arithmetic(self.device, kernel, program, stage.kernel, halves)
             self._arithmetics[key] = found
         return self._arithmetics[key]
 

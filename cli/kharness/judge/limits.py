@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from kharness.core.errors import InputError
 from kharness.judge.derived import DerivedLimit
 from kharness.judge.estimate import Format1Limit
 from kharness.reference.oracle import Draw
@@ -110,7 +111,12 @@ class Expectation:
             if self.as_format_1 and self.is_float:
                 return [Format1Limit(self.oracle, tensor, draw, coarsest), derived]
             return [derived]
-        stated = StatedLimit(survey, tensor, draw, coarsest)
+        try:
+            stated = StatedLimit(survey, tensor, draw, coarsest)
+        except InputError:
+            if not draw.pattern.is_harsh:
+                raise
+            return [DerivedLimit(survey, tensor, draw)]  # its bound was written for other data
         if self.as_format_1 and draw.pattern.is_harsh:  # it was chosen for other data
             return [stated, DerivedLimit(survey, tensor, draw)]
         return [stated]
@@ -142,7 +148,8 @@ class Expectation:
 
     def _is_open(self, judgement: Judgement) -> bool:
         if judgement.used <= 1:
-            return judgement.used > 0.5 and self._refined < _FIRST_REFINEMENTS
+            is_reported = not self.draw.pattern.is_harsh
+            return is_reported and judgement.used > 0.5 and self._refined < _FIRST_REFINEMENTS
         is_gross = judgement.gross >= _FEWEST_GROSS and self._refined >= _ENOUGH_REFINEMENTS
         return not is_gross or self.survey.has_steps  # the other side of one may yet turn up
 

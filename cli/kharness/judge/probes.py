@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kharness.catalogue.checks import UPGRADE, warning
+from kharness.catalogue.checks import UPGRADE
 from kharness.catalogue.variant import Variant
 from kharness.launch.memory import DeviceMemory
 from kharness.reference.oracle import Draw
@@ -23,14 +23,22 @@ _FORMAT_1_WARNINGS = {
     GAPS: "the result is wrong once the strides or offsets in 'args' have gaps",
 }
 
-IsWanted = Callable[[str, str | None], bool]
+
+class Caution(NamedTuple):
+    """The warning that a probe gives in place of a failure. Each check warns once."""
+
+    text: str
+    check: str
+
+
+IsWanted = Callable[[str, Caution | None], bool]
 """Of a probe's name and its warning."""
 
 
 class Probe(NamedTuple):
     name: str
     draw: Draw
-    warning: str | None = None
+    warning: Caution | None = None
     """What a fault gives, if it does not fail the variant."""
     variants: Sequence[Variant] = ()
     """Run in place of the variant as it is stated."""
@@ -57,12 +65,12 @@ def data_probes(survey: Survey, is_wanted: IsWanted) -> Iterator[Probe]:
         )
 
     for draw in harsh_draws(survey, may_run):
-        text = _unasked(variant, draw.pattern) or _past_format_1(survey, draw)
-        if is_wanted(draw.pattern.name, text):
-            yield Probe(draw.pattern.name, draw, text)
+        caution = _unasked(variant, draw.pattern) or _past_format_1(survey, draw)
+        if is_wanted(draw.pattern.name, caution):
+            yield Probe(draw.pattern.name, draw, caution)
 
 
-def _unasked(variant: Variant, pattern: Pattern) -> str | None:
+def _unasked(variant: Variant, pattern: Pattern) -> Caution | None:
     """The warning for NaN or -inf that the catalogue has not asked for."""
     if pattern.family not in ("nan", "masked") or pattern.tensor is None:
         return None
@@ -71,17 +79,17 @@ def _unasked(variant: Variant, pattern: Pattern) -> str | None:
     if pattern.family == "masked" and {"inf", "-inf"} & set(data.special):
         return None
     what, special = ("NaN", "nan") if pattern.family == "nan" else ("a run of -inf", "-inf")
-    return warning(
+    return Caution(
         f"with {what} in '{pattern.tensor}' the result departs from the reference; "
         f"'data: {{special: {special}}}' makes this a failure",
         pattern.family,
     )
 
 
-def _past_format_1(survey: Survey, draw: Draw) -> str | None:
+def _past_format_1(survey: Survey, draw: Draw) -> Caution | None:
     if survey.oracle.variant.version > 1 or not beyond_ordinary(survey, draw):
         return None
-    return warning(f"the result is wrong with data past ±8; {UPGRADE}", "harsh")
+    return Caution(f"the result is wrong with data past ±8; {UPGRADE}", "harsh")
 
 
 def beyond_ordinary(survey: Survey, draw: Draw) -> list[Tensor]:
@@ -106,11 +114,11 @@ def memory_probes(survey: Survey, is_wanted: IsWanted, memory: DeviceMemory) -> 
         GAPS: lambda: _gapped(memory),
     }
     for name, make in makers.items():
-        text = None
+        caution = None
         if variant.version == 1:
-            text = warning(f"{_FORMAT_1_WARNINGS[name]}; {UPGRADE}", name)
-        if variant.checks(name) and is_wanted(name, text) and (variants := make()):
-            yield Probe(name, survey.ordinary, text, variants)
+            caution = Caution(f"{_FORMAT_1_WARNINGS[name]}; {UPGRADE}", name)
+        if variant.checks(name) and is_wanted(name, caution) and (variants := make()):
+            yield Probe(name, survey.ordinary, caution, variants)
 
 
 def _gapped(memory: DeviceMemory) -> list[Variant]:

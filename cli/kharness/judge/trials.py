@@ -16,7 +16,7 @@ from kharness.devices.protocol import Unsupported
 from kharness.judge.causes import CauseFinder
 from kharness.judge.failure import Verdict, failure
 from kharness.judge.limits import Expectation
-from kharness.judge.probes import Probe, data_probes, memory_probes
+from kharness.judge.probes import Caution, Probe, data_probes, memory_probes
 from kharness.judge.vacuity import Vacuity
 from kharness.launch.memory import DeviceMemory, Trial
 from kharness.reference.survey import Survey
@@ -44,7 +44,8 @@ class Trials:
         self.variant = memory.variant
         self.used = 0.0
         self.rules: dict[str, str] = {}
-        self.warnings: list[str] = []
+        self.cautions: dict[str, str] = {}
+        """By check."""
         self.passed: list[Probe] = []
         self.vacuity = Vacuity(self.variant)
 
@@ -54,19 +55,25 @@ class Trials:
             self.session.announce(probe.name, probe.warning is not None)
             verdict = self._tried(probe)
             if verdict.findings:
-                return replace(verdict, warnings=tuple(self.warnings), rules=self.rules)
+                return replace(verdict, warnings=self._warnings(), rules=self.rules)
             evidence = evidence or verdict.evidence
+        warnings = self._warnings()
         if not (self.options.sanitize or self.options.patterns):
-            self.warnings += self.vacuity.warnings()
-        return Verdict((), self.used, tuple(self.warnings), evidence, self.rules)
+            warnings += tuple(self.vacuity.warnings())
+        return Verdict((), self.used, warnings, evidence, self.rules)
+
+    def _warnings(self) -> tuple[str, ...]:
+        return tuple(warning(text, check) for check, text in self.cautions.items())
 
     def _probes(self) -> Iterator[Probe]:
         chosen = self.options.patterns
 
-        def is_wanted(name: str, warning: str | None) -> bool:
+        def is_wanted(name: str, caution: Caution | None) -> bool:
             if chosen and name not in chosen:
                 return False
-            return warning is None or (self.options.warning_runs and warning not in self.warnings)
+            if caution is None:
+                return True
+            return self.options.warning_runs and caution.check not in self.cautions
 
         if self.options.sanitize:
             yield next(data_probes(self.survey, is_wanted), Probe("mixed", self.survey.ordinary))
@@ -108,7 +115,7 @@ class Trials:
         if seen and probe.warning is None:
             return failure(probe, memory, expectations, seen, self.passed)
         if seen and probe.warning:
-            self.warnings.append(probe.warning)
+            self.cautions[probe.warning.check] = probe.warning.text
         self.passed.append(probe._replace(draw=probe.draw._replace(data={}, expected={})))
         return Verdict(evidence=evidence)
 
@@ -149,10 +156,11 @@ class Trials:
                 expectations[name] = Expectation(self.survey, name, probe.draw, as_format_1=True)
             used = _used(trial, expectations)
             if used <= 1 and probe.warning is None and self.variant.checks("limit"):
-                self.warnings.append(warning(_OVER_LIMIT, "limit"))
+                self.cautions["limit"] = _OVER_LIMIT
         if used > 1 or trial.damage:
             return True
-        self.used = max(self.used, used)
+        if not probe.draw.pattern.is_harsh:  # there, a limit is measured no further than needed
+            self.used = max(self.used, used)
         return False
 
 

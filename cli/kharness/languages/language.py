@@ -1,7 +1,7 @@
 """All that depends on the language of a source. The rest of kharness asks, and never looks."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -23,6 +23,13 @@ class LaunchSize(NamedTuple):
     work_items: Shape | None
     groups: Shape | None
     local: Shape | None
+
+
+class Halves(NamedTuple):
+    are_stored: bool
+    """Whether some tensor is float16. Without one, a half type in the source is a fault."""
+    are_supported: Callable[[], bool]
+    """Whether the device computes in half, which is slow to find out."""
 
 
 class GuardZones(Struct, frozen=True):
@@ -125,9 +132,9 @@ class Language(ABC):
 
     @abstractmethod
     def arithmetic(
-        self, device: Device, kernel: Kernel, program: Program, entry: str, stores_halves: bool
+        self, device: Device, kernel: Kernel, program: Program, entry: str, halves: Halves
     ) -> Arithmetic:
-        """`stores_halves`: some tensor is float16. Without one, half arithmetic is a fault."""
+        """What the kernel may do with floats, by its source and its options."""
 
     # Binding
 

@@ -50,7 +50,7 @@ def draw_named(survey: Survey, name: str) -> Draw:
 
 
 def _ladders(survey: Survey) -> Iterator[Ladder]:
-    inputs = survey.generated
+    inputs = [tensor for tensor in survey.generated if tensor.name not in survey.ignored]
     floats = [tensor for tensor in inputs if is_float(tensor.dtype)]
     around_zero = [tensor for tensor in inputs if _span(tensor)[0] <= 0 <= _span(tensor)[1]]
     if around_zero:

@@ -87,7 +87,7 @@ class Layout:
     def read(self, stored: Array) -> Array:
         """The logical elements of flat storage: a view where the layout allows one."""
         if None in self.stride:
-            picked: Array = stored[self._positions()]
+            picked: Array = stored[self._positions]
             return picked
         size = stored.itemsize
         strides = [(step or 0) * size for step in self.stride]
@@ -95,7 +95,7 @@ class Layout:
 
     def write(self, stored: Array, values: Array) -> None:
         if None in self.stride:
-            stored[self._positions()] = values
+            stored[self._positions] = values
         else:
             self.read(stored)[...] = values
 
@@ -159,6 +159,7 @@ class Layout:
             Piece(axis, True), 0
         )
 
+    @cached_property
     def _positions(self) -> Array:
         per_axis = [
             self._along(axis, np.arange(before, before + n))

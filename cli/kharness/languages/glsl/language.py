@@ -17,7 +17,7 @@ from kharness.languages.entries import EntryPoint
 from kharness.languages.glsl import building
 from kharness.languages.glsl.guards import GUARD_MEMBER
 from kharness.languages.glsl.slots import format_of, shader_slots
-from kharness.languages.language import Kernel, Language, LaunchSize
+from kharness.languages.language import Halves, Kernel, Language, LaunchSize
 from kharness.languages.lexer import IDENTIFIER, Words, blanked, replaced, tokens
 from kharness.languages.live_words import expanded_words
 from kharness.languages.program import Define, Program, Unit
@@ -64,11 +64,12 @@ class Glsl(Language):
         return building.build(device, program, optimise)
 
     def arithmetic(
-        self, device: Device, kernel: Kernel, program: Program, entry: str, stores_halves: bool
+        self, device: Device, kernel: Kernel, program: Program, entry: str, halves: Halves
     ) -> Arithmetic:
         loose = ((name, TRIGONOMETRY[name]) for name in kernel.loose_built_ins)
         return Arithmetic(
-            half=kernel.half_precision or bool(stores_halves and _HALF_TYPE.search(program.text)),
+            half=kernel.half_precision
+            or bool(halves.are_stored and _HALF_TYPE.search(program.text)),
             allowances=loosest(for_reference(loose)),
             rounds_stores=False,  # packHalf2x16 may round either way
         )

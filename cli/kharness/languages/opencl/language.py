@@ -12,7 +12,7 @@ from kharness.core.errors import InputError
 from kharness.devices.protocol import BuildError, Built, Device, Parameter
 from kharness.languages.declarations import Slot, Types
 from kharness.languages.entries import EntryPoint
-from kharness.languages.language import Kernel, Language, LaunchSize
+from kharness.languages.language import Halves, Kernel, Language, LaunchSize
 from kharness.languages.lexer import Words, names_in
 from kharness.languages.live_words import live_words
 from kharness.languages.opencl import arguments, batch
@@ -95,12 +95,12 @@ class OpenClC(Language):
         }
 
     def arithmetic(
-        self, device: Device, kernel: Kernel, program: Program, entry: str, stores_halves: bool
+        self, device: Device, kernel: Kernel, program: Program, entry: str, halves: Halves
     ) -> Arithmetic:
         return arithmetic(
             program,
             live=lambda: live_words(device, program, entry),
-            may_be_half=lambda: stores_halves and self.supports(device, "fp16"),
+            may_be_half=lambda: halves.are_stored and halves.are_supported(),
         )
 
     def parameters(
