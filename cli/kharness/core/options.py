@@ -13,7 +13,9 @@ class Options:
     """Seconds that one launch may take."""
     sanitize: bool = False
     only_races: bool = False
-    """Sanitize the first and the last work-group alone, for faults of local memory."""
+    """With `sanitize`: launch once, and look for nothing but races."""
+    outer_groups_only: bool = False
+    """With `only_races`: run the first and the last work-group alone."""
     batch: bool = True
     cache: bool = True
     confirm: bool = True

@@ -36,7 +36,8 @@ class DeviceRequest(Struct, frozen=True):
     sanitize: bool = False
     for_timing: bool = False
     only_races: bool = False
-    """The sanitizer may skip work-groups, and reports only faults within one."""
+    outer_groups_only: bool = False
+    """A sanitizer runs only the first and the last work-group of each launch."""
 
 
 class Identity(Struct, frozen=True):

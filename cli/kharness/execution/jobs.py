@@ -25,7 +25,12 @@ class Job:
     def request(self) -> DeviceRequest:
         backend, options = self.variants[0][1].backend, self.options
         return DeviceRequest(
-            backend, options.devices, options.sanitize, bool(options.timings), options.only_races
+            backend,
+            options.devices,
+            options.sanitize,
+            bool(options.timings),
+            options.only_races,
+            options.outer_groups_only,
         )
 
     @property

@@ -32,11 +32,16 @@ def with_races(
     programs: dict[Hashable, list[int]] = defaultdict(list)
     for index in sorted(passes, key=lambda index: (_size(variants[index]), index)):
         programs[variants[index].program_identity].append(index)
-    quick = Options(options.seed, timeout=_SECONDS, sanitize=True, only_races=True)
+    whole = Options(options.seed, timeout=_SECONDS, sanitize=True, only_races=True)
 
     def sanitized(indices: list[int]) -> dict[int, Result]:
+        found: dict[int, Result] = {}
         small = [index for index in indices if _is_runnable(variants[index])]
-        return dict(zip(small, run([variants[index] for index in small], quick), strict=True))
+        for is_lone in (True, False):  # a later launch needs all that the earlier ones wrote
+            some = [index for index in small if _has_one_launch(variants[index]) == is_lone]
+            results = run([variants[i] for i in some], replace(whole, outer_groups_only=is_lone))
+            found.update(zip(some, results, strict=True))
+        return found
 
     found = sanitized([i for same in programs.values() for i in _sample(same, variants)])
     racy = [same for same in programs.values() if any(_races(found.get(i)) for i in same)]
@@ -58,6 +63,10 @@ def with_races(
 
 def _size(variant: Variant) -> int:
     return sum(tensor.nbytes for tensor in variant.tensors.values())
+
+
+def _has_one_launch(variant: Variant) -> bool:
+    return sum(len(stage.launches) for stage in variant.stages) == 1
 
 
 def _is_runnable(variant: Variant) -> bool:

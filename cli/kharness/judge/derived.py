@@ -21,6 +21,10 @@ from kharness.tensors.spec import Generated, Tensor
 # Room for a kernel whose formula is not the reference's, such as (1 + tanh(x / 2)) / 2 for a
 # sigmoid: 32 roundings at the scale of the result, or the 4 that half precision can afford.
 _EPSILONS = {"float16": 2.0, "float32": 16.0, "float64": 16.0}
+# On flat data all the terms of a sum round the same way, and a kernel may sum other terms than
+# the reference does, such as differences from the first element. These patterns make a fault gross.
+_FLAT_FAMILIES = ("top", "bottom", "spike", "dip")
+_ROOM_WHEN_FLAT = 16
 _MOST_LOST = 1 / 16  # as in a traced sum
 _ONLY_ROUNDED_ONCE = 2**15  # below this, float32 has 8 bits to spare for an integer's fraction
 
@@ -65,6 +69,8 @@ class DerivedLimit:
         for part in self._parts.values():
             limit += part[where]
         if is_float(self.tensor.dtype):
+            if self.draw.pattern.family in _FLAT_FAMILIES and self.precision != "float16":
+                limit *= _ROOM_WHEN_FLAT
             size[~np.isfinite(size)] = 0  # these have to match
             limit += self._slack * size + self._store(size)
         return limit * self.tensor.tolerance.factor

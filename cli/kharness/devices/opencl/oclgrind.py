@@ -31,7 +31,8 @@ _KINDS = {
     "invalid read": "stray-read",
     "invalid write": "stray-write",
 }
-_OF_A_GROUP = re.compile(r"divergence|(race|Invalid write).* local memory")
+# A read of global memory may race harmlessly, as when a vector load overlaps its neighbour's.
+_SURE_RACE = re.compile(r"divergence|(race|Invalid write).* local memory|Write-write")
 _FATAL = re.compile(r"OCLGRIND FATAL ERROR.*\n(.*)")
 _LINE = re.compile(r"At line (\d+)")
 _ENTITY = re.compile(r"[Ee]ntity:\s*Global\(([\d,]+)\)")
@@ -61,7 +62,8 @@ def connect(request: protocol.DeviceRequest) -> "Oclgrind":
     # In memory, as a full disk would drop reports without a word.
     log = os.fdopen(os.memfd_create("oclgrind"), "r+", errors="replace")
     os.environ["OCLGRIND_DATA_RACES"] = "1"
-    os.environ["OCLGRIND_QUICK" if request.only_races else "OCLGRIND_UNINITIALIZED"] = "1"
+    os.environ["OCLGRIND_UNINITIALIZED"] = "0" if request.only_races else "1"
+    os.environ["OCLGRIND_QUICK"] = "1" if request.outer_groups_only else "0"
     os.environ["OCLGRIND_LOG"] = f"/dev/fd/{log.fileno()}"
     for name, value in _LIMITS.items():
         os.environ.setdefault(name, str(value))
@@ -101,7 +103,7 @@ class Oclgrind(OpenCL):
             # Oclgrind erratically takes values read from images for uninitialised.
             reports = [report for report in reports if report.kind != "uninitialised"]
         if self._only_races:
-            reports = [report for report in reports if _OF_A_GROUP.search(report.message)]
+            reports = [report for report in reports if _SURE_RACE.search(report.message)]
         if "errors generated" in log and not reports:
             raise Unsupported("Oclgrind fell silent after too many reports that do not count")
         # Its allowance of reports is for the whole process.
