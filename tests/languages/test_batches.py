@@ -33,6 +33,19 @@ SWEEP = "params: {has: [true, false], N: [4, 5, 6]}\ndefines: {HAS: $has, SIZE: 
             "#define GROUP constant int zero = 0,\nGROUP other = 0;",
             "zero",
         ),
+        ("#define FN(n) float n(void)\nFN(zero) __attribute__((const)) { return 0; }", "zero()"),
+        ("#define ONE(n) constant int n\nONE(zero) __attribute__((aligned(16))) = 0;", "zero"),
+        ("#define GROUP typedef float real,\nGROUP other;", "(real)0"),
+        ("#define ALL(...) __VA_ARGS__\nALL(typedef float real,) other;", "(real)0"),
+        ("#define ID(x) x\n#define Z constant int zero = 0;\nID(Z) constant int one = 1;", "zero"),
+        ("#define Z_4 constant int zero = 0;\n#define Z(n) Z_##n\nZ(4) void f(void) {}", "zero"),
+        ("#define MORE 1, zero = 0\nconstant int one = MORE;", "zero"),
+        ("#define MORE -1, ZERO\nenum { BELOW = MORE };", "ZERO"),
+        ("#define ENUM enum\nENUM e { ZERO };", "ZERO"),
+        ("#define MEMBER enum { ZERO } e;\nstruct outer { MEMBER };", "ZERO"),
+        ("enum e : int { ZERO };", "ZERO"),
+        ("struct a { struct __attribute__((packed)) b { int i; } m; };", "0 * sizeof(struct b)"),
+        ("#define NEXT } float zero(void) {\nvoid f(void) { NEXT return 0; }", "zero()"),
     ],
 )
 def test_what_one_variant_declares_does_not_reach_the_next(run_kernel, declaration, use):
@@ -41,6 +54,33 @@ def test_what_one_variant_declares_does_not_reach_the_next(run_kernel, declarati
         set(),
         {"build-error"},
     ] * 2
+
+
+PASTING = """
+#define CAT_(a, b) a##b
+#define CAT(a, b) CAT_(a, b)
+#define SECOND(a, b, ...) b
+#define PICK(...) SECOND(__VA_ARGS__, 1, ~)
+#define PROBE_relu ~, 3
+#define OP relu
+#define APPLY(f) f(PROBE_, relu)
+float relu(float x) { return x; }
+"""
+
+
+@pytest.mark.parametrize(
+    "probe", ["CAT(PROBE_, OP)", "CAT(PROBE_, relu)", "APPLY(CAT)", "CAT(PROBE_, CAT(re, lu))"]
+)
+def test_a_pasted_name_has_no_suffix(run_kernel, probe):
+    results = run_kernel(PASTING + ENTRY.format(f"{X} * PICK({probe})"), SWEEP)
+    assert {result.status for result in results} == {"fail"}
+
+
+def test_macros_that_hide_no_name_leave_a_program_in_its_batch(run_kernel, project):
+    source = PASTING + "#define INLINE inline\nINLINE CAT(float, 2) two(float x) { return x; }\n"
+    results = run_kernel(source + ENTRY.format(f"relu(two({X}).CAT(s, 0))"), SWEEP)
+    assert {result.status for result in results} == {"pass"}
+    assert batch_key(project.variants("t.yaml")[0].stages[0].program, "k") is not None
 
 
 def test_a_batch_restores_the_compilers_own_macros(run_kernel):

@@ -69,6 +69,8 @@ def test_batches_and_the_cache_change_no_verdict(run_kernel, runner, monkeypatch
 TARGET = "kernel void k(global const float *src, global float *dst) {{ {} }}\n"
 COPY = "dst[get_global_id(0)] = src[get_global_id(0)];"
 CALLED = f"kernel void copy_all(global const float *src, global float *dst) {{ {COPY} }}\n"
+EACH = "#define EACH(j) for (int j = 0; j < 4; ++j) {\n"
+HALVES = "kernel void o(global int *y) {\n#ifdef A\nif (y) {\n#else\n#endif\n*y = 1;\n#ifdef A\n}\n#endif\n*y = 2; }"
 
 
 @pytest.mark.parametrize(
@@ -82,6 +84,18 @@ CALLED = f"kernel void copy_all(global const float *src, global float *dst) {{ {
         (CALLED, "CALLEE(src, dst);", "defines: {CALLEE: copy_all}"),
         (CALLED + "#define CALL(how) copy_##how", "CALL(all)(src, dst);", ""),
         ("kernel void o() { __COUNTER__; }", f"if (__COUNTER__) {COPY}", ""),
+        ("HELPERS\nkernel void o() {}", f"if (one()) {COPY}", "defines: {HELPERS: 'int one(void) { return 1; }'}"),
+        ("HELPERS\nkernel void o() {}", f"if (one()) {COPY}", "defines: {HELPERS: 'static int one(void) { return 1; }'}"),
+        ("SIZED kernel void o() {}", COPY, "defines: {SIZED: '__attribute__((reqd_work_group_size(3, 1, 1)))'}"),
+        ("#define H_int int one(void) { return 1; }\n#define H(t) H_##t\nH(int)\nkernel void o() {}", f"if (one()) {COPY}", ""),
+        ("#define ID(x) x\nID(int one(void) { return 1; })\nkernel void o() {}", f"if (one()) {COPY}", ""),
+        ("#define BOTH int one(void) { return 1; } __attribute__((reqd_work_group_size(3, 1, 1)))\nBOTH kernel void o() {}", f"if (one()) {COPY}", ""),
+        (f"{EACH}kernel void o(global int *y) {{ EACH(j) y[j] = 0; }} y[0] = 1; }}", COPY, ""),
+        (f"{EACH}#define END }}\nkernel void o(global int *y) {{ EACH(j) y[j] = 0; }} y[0] = 1; END", COPY, ""),
+        ("kernel void o(global int *y) { EACH y[0] = 0; } y[0] = 1; }", COPY, "defines: {EACH: 'if (y) {'}"),
+        (HALVES, COPY, ""),
+        ("#ifdef X\nkernel void o(\n#else\nvoid helper(\n#endif\nint i) {}", f"helper(1); {COPY}", ""),
+        (CALLED + "#define CALL(a, b) a##_##b", "CALL(copy, all)(src, dst);", ""),
         (CALLED.replace("copy_all", "NAME"), "", "defines: {NAME: named}\nkernel: named"),
         (
             "#ifdef X\nkernel void a(\n#else\nkernel void b(\n#endif\n" + CALLED.partition("(")[2],
@@ -94,3 +108,24 @@ def test_isolation_keeps_a_correct_kernel_correct(run_kernel, others, body, keys
     text = f"{others}\n{TARGET.format(body)}"
     for isolate in ("false", "true"):
         assert run_kernel(text, f"isolate: {isolate}\n{keys}")[0].status == "pass"
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        "#define SIZED(n) __attribute__((reqd_work_group_size(n, 1, 1)))\nSIZED(WIDTH)",
+        "__attribute__((reqd_work_group_size(WIDTH, 1, 1)))",
+        "#define MAKE(n) int n(void) { return WIDTH; }\nMAKE(three)",
+        HALVES,
+    ],
+)
+def test_isolation_drops_a_broken_kernel_whose_extent_is_sure(run_kernel, before):
+    text = f"{before}\nkernel void broken() {{ oops; }}\n{TARGET.format(COPY)}"
+    assert run_kernel(text, "isolate: true\ndefines: {WIDTH: 3}")[0].status == "pass"
+
+
+def test_a_macro_goes_on_past_a_backslash_and_a_space(run_kernel):
+    text = "#define SPOIL(x) \\ \n x = 0\nkernel void o() {}\n"
+    text += TARGET.format(f"{COPY} SPOIL(dst[get_global_id(0)]);")
+    for isolate in ("false", "true"):
+        assert run_kernel(text, f"isolate: {isolate}")[0].kinds == {"mismatch"}

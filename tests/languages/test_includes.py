@@ -113,6 +113,31 @@ CASES = {
     "a version line": ("#version 430", {}, None),
     "line numbers": (A + "+__LINE__\n#line 100\n+__LINE__", {"one/a.h": "//\n//\n+__LINE__"}, 107),
     "line numbers in a macro": (A + "/*\n*/ +HERE\n+HERE", {"one/a.h": "#define HERE (2 * __LINE__)"}, 19),
+    "a call over two lines": ("#define AT(a, b) __LINE__\n+AT(1,\n2)\n+AT(1, (\n\n2))", {}, 12),
+    "two calls from one line": ("#define AT(a) __LINE__\n#define HERE __LINE__\n+HERE +AT(\n1)", {}, 10),
+    "a call by another name": ("#define AT(a) __LINE__\n#define ALIAS AT\n+ALIAS(\n1)", {}, 6),
+    "a line in an argument": ("#define ID(a) a\n#define HERE __LINE__\n+ID(\nHERE + __LINE__\n)", {}, 11),
+    "a line macro that is pasted": (STRINGS + "#define AT_1 __LINE__\n+CAT(AT_, 1)", {}, 8),
+    "a dead renumbering": ("#if 0\n#line 100\n#endif\n+__LINE__", {}, 6),
+    "a renumbering that is chosen": (
+        "#define HERE __LINE__\n#ifdef __OPENCL_VERSION__\n#line 20\n#else\n#line 50\n#endif\n+HERE", {}, 24
+    ),
+    "a renumbered header twice": (A + A, {"one/a.h": "+__LINE__\n#line 50\n+__LINE__"}, 103),
+    "spaces after a backslash": ('// \\ \n#include "a.h"\n#include \\\t\n"a.h"', {"one/a.h": "+2"}, 3),
+    "once as an operator": (A + A, {"one/a.h": '_Pragma("once") +2'}, 3),
+    "once through a macro": ("#define DO(x) _Pragma(#x)\n" + A + A, {"one/a.h": "DO(once)\n+2"}, 3),
+    "once in a macro that is empty": (
+        '#if 0\n#define ONCE _Pragma("once")\n#else\n#define ONCE\n#endif\n' + A + A, {"one/a.h": "ONCE +2"}, 5
+    ),
+    "once as an operator in a cycle": (A, {"one/a.h": '_Pragma("once")\n+2\n' + A}, 3),
+    "many copies and a standard macro": (
+        A * 17 + f'#if 0\n#include "b.h"\n#endif\n#if defined(M_PI_F) && INT_MAX > 32767\n{A}#include "b.h"\n#endif',
+        {"one/a.h": "+1", "one/b.h": guarded("b", "+2")},
+        21,
+    ),
+    "many copies and a macro that the driver decides": (
+        A * 17 + f"#ifdef __OPENCL_VERSION__\n#define X\n#endif\n#ifdef X\n{A}#endif", {"one/a.h": "+1"}, 19
+    ),
 }  # fmt: skip
 
 
@@ -195,3 +220,10 @@ def test_a_header_that_appears_is_never_a_stale_hit(run_kernel, project):
     assert run_kernel(source)[0].status == "pass"
     project.write("tune.h", "")
     assert run_kernel(source)[0].status == "fail"
+
+
+def test_once_as_an_operator_draws_no_warning(run_kernel, project):
+    project.write("a.h", '_Pragma("once")\nconstant int one = 1;')
+    source = A + A + "kernel void k(global float *src, global float *dst) {\n"
+    source += "dst[get_global_id(0)] = src[get_global_id(0)] * one; }"
+    assert run_kernel(source, "options: -Werror")[0].status == "pass"

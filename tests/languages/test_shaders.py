@@ -10,6 +10,11 @@ layout(std430, binding = 0) buffer Src { highp float src[]; };
 layout(std430, binding = 1) buffer Dst { highp float dst[]; };
 """
 ES = "#version 310 es\nprecision highp float;\n"
+OVERLOADS = """
+float f(float v) { return v; }
+mediump vec4 f(mediump vec4 v) { return v; }
+float f(mediump float v, int n) { return v; }
+"""
 
 
 @pytest.fixture
@@ -37,6 +42,25 @@ def run_shader(run_kernel):
         ("float uncalled(mediump float x) { return x; }", "float x = src[i];", False),
         ("precision mediump float;\nprecision highp float;", "float x = src[i];", False),
         ("precision mediump sampler2D;", "float x = src[i];", False),
+        ("uniform mediump float unused;", "float x = src[i];", False),
+        ("uniform mediump sampler2D unused;", "float x = src[i];", False),
+        ("uniform mediump float[2] unused;", "float x = src[i];", False),
+        ("uniform mediump float x, i;", "float x = src[i];", False),
+        ("shared mediump float a[2], b;", "b = src[i]; float x = b;", True),
+        ("mediump float x;", "x = src[i]; float y = 0.0; { float x = 1.0; }", True),
+        ("const mediump float x = 1.0;", "float x = src[i] * x;", True),
+        ("struct S { mediump vec4 c; };", "float x = src[i];", False),
+        ("struct S { mediump float c; };", "S s = S(src[i]); float x = s.c;", True),
+        ("struct S { mediump float c; float d; };", "S s; s.d = src[i]; float x = s.d;", False),
+        ("struct S { mediump float c; } s;", "s.c = src[i]; float x = s.c;", True),
+        ("mediump float scale(mediump float v) { return v; }", "float y = 0.0, scale = 1.0, x = src[i] * scale;", False),
+        (OVERLOADS, "float x = f(src[i]);", False),
+        (OVERLOADS, "vec4 v = vec4(src[i]); float x = f(-(v.x + v[1]) / -2.0);", False),
+        (OVERLOADS, "float x = f(vec4(src[i])).x;", True),
+        (OVERLOADS, "vec2 v = vec2(src[i]); float x = f(1.0 * v.xxyy).x;", True),
+        (OVERLOADS, "float x = f(max(vec4(src[i]), src[i])).x;", True),
+        (OVERLOADS, "float x = f(src[i], 0);", True),
+        ("float f(float v) { return v; }\nfloat f(mediump float v, int n) { return v; }", "float x = f(max(src[i], src[i]));", False),
         ("#define T uvec3", "mediump T id = gl_GlobalInvocationID; float x = src[id.x];", False),
     ],
 )  # fmt: skip
@@ -69,6 +93,14 @@ ALIASES = "args: {Src: src, Dst: dst, Taps: src, 'Both[0]': src, 'Both[1]': src}
         ("#define SIZE(a) a.data.length()", "SIZE(taps) + 5", False),
         ("#define OUT dst.data", "OUT.length()", False),
         ("", "(dst.data).length()", False),
+        ("struct S { int length; };\n#define SIZE(s) s.length\n#define ONE 1", "SIZE(S(8))", True),
+        ("#define SIZE(a) a.length()", "8", True),
+        ("#if 0\nint size() { return (dst.data).length(); }\n#endif", "8", True),
+        ("// a loose backslash \\ \nint size() { return dst.data.length(); }", "size()", True),
+        ("#define SIZE length", "dst.data.SIZE()", False),
+        ("#define CALL(a, method) a.method()", "CALL(dst.data, length)", False),
+        ("#define NOTHING ()", "dst.data.length NOTHING", False),
+        ("#define CAT(a, b) a##b", "dst.data.CAT(len, gth)()", False),
     ],
 )
 def test_every_length_is_true_and_guards_stay_where_it_can_be_traced(
@@ -85,6 +117,47 @@ def test_every_length_is_true_and_guards_stay_where_it_can_be_traced(
     if is_guarded:
         overrun = run_shader(NAMED + declarations, body.replace("i < ", "i <= "), keys)
         assert "stray-write" in overrun.kinds
+
+
+@pytest.mark.parametrize(
+    ("declarations", "length"),
+    [
+        ("struct S { float a[2], src[4], b; }; S s;", "s.src.length()"),
+        ("#define ARRAY(n) float n[4]\nint size(ARRAY(src)) { return src.length(); } float z[4];", "size(z)"),
+        ("int size() { float a, src[4], b; return src.length(); }", "size()"),
+    ],
+)  # fmt: skip
+def test_a_sized_array_named_like_a_buffer_keeps_its_length(run_shader, declarations, length):
+    assert (
+        run_shader(BLOCKS + declarations, f"dst[i] = src[i] + float({length} - 4);").status
+        == "pass"
+    )
+
+
+def test_a_traced_length_keeps_its_guard_in_an_es_shader(run_shader):
+    result = run_shader(BLOCKS, "dst[i] = src[i]; dst[dst.length()] = 1.0;", head=ES)
+    assert result.kinds == {"stray-write"}
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        "#if defined(__has_include)",
+        "#if defined __has_include_next && 1",
+        "#ifdef __has_include",
+        "#ifndef __has_include\n#else",
+    ],
+)
+def test_a_shader_can_tell_that_has_include_is_there(run_shader, project, test):
+    project.write("tune.h", "#define OFFSET 1.0")
+    tuned = f'{test}\n#if __has_include("tune.h")\n#include "tune.h"\n#endif\n#endif\n'
+    tuned += "#ifndef OFFSET\n#define OFFSET 0.0\n#endif"
+    assert run_shader(BLOCKS + tuned, "dst[i] = src[i] + OFFSET;").kinds == {"mismatch"}
+
+
+def test_a_shader_obeys_only_the_renumbering_that_it_reaches(run_shader):
+    lines = "#line 20\n#if 0\n#line 100\n#endif"
+    assert run_shader(BLOCKS + lines, "dst[i] = src[i] + float(__LINE__ - 23);").status == "pass"
 
 
 @pytest.mark.parametrize("offset", [256, 32768])
@@ -148,6 +221,17 @@ def test_the_live_format_qualifier_must_be_the_tensors(run_shader, stated, statu
     )
     assert result.status == status
     assert all(f"is declared {stated}" in finding.message for finding in result.findings)
+
+
+@pytest.mark.parametrize("stated", ["CAT(r, 32f)", "CAT(r, BITS)", "CAT(r, CAT(32, f))"])
+def test_a_pasted_format_qualifier_is_read_whole(run_shader, stated):
+    image = "#define CAT_(a, b) a##b\n#define CAT(a, b) CAT_(a, b)\n#define BITS 32f\n"
+    image += "layout(std430) buffer Src { float src[]; };\n"
+    image += f"layout({stated}) writeonly uniform CAT(image, 2D) dst;"
+    body = "imageStore(dst, ivec2(i, 0), vec4(src[i]));"
+    keys = "tensors: {dst: {axes: [w], layout: 1 w, storage: image2d, dtype: %s}}"
+    assert run_shader(image, body, keys % "float32").status == "pass"
+    assert "is declared r32f" in run_shader(image, body, keys % "float16").findings[0].message
 
 
 def test_a_skip_in_a_later_run_does_not_hide_a_wrong_value(run_shader):

@@ -9,6 +9,7 @@ from kharness.languages.lexer import OPENERS, Token, nesting, tokens
 Guards = tuple[tuple[str, ...], ...]
 """Per enclosing `#if`, outermost first: the conditions that hold in the branch taken."""
 
+_KEYWORDS = ("kernel", "__kernel")
 _FORMS = {"#if": "{}", "#ifdef": "defined({})", "#ifndef": "!defined({})"}
 
 
@@ -22,8 +23,8 @@ class Placed(NamedTuple):
 
 class Structure(NamedTuple):
     tokens: tuple[Placed, ...]
-    is_certain: bool
-    """Whether brackets balance, and file scope is the same stretches whichever branches hold."""
+    doubts: tuple[int, ...]
+    """The offsets where brackets do not balance, or where file scope may depend on a branch."""
 
 
 class EntryPoint(NamedTuple):
@@ -42,7 +43,7 @@ class EntryPoint(NamedTuple):
 
 @lru_cache(16)
 def structure(text: str) -> Structure:
-    placed, depth, certain = [], 0, True
+    placed, depth, doubts = [], 0, []
     guards: Guards = ()
     conditionals: list[list[int]] = []  # for each, the depth at its start and after each branch
     for token in tokens(text):
@@ -60,13 +61,17 @@ def structure(text: str) -> Structure:
             has_else = len(guards[-1]) == len(ends) > 0
             # Skipping every branch must not move what follows into or out of file scope.
             skippable = has_else or depth == start or min(depth, start) > 0
-            certain &= skippable and all(end == depth for end in ends)
+            if not skippable or any(end != depth for end in ends):
+                doubts.append(token.start)
             guards = guards[:-1]
         change = 0 if token.is_directive else nesting(token.text)
         placed.append(Placed(token, min(depth, depth + change), guards))
-        depth += change
-        certain &= depth >= 0
-    return Structure(tuple(placed), certain and not depth and not guards)
+        if depth + change < 0 or (depth and token.text in _KEYWORDS):
+            doubts.append(token.start)
+        depth = max(depth + change, 0)
+    if depth or guards:
+        doubts.append(len(text))
+    return Structure(tuple(placed), tuple(doubts))
 
 
 @lru_cache(16)
@@ -94,7 +99,7 @@ def _heads(item: list[Placed]) -> Iterator[EntryPoint]:
     for at, word in enumerate(words):
         is_main = start is None and words[at : at + 2] == ["void", "main"]
         is_called = word.isidentifier() and words[at + 1 : at + 2] == ["("]
-        if is_main or word in ("kernel", "__kernel"):
+        if is_main or word in _KEYWORDS:
             start = at
         elif (
             start is not None

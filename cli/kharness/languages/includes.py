@@ -15,7 +15,8 @@ from typing import NamedTuple
 
 from kharness.core.errors import InputError, Place, shown
 from kharness.languages.embedded import HOST_SUFFIXES, extract
-from kharness.languages.lexer import OPENERS, Token, enclosed, tokens, words_of
+from kharness.languages.entries import entries
+from kharness.languages.lexer import OPENERS, Token, call_end, tokens, without_comments, words_of
 from kharness.languages.line_macro import with_true_line_macro
 from kharness.languages.macro_history import MacroHistory
 from kharness.languages.program import Unit
@@ -23,9 +24,17 @@ from kharness.languages.program import Unit
 UNFOLLOWED = "kharness cannot follow this include"
 
 _INCLUDES = ("#include", "#include_next", "#import")
+_OPERATORS = ("__has_include", "__has_include_next")
 _NAMED_FILE = re.compile(r'\s*(?:"([^"]+)"|<([^>]+)>).*')
 _HAS_INCLUDE = re.compile(r'\b__has_include(_next)?\s*\(\s*("[^"]+"|<[^>]+>)\s*\)')
+_TESTS_HAS_INCLUDE = re.compile(
+    r"\bdefined\s*\(\s*__has_include(_next)?\s*\)|\bdefined\s+__has_include(_next)?\b"
+)
+_ONCE = re.compile(r'_Pragma\s*\(\s*"\s*once\s*"\s*\)')
+_ONCE_OUTSIDE_DIRECTIVE = re.compile(r"(?<!#pragma )\bonce\b")
+_LOOSE_BACKSLASH = re.compile(r"\\[ \t\f\v]+$")
 _GUARD = re.compile(r"#ifndef (\w+)|#if !\s*defined\s*\(?\s*(\w+)\s*\)?")
+_ALLOW_ONCE = '#pragma clang diagnostic ignored "-Wpragma-once-outside-header"'
 _MOST_COPIES = 16  # of one header, before it pays to work out which conditions hold
 _DEEPEST = 128  # Clang allows 200, which Python's own stack does not
 _MOST_LINES = 2_000_000
@@ -62,6 +71,9 @@ class _File:
         self.is_whole = last.text == "#end" and last.end == len(text) + len("#end")
         """False if it ends inside a comment."""
         self.guard = _guard(found[1:])
+        self.names_once = "once" in text and any(
+            _ONCE_OUTSIDE_DIRECTIVE.search(f"{token.text} {token.operands}") for token in found
+        )
         self.directives: list[tuple[Token, int, int]] = []
         """Each with the index of its first line and of the line after it."""
         line = at = 0
@@ -74,7 +86,7 @@ class _File:
 def _guard(found: list[Token]) -> str | None:
     """The macro that an `#ifndef` round the whole file tests, and its body then defines."""
     opening = _GUARD.fullmatch(f"{found[0].text} {found[0].rest}") if found else None
-    if not opening:
+    if not opening or "__has_include" in opening[0]:
         return None
     name, depth, defined = opening[1] or opening[2], 0, False
     for token in found[:-1]:
@@ -83,6 +95,12 @@ def _guard(found: list[Token]) -> str | None:
             return None
         defined |= depth == 1 and token.text == "#define" and token.macro == name
     return name if defined and found[-1].text == "#endif" else None
+
+
+def _is_shader(path: Path, text: str) -> bool:
+    if path.suffix in (".comp", ".glsl"):
+        return True
+    return "main" in text and any(entry.name == "main" for entry in entries(text))
 
 
 class _TooManyCopies(Exception):
@@ -106,17 +124,21 @@ class _Splicer:
         self.files: dict[Path, _File] = {}
         self.only_once: set[Path] = set()
         self.copies: Counter[Path] = Counter()
+        self.dead_copies: Counter[Path] = Counter()
         self.depth = 0
+        self.is_shader = False
+        self.names_once = any("once" in definition for definition in history.given.values())
+        """Whether code so far could hold a `_Pragma("once")`, which is slow to look for."""
 
     def unit(self) -> tuple[Unit, set[str]]:
         request, path = self.request, self.request.path
         if not self._exists(path):
             raise InputError(f"source file '{shown(path)}' does not exist")
-        found = _Found(path, path.parent, None)
+        found, source = _Found(path, path.parent, None), self._file(path, is_source=True)
         if request.prelude:
             lines = [(line, request.prelude_place) for line in request.prelude.splitlines()]
             self._copy(_File(lines), found)
-        self._copy(self._file(path, is_source=True), found)
+        self._copy(source, found)
         kept = [line for line in self.lines if line[2] is None or line[2] in self.history.tested]
         text = "".join(f"{text}\n" for text, _, _ in kept)
         unit = Unit(text, tuple(place for _, place, _ in kept), self.hashes, path)
@@ -137,6 +159,10 @@ class _Splicer:
             if is_source and path.suffix in HOST_SUFFIXES:
                 lines = extract(text, name, self.request.symbol)
             lines = lines or [(line, number) for number, line in enumerate(text.split("\n"), 1)]
+            if is_source:
+                self.is_shader = _is_shader(path, "\n".join(line for line, _ in lines))
+            if self.is_shader:  # where such a line does not go on, as the lexer would have it
+                lines = [(_LOOSE_BACKSLASH.sub(r"\g<0>//", line), at) for line, at in lines]
             self.files[path] = _File([(line, Place(name, number)) for line, number in lines])
         return self.files[path]
 
@@ -147,19 +173,40 @@ class _Splicer:
             self._add(f"#error {Path(last.file).name} ends inside a comment", last)
             return
         outer, copied = self.history.depth, 0
+        self.names_once |= file.names_once
         for token, first, end in file.directives:
-            self.lines += [(text, place, None) for text, place in file.lines[copied:first]]
+            self._code(file.lines[copied:first], found)
             written, copied = file.lines[first:end], end
             if token.text in ("#elif", "#else", "#endif") and self.history.depth == outer:
                 self._add(f"#error {token.text[1:]} without an if", written[0][1])
             else:
                 is_guard = bool(file.guard) and self.history.depth == outer
                 self._directive(token, written, found, is_guard)
-        self.lines += [(text, place, None) for text, place in [*file.lines[copied:], ("", last)]]
+        self._code([*file.lines[copied:], ("", last)], found)
         while self.history.depth > outer:
             self._add("#endif", last)
             if self.history.depth == outer:
                 self._add("#error a conditional is not closed in this file", last)
+
+    def _code(self, lines: list[tuple[str, Place]], found: _Found) -> None:
+        """Copy the lines between two directives, and obey a `_Pragma("once")` among them."""
+        start = len(self.lines)
+        self.lines += [(text, place, None) for text, place in lines]
+        if not self.names_once:
+            return
+        words = words_of(without_comments("\n".join(text for text, _ in lines)))
+        for at, word in enumerate(words):
+            if not self.history.may_expand_to(word, "_Pragma"):
+                continue
+            place = lines[-1][1]
+            for text, when in self.history.expansions(
+                "".join(words[at : call_end(words, at)])
+            ).items():
+                if _ONCE.search(text):
+                    self.lines.insert(start, (_ALLOW_ONCE, place, None))
+                    self._add(f"#if {when}", place)
+                    self._close(found.path, place)
+                    self._add("#endif", place)
 
     def _directive(
         self, token: Token, written: list[tuple[str, Place]], found: _Found, is_guard: bool
@@ -169,6 +216,8 @@ class _Splicer:
             self._include(token, found, place)
         elif token.text == "#pragma" and token.operands == "once":
             self._close(found.path, place)
+        elif token.text in ("#ifdef", "#ifndef") and token.macro in _OPERATORS:
+            self._add("#if 1" if token.text == "#ifdef" else "#if 0", place)
         elif token.text in ("#if", "#elif") and (new := self._condition(token, found)):
             self._add(f"{token.text} {new}", place)
         else:
@@ -215,6 +264,7 @@ class _Splicer:
         """The condition with the answer to each `__has_include` in it; None if it has none."""
 
         def answered(text: str) -> str:
+            text = _TESTS_HAS_INCLUDE.sub(" 1 ", text)
             return _HAS_INCLUDE.sub(
                 lambda asked: "1" if self._search(asked[2], found, bool(asked[1])) else "0", text
             )
@@ -227,9 +277,7 @@ class _Splicer:
                 "(",
             )
             if not is_tested and self.history.may_expand_to(words[at], "__has_include"):
-                end = at + 1
-                if words[end : end + 1] == ["("]:
-                    end += len(enclosed(words, end)) + 2
+                end = call_end(words, at)
                 cases = self.history.expansions("".join(words[at:end]))
                 terms = (f"(({when}) && ({answered(text)}))" for text, when in cases.items())
                 words[at:end] = [f"({' || '.join(terms) or UNFOLLOWED})"]
@@ -266,7 +314,11 @@ class _Splicer:
         guards = [guard for guard in (wrapper, file.guard) if guard]
         history.tested.update(guards)
         defined = next(filter(history.is_defined, guards), None)
-        if defined or (self.copies[path] and not history.is_live):
+        is_spare = self.copies[path] > 0 and not history.is_live
+        if is_spare and not guards:  # the compiler may know better, and each such copy counts
+            self.dead_copies[path] += 1
+            is_spare = self.dead_copies[path] > _MOST_COPIES
+        if defined or is_spare:
             skipped = defined or next(iter(guards), None)
             self._add(f"#ifndef {skipped}" if skipped else "#if 1", place)
             self._add(f"#error {UNFOLLOWED}; include {path.name} outside conditionals", place)

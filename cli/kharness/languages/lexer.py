@@ -1,7 +1,8 @@
 """The one lexer, for OpenCL C, GLSL and the C++ files that hold them. It does not preprocess."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 Words = Sequence[str]
@@ -12,18 +13,22 @@ FROM_DRIVER = re.compile(r"(?:cl|cles|CL|GL|FP_FAST)_\w+|__\w+")
 OPENERS = ("#if", "#ifdef", "#ifndef")
 CONDITIONALS = (*OPENERS, "#elif")
 
-_COMMENT = r"//(?:\\\n|[^\n])*|/\*.*?(?:\*/|\Z)"
+CONTINUATION = re.compile(r"\\[ \t\f\v]*\n")
+"""As Clang has it. GLSL allows no space after the backslash."""
+NUMBER = re.compile(r"\.?\d(?:[eEpP][-+]|[\w.])*")
+
+_REST_OF_LINE = rf"(?:{CONTINUATION.pattern}|[^\n])*"
+_COMMENT = rf"//{_REST_OF_LINE}|/\*.*?(?:\*/|\Z)"
 _LITERAL = (
     r'\b(?:u8)?R"(?P<mark>[^\s()\\"]*)\(.*?\)(?P=mark)"'
-    r'|"(?:\\.|[^"\\\n])*"'
+    r'|"(?:\\(?:[ \t\f\v]+\n|.)|[^"\\\n])*"'
     r"|'(?:\\.|[^'\\\n])'"
 )
-_NUMBER = r"\.?\d(?:[eEpP][-+]|[\w.])*"
 _OPERATOR = r"<<=?|>>=?|\+\+|--|&&|\|\||->|##|[-+*/%&|^<>=!]=|[^\s\\]"
-_WORD = re.compile(rf"{_LITERAL}|{_NUMBER}|\w+|{_OPERATOR}", re.DOTALL)
+_WORD = re.compile(rf"{_LITERAL}|{NUMBER.pattern}|\w+|{_OPERATOR}", re.DOTALL)
 _COMMENT_OR_LITERAL = re.compile(f"(?P<comment>{_COMMENT})|{_LITERAL}", re.DOTALL)
 _TOKEN = re.compile(
-    rf"^[ \t\f\v]*(?:#|%:)(?P<directive>(?:\\\n|[^\n])*)|{_WORD.pattern}", re.DOTALL | re.MULTILINE
+    rf"^[ \t\f\v]*(?:#|%:)(?P<directive>{_REST_OF_LINE})|{_WORD.pattern}", re.DOTALL | re.MULTILINE
 )
 _DIRECTIVE = re.compile(r"\s*(\w*)(.*)", re.DOTALL)
 
@@ -71,7 +76,7 @@ def tokens(text: str) -> Iterator[Token]:
         if match["directive"] is None:
             yield Token(match[0], *match.span())
         else:
-            parts = _DIRECTIVE.fullmatch(match["directive"].replace("\\\n", ""))
+            parts = _DIRECTIVE.fullmatch(CONTINUATION.sub("", match["directive"]))
             assert parts is not None
             yield Token(f"#{parts[1]}", *match.span(), parts[2].strip())
 
@@ -117,6 +122,32 @@ def reachable(names: Iterable[str], bodies: Mapping[str, str]) -> set[str]:
     return seen
 
 
+def can_paste(name: str, words: Container[str]) -> bool:
+    """Whether `##` could make the name out of several of the words, and any numbers."""
+    ends = [0]
+    for end in range(1, len(name) + 1):
+        pieces = (name[start:end] for start in ends if end - start < len(name))
+        if any(piece in words or piece.isdigit() for piece in pieces):
+            ends.append(end)
+    return ends[-1] == len(name)
+
+
+def macro_words(bodies: Mapping[str, str], known: Container[str]) -> dict[str, Words]:
+    """The words of each macro. `##` counts as a macro too, for all that it could name."""
+    macros: dict[str, Words] = {name: words_of(body) for name, body in bodies.items()}
+    if "##" in known:
+        macros["##"] = [name for name in bodies if can_paste(name, known)]
+    return macros
+
+
+def leading_to(sought: Iterable[str], macros: Mapping[str, Words]) -> set[str]:
+    """The words sought, and the macros whose expansion may pass through one."""
+    found = set(sought)
+    while new := {name for name in macros.keys() - found if not found.isdisjoint(macros[name])}:
+        found |= new
+    return found
+
+
 def replaced(text: str, edits: Iterable[tuple[int, int, str]]) -> str:
     """The text with new text for each span from start to end. Spans must not overlap."""
     parts, at = [], 0
@@ -131,6 +162,26 @@ def nesting(word: str) -> int:
     if word in ("(", "[", "{"):
         return 1
     return -1 if word in (")", "]", "}") else 0
+
+
+def is_balanced(words: Words) -> bool:
+    depths = [0, *accumulate(map(nesting, words))]
+    return min(depths) == depths[-1] == 0
+
+
+def outer(words: Words) -> list[str]:
+    """The words less all brackets, and what is inside them."""
+    depths = accumulate(map(nesting, words))
+    return [w for w, depth in zip(words, depths, strict=True) if depth <= 0 and not nesting(w)]
+
+
+def call_end(words: Words, at: int) -> int:
+    """The index after a word and the argument lists that follow it."""
+    end, depth = at + 1, 0
+    while end < len(words) and (depth or words[end] == "("):
+        depth += (words[end] == "(") - (words[end] == ")")
+        end += 1
+    return end
 
 
 def enclosed(words: Words, opening: int) -> Words:

@@ -1,43 +1,81 @@
 """The part of a program that the compiler sees and its entry point can reach."""
 
-from collections import defaultdict
+import re
+from collections import ChainMap, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from kharness.core.errors import Place
-from kharness.languages.lexer import nesting
+from kharness.languages.lexer import Words, call_end, enclosed, nesting, outer, split
 from kharness.languages.preprocessor import Preprocessor
 from kharness.languages.program import Program
 
 _NOT_NAMES = ("layout", "__attribute__")
+_NOT_TYPES = (
+    "return",
+    "else",
+    "case",
+    "do",
+    "goto",
+    "sizeof",
+    "struct",
+    "union",
+    "const",
+    "volatile",
+)
+_ALWAYS_IN_USE = {"precision", "typedef", "enum"}
+_SCALARS = {"": "float", "i": "int", "u": "uint", "b": "bool", "d": "double"}
+_VECTOR = re.compile(r"([iubd]?)vec([234])")
+_FLOAT = re.compile(r"(\d+\.\d*|\.\d+)[fF]?")
+
+Types = Mapping[str, str]
+"""The type of each name, with `[]` for each dimension. It is empty where it is not known."""
+
+
+class _Use(NamedTuple):
+    name: str
+    arguments: tuple[str, ...] | None = None
+    """The types of a call's arguments."""
 
 
 @dataclass(eq=False)
 class Definition:
     """One item at file scope, expanded. An item that has no name is always in use."""
 
-    names: set[str] = field(default_factory=set)
     words: list[str] = field(default_factory=list)
     lines: set[int] = field(default_factory=set)
+    names: dict[str, str] = field(default_factory=dict)
+    """With the types of those that are variables."""
+    members: dict[str, str] = field(default_factory=dict)
+    parameters: tuple[str, ...] | None = None
+    """The types that a function takes."""
 
 
 def live_definitions(
     program: Program, entry: str, predefined: Mapping[str, str]
 ) -> list[Definition]:
-    """In the source's order. `predefined` are the compiler's own macros."""
+    """In the source's order, less unused members. `predefined` are the compiler's own macros."""
     preprocessor = Preprocessor({**predefined, **program.macros})
-    definitions = list(_definitions(preprocessor.expand(program.unit.text)))
+    definitions = [_named(one) for one in _definitions(preprocessor.expand(program.unit.text))]
     named: dict[str, list[Definition]] = defaultdict(list)
+    types: dict[str, str] = {}
     for definition in definitions:
         for name in definition.names:
             named[name].append(definition)
+        members = {f".{name}": stated for name, stated in definition.members.items()}
+        for name, stated in (definition.names | members).items():
+            types[name] = stated if types.get(name, stated) == stated else ""
     waiting = [one for one in definitions if not one.names or entry in one.names]
-    live = set()
+    live: set[Definition] = set()
+    uses: set[_Use] = set()
     while waiting:
-        live.add(definition := waiting.pop())
-        for word in definition.words:
-            waiting += named.pop(word, [])
-    return [one for one in definitions if one in live]
+        if (definition := waiting.pop()) not in live:
+            live.add(definition)
+            new = set(_uses(definition, types)) - uses
+            uses |= new
+            waiting += [one for use in new for one in _meant(use, named.get(use.name, []))]
+    return [_less_unused_members(one, uses) for one in definitions if one in live]
 
 
 def live_lines(program: Program, entry: str, predefined: Mapping[str, str]) -> frozenset[Place]:
@@ -53,15 +91,174 @@ def _definitions(words: Iterable[tuple[str, set[int]]]) -> Iterator[Definition]:
         current.words.append(word)
         current.lines |= lines
         if not depth:
-            declares = word in ("(", "=") and not initialiser
-            if declares and last.isidentifier() and last not in _NOT_NAMES:
-                current.names.add(last)
+            if word == "(" and not initialiser and last.isidentifier() and last not in _NOT_NAMES:
+                current.names[last] = ""
             initialiser = word == "=" or (initialiser and word != ",")
             function = word == "{" and last == ")" and not initialiser
         depth += nesting(word)
         if not depth and (word == ";" or function):
             yield current
             current, function, initialiser = Definition(), False, False
-        if not depth and word != "]":
-            last = word
+        last = word
     yield current
+
+
+def _named(definition: Definition) -> Definition:
+    """With all that it declares. So far it has the names of functions."""
+    words = definition.words
+    declared = _declarations(words)
+    if definition.names:
+        at = max(words.index(name) for name in definition.names)
+        inside = enclosed(words, at + 1)
+        if words[at + len(inside) + 3 :][:1] in (["("], ["["], ["="]):  # the name is in brackets
+            return replace(definition, names={})
+        parts = (part for part in split(inside, ",") if part != ["void"])
+        stated = (next(iter(_declarations([*part, ","]).values()), "") for part in parts)
+        return replace(definition, parameters=tuple(stated))
+    outside = outer(words)
+    if not _ALWAYS_IN_USE.isdisjoint(words):
+        return definition
+    names = {words[at]: stated for at, stated in declared.items() if words[at] in outside}
+    if "{" not in words or "=" in words[: words.index("{")]:
+        return replace(definition, names=names)
+    opening = words.index("{")
+    inside = range(opening, opening + len(enclosed(words, opening)) + 1)
+    members = {words[at]: stated for at, stated in declared.items() if at in inside}
+    if "struct" in outside:
+        names[words[opening - 1]] = ""
+    elif words[inside.stop + 1 :] == [";"]:  # a block whose members have file scope
+        names = members
+    return replace(definition, names=names, members=members)
+
+
+def _declarations(words: Words) -> dict[int, str]:
+    """The index of each variable's name where it is declared, and its type."""
+    found: dict[int, str] = {}
+    lists = [""]  # for each open bracket, the type that a name after a comma has
+    lasts = [""]  # and the last word, with any dimensions that follow it
+    for at, word in enumerate(words):
+        last, end = lasts[-1], at + 1
+        while words[end : end + 1] == ["["]:
+            end += len(enclosed(words, end)) + 2
+        if word.isidentifier() and "".join(words[end : end + 1]) in ("=", ";", ",", ")"):
+            is_instance = last == "}" and len(lists) == 1
+            if is_instance or (last.rstrip("[]").isidentifier() and last not in _NOT_TYPES):
+                lists[-1] = last
+            if lists[-1] and last in (lists[-1], ","):
+                found[at] = lists[-1] + "[]" * words[at:end].count("[")
+        if nesting(word) < 0 and len(lists) > 1:
+            del lists[-1], lasts[-1]
+        if word == "]":
+            lasts[-1] += "[]"
+        elif word != "[":
+            lasts[-1] = word
+        if word == ";":
+            lists[-1] = ""
+        elif nesting(word) > 0:
+            lists.append("")
+            lasts.append("")
+    return found
+
+
+def _uses(definition: Definition, types: dict[str, str]) -> Iterator[_Use]:
+    """The names at file scope that it needs. A member's starts with a dot."""
+    words, declared = definition.words, _declarations(definition.words)
+    scopes: list[dict[str, str]] = [{}]
+    pending: dict[int, int] = {}  # by depth; a name is in scope only after its initialiser
+    closed: dict[str, str] = {}
+    for at, word in enumerate(words):
+        if word in (";", ",", ")") and len(scopes) in pending:
+            name = pending.pop(len(scopes))
+            scopes[-1][words[name]] = declared[name]
+        if nesting(word) > 0:  # parameters, and a loop's variables, belong to the body
+            scopes.append(closed if words[at - 1 : at + 1] == [")", "{"] else {})
+        elif nesting(word) < 0 and len(scopes) > 1:
+            closed = scopes.pop()
+        elif at in declared:
+            pending[len(scopes)] = at
+        elif not word.isidentifier() or (len(scopes) == 1 and word in definition.names):
+            continue
+        elif words[at - 1] in (".", "->"):
+            yield _Use(f".{word}")
+        elif any(word in scope for scope in scopes):
+            continue
+        elif words[at + 1 : at + 2] == ["("]:
+            visible = ChainMap(*reversed(scopes), types)
+            arguments = split(enclosed(words, at + 1), ",")
+            yield _Use(word, tuple(_type_of(argument, visible) for argument in arguments))
+        else:
+            yield _Use(word)
+
+
+def _meant(use: _Use, candidates: list[Definition]) -> list[Definition]:
+    """Of overloads, those that the call may choose. No conversion changes a vector's size."""
+    if (given := use.arguments) is None:
+        return candidates
+    exact = [one for one in candidates if one.parameters == given and all(given)]
+    fitting = [
+        one
+        for one in candidates
+        if one.parameters is not None
+        and len(one.parameters) == len(given)
+        and all(map(_may_fit, given, one.parameters))
+    ]
+    return exact or fitting or candidates
+
+
+def _may_fit(given: str, taken: str) -> bool:
+    return not (given and taken) or re.sub(r"\D", "", given) == re.sub(r"\D", "", taken)
+
+
+def _type_of(words: Words, types: Types) -> str:
+    """Of arithmetic on variables, literals and constructors; otherwise empty."""
+    operands = [words]
+    for operator in "+-*/":
+        operands = [part for operand in operands for part in split(operand, operator)]
+    found = {_operand_type(operand, types) for operand in operands}
+    if len(found) > 1:
+        found -= set(_SCALARS.values())
+    return found.pop() if len(found) == 1 else ""
+
+
+def _operand_type(words: Words, types: Types) -> str:
+    first, at = words[0], call_end(words, 0)
+    if first == "(":
+        inside = enclosed(words, 0)
+        found, at = _type_of(inside, types), len(inside) + 2
+    elif first.isdigit():
+        found = "int"
+    elif _FLOAT.fullmatch(first):
+        found = "float"
+    elif first in _SCALARS.values() or _VECTOR.fullmatch(first):
+        found = first
+    else:
+        found = types.get(first, "")
+    while found and at < len(words):
+        vector, member = _VECTOR.fullmatch(found), "".join(words[at + 1 : at + 2])
+        if words[at] == "[" and found.endswith("[]"):
+            found = found[:-2]
+        elif vector and (words[at] == "[" or (words[at] == "." and len(member) == 1)):
+            found = _SCALARS[vector[1]]
+        elif words[at] == "." and vector:
+            found = f"{vector[1]}vec{len(member)}"
+        else:
+            found = types.get(f".{member}", "") if words[at] == "." else ""
+        at += len(enclosed(words, at)) + 2 if words[at] == "[" else 2
+    return found
+
+
+def _less_unused_members(definition: Definition, uses: set[_Use]) -> Definition:
+    """A struct's constructor uses all of them."""
+    if not definition.members:
+        return definition
+    if any(use.name in definition.names and use.arguments for use in uses):
+        return definition
+    used = {
+        name
+        for name in definition.members
+        if _Use(f".{name}") in uses or (name in definition.names and _Use(name) in uses)
+    }
+    words, start = definition.words, definition.words.index("{") + 1
+    inside = enclosed(words, start - 1)
+    kept = [word for part in split(inside, ";") if used & set(part) for word in (*part, ";")]
+    return replace(definition, words=[*words[:start], *kept, *words[start + len(inside) :]])

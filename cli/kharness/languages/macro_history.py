@@ -4,6 +4,7 @@ The compiler can be asked which definition of a macro is in force: each is follo
 a macro that is defined if that line was reached.
 """
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import product
@@ -16,6 +17,11 @@ if TYPE_CHECKING:
     from kharness.languages.preprocessor import Preprocessor
 
 _MOST_COMBINATIONS = 1024
+_STANDARD = re.compile(
+    r"(M|FLT|DBL|HALF|FP|CLK|HUGE|ATOMIC)_\w+|[SU]?(CHAR|SHRT|INT|LONG)_(BIT|MIN|MAX)"
+    r"|MAXFLOAT|INFINITY|NAN|NULL|kernel_exec|as_\w+"
+)
+"""The macros of OpenCL C's own header."""
 
 
 class _Definition(NamedTuple):
@@ -90,12 +96,17 @@ class MacroHistory:
         condition = forms.get(token.text, "{}").format(token.operands)
         self.consulted |= (names := self._involved(condition))
         conditional.is_live = not conditional.is_settled
-        if not is_guard and any(map(FROM_DRIVER.fullmatch, names - self._bodies.keys())):
+        if not is_guard and any(map(self._may_be_predefined, names)):
             conditional.macros = self._state.macros
         elif conditional.is_live:
             conditional.is_live = conditional.is_settled = self._state.holds([condition], {})
         if conditional.macros is not None:
             self._state.macros = dict(conditional.macros)
+
+    def _may_be_predefined(self, name: str) -> bool:
+        if _STANDARD.fullmatch(name):  # the text's own definition is often just a fallback
+            return name not in self.given and name not in self._defined
+        return name not in self._bodies and bool(FROM_DRIVER.fullmatch(name))
 
     def _leave_branch(self) -> None:
         conditional = self._open[-1]

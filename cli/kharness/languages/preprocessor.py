@@ -1,5 +1,6 @@
 """The one preprocessor, a wrapper of pcpp. It reads sources; no compiler is given its output."""
 
+import copy
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -7,7 +8,14 @@ from typing import Any
 
 import pcpp
 
-from kharness.languages.lexer import CONDITIONALS, FROM_DRIVER, blank_comments, names_in, tokens
+from kharness.languages.lexer import (
+    CONDITIONALS,
+    FROM_DRIVER,
+    NUMBER,
+    blank_comments,
+    names_in,
+    tokens,
+)
 from kharness.languages.program import Program
 
 _VERSIONS = (0, *range(100, 470, 10))  # the values worth telling apart; any other is taken for 1
@@ -62,7 +70,26 @@ class Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
         for line in super().group_lines(text, source):
             for token in line:
                 token.written_on = token.lineno  # expansion overwrites lineno
-            yield line
+            yield _with_whole_numbers(line)
+
+    def tokenize(self, text: str) -> list[Any]:
+        return _with_whole_numbers(super().tokenize(text))
+
+    def macro_expand_args(self, macro: Any, args: Any) -> list[Any]:
+        return _with_whole_numbers(super().macro_expand_args(macro, args))
+
+
+def _with_whole_numbers(found: list[Any]) -> list[Any]:
+    """pcpp takes `16f` or `2D` for two tokens, and would paste or expand one of them alone."""
+    whole: list[Any] = []
+    for token in found:
+        joined = f"{whole[-1].value}{token.value}" if whole else ""
+        if NUMBER.fullmatch(joined) and token.value not in ("+", "-"):
+            whole[-1] = copy.copy(whole[-1])
+            whole[-1].value = joined
+        else:
+            whole.append(token)
+    return whole
 
 
 def driver_macros(program: Program, log_of: Callable[[Program], str]) -> dict[str, str]:

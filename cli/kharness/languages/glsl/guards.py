@@ -5,12 +5,13 @@ one as a leading member of each block, the rear one as extra elements of its las
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 
 from kharness.devices.protocol import Member, Parameter
 from kharness.languages.language import Tripwire
-from kharness.languages.lexer import Token, all_tokens, enclosed, replaced
+from kharness.languages.lexer import Token, all_tokens, can_paste, enclosed, replaced
 from kharness.tensors.allocation import GUARD_BYTES
 
 GUARD_MEMBER = "kharness_guard_"
@@ -61,22 +62,46 @@ class ShaderText:
         return edits
 
     def true_lengths(self, blocks: Sequence[Parameter]) -> list[Edit] | None:
-        """Takes the rear guard out of each `.length()`. None if one cannot be traced."""
+        """Takes the rear guard out of each `.length()`. None if macros may assemble one.
+
+        The edits do not compile if the compiler reaches one that was not traced, or traced wrongly.
+        """
+        if self._may_assemble_length():
+            return None
         edits = []
-        for at, word in enumerate(self.words):
-            if word != "length" or (self.words[at + 1] == "(" and self.words[at + 2] != ")"):
-                continue  # the function of that name, or no call
-            if self.words[at - 1] != "." or self.words[at + 1] != "(":
-                if self.in_macro[at] and self.words[at + 1] in ("(", "#", ""):
-                    return None
+        for at, token in enumerate(self.tokens):
+            if self.words[at : at + 3] != ["length", "(", ")"]:
                 continue
-            if (traced := self._traced(at - 2, blocks)) is None:
-                return None
-            first, stride = traced
-            if stride:
+            traced = self._traced(at - 2, blocks) if self.words[at - 1] == "." else None
+            if traced is None:
+                edits.append((token.start, token.end, "kharness_untraced"))
+            elif traced[1]:
+                first, stride = traced
                 start, end = self.tokens[first].start, self.tokens[at + 2].end
-                edits += [(start, start, "("), (end, end, f" - {GUARD_BYTES // stride})")]
+                # A sized array's length is a constant, and a negative constant index is an error.
+                check = f"ivec2(0)[-{' '.join(self.words[first : at + 3])}]"
+                rest = f" - {GUARD_BYTES // stride} : {check})"
+                edits += [(start, start, "(true ? "), (end, end, rest)]
         return edits
+
+    def _may_assemble_length(self) -> bool:
+        """That takes the name without its brackets, and brackets that follow no fixed name."""
+        words = self.words
+        has_name = any(word == "length" and after != "(" for word, after in pairwise(words))
+        if not (has_name or ("##" in words and can_paste("length", set(words)))):
+            return False
+        calls = {words[at + 1] for at in self._definitions() if self._has_parameters(at)}
+        return any(
+            words[at + 1 : at + 3] == ["(", ")"] and word not in calls and not self._is_literal(at)
+            for at, word in enumerate(words)
+        )
+
+    def _definitions(self) -> Iterator[int]:
+        return (at for at, word in enumerate(self.words) if word == "define" and self.in_macro[at])
+
+    def _has_parameters(self, at: int) -> bool:
+        """Of the macro whose `define` is word `at`."""
+        return self.words[at + 2] == "(" and self.tokens[at + 1].end == self.tokens[at + 2].start
 
     def _blocks(self) -> Iterator[tuple[int, int]]:
         """The index of each storage block's keyword, and of its opening brace."""
@@ -124,10 +149,11 @@ class ShaderText:
     def _is_literal(self, index: int) -> bool:
         """Whether the word is a name that no macro replaces."""
         words, name = self.words, self.words[index]
-        for at in (at for at, word in enumerate(words) if word == "define"):
-            takes = words[at + 2] == "(" and self.tokens[at + 1].end == self.tokens[at + 2].start
+        for at in self._definitions():
             if name == words[at + 1] or (
-                takes and self.in_macro[index] and name in enclosed(words, at + 2)
+                self._has_parameters(at)
+                and self.in_macro[index]
+                and name in enclosed(words, at + 2)
             ):
                 return False
         return name.isidentifier() and words[index - 1] != "##"

@@ -8,15 +8,23 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from kharness.languages.entries import structure
 from kharness.languages.lexer import (
     CONDITIONALS,
+    CONTINUATION,
     Token,
+    Words,
     blank_comments,
+    call_end,
+    can_paste,
+    is_balanced,
+    leading_to,
     macro_bodies,
+    macro_words,
     names_in,
+    outer,
     reachable,
     words_of,
 )
@@ -32,7 +40,8 @@ _OPAQUE = re.compile(
     r"\b(__(COUNTER|LINE|func|\w*FUNC[A-Z]*|asm)__|__builtin_(FUNCTION|LINE|COLUMN)|__is_identifier"
     r"|overloadable|asm|__asm|alias|weak|extern|main)\b"
     r'|\b_Pragma\b(?!\s*\(\s*"unroll)'
-    r"|<%|%>|<:|%:|\?\?[=(/)'<!>-]|\w\\\n\w"  # digraphs, trigraphs, and a name over two lines
+    r"|<%|%>|<:|%:|\?\?[=(/)'<!>-]"  # digraphs and trigraphs
+    rf"|\w(?:{CONTINUATION.pattern})+\w"  # a name over two lines
 )
 _TAGS = ("struct", "union", "enum")
 
@@ -59,15 +68,18 @@ def outline(text: str, given: frozenset[tuple[str, str]]) -> Outline | None:
     bodies = dict(own_macros)
     for name, body in given:
         bodies[name] = f"{bodies.get(name, '')} {body}"
-    used = [bodies[name] for name in reachable((word for word, _ in code), bodies)]
-    if _OPAQUE.search(" ".join(used)):
+    words = [word for word, _ in code]
+    known = {*words, *words_of(" ".join(bodies.values()))}
+    macros = macro_words(bodies, known)
+    opaque = (name for name, body in bodies.items() if _is_opaque(body, macros[name]))
+    if not leading_to(opaque, macros).isdisjoint(words):
         return None
-    if any(body.count("{") != body.count("}") or "#" in words_of(body) for body in used):
-        return None  # `#` would spell a renamed name out
     try:
-        names = _Scanner(bodies).names(code)
+        names = _Scanner(macros).names(code)
         pragma_inputs = _pragma_inputs(found, bodies)
     except _Unsure:
+        return None
+    if "##" in known and _may_paste(names, words, macros, known):
         return None
     tested = names_in(t.operands for t in found if t.text in (*CONDITIONALS, "#pragma"))
     tested |= names_in(bodies[name] for name in reachable(tested, bodies))
@@ -76,11 +88,25 @@ def outline(text: str, given: frozenset[tuple[str, str]]) -> Outline | None:
     return Outline(tuple(sorted(names)), tuple(sorted(bodies)), pragma_inputs)
 
 
+def _is_opaque(body: str, words: Words) -> bool:
+    """`#` would spell a renamed name out, and a tag is declared wherever its macro stands."""
+    return bool(_OPAQUE.search(body) or {"#", *_TAGS} & set(words)) or not is_balanced(words)
+
+
+def _may_paste(names: set[str], code: Words, macros: Mapping[str, Words], known: set[str]) -> bool:
+    """Whether one of the names may be pasted to another word, which its suffix would go into."""
+    pasting = leading_to(["##"], macros)
+    is_made = any(can_paste(name, known) for name in names)
+    naming = leading_to([*names, "##"] if is_made else names, macros)
+    calls = (code[at : call_end(code, at)] for at, word in enumerate(code) if word in macros)
+    return any(not pasting.isdisjoint(call) and not naming.isdisjoint(call) for call in calls)
+
+
 @lru_cache(16)
 def _scanned(text: str) -> tuple[list[Token], list[tuple[str, int]], dict[str, str]] | None:
     """The tokens, each word of code with its depth in brackets, and the macros' bodies."""
-    placed, is_certain = structure(text)
-    if not is_certain or _OPAQUE.search(blank_comments(text)):
+    placed, doubts = structure(text)
+    if doubts or _OPAQUE.search(blank_comments(text)):
         return None
     found = [one.token for one in placed]
     code = [(one.token.text, one.depth) for one in placed if not one.token.is_directive]
@@ -105,21 +131,28 @@ def _pragma_inputs(found: list[Token], bodies: Mapping[str, str]) -> frozenset[s
 
 
 class _Scanner:
-    def __init__(self, bodies: Mapping[str, str]) -> None:
-        self.bodies = bodies
+    def __init__(self, macros: Mapping[str, Words]) -> None:
+        self.macros = macros
+        # A comma outside brackets starts another declarator or enumerator.
+        listing = (name for name, words in macros.items() if "," in outer(words))
+        variadic = (name for name, words in macros.items() if "..." in "".join(words))
+        self.ending = leading_to(chain([";"], listing, variadic), macros)
+        """What may end a declarator, and so start one that is not seen."""
+        self.defining = self.ending | leading_to(["{", "="], macros)
         self.declared: set[str] = set()
 
     def names(self, code: list[tuple[str, int]]) -> set[str]:
-        initialiser = False
+        words, initialiser = [word for word, _ in code], False
         for index, (word, depth) in enumerate(code):
             if word in _TAGS:
-                self._tag([text for text, _ in code[index:]])
+                self._tag(words[index:])
             elif depth or word in ("=", ",", ";"):
                 initialiser = initialiser if depth else word == "="
             elif initialiser:
-                continue
-            elif word in self.bodies:
-                self._macro(word, code[index + 1 :])
+                if word in self.macros and self.ending & {*words[index : call_end(words, index)]}:
+                    raise _Unsure
+            elif word in self.macros:
+                self._macro(words, index)
             elif word == "(" and not _takes_arguments(code[index - 1][0]):
                 raise _Unsure
             elif word.isidentifier() and not _RESERVED.fullmatch(word):
@@ -130,36 +163,35 @@ class _Scanner:
 
     def _tag(self, words: list[str]) -> None:
         """Tags and enumerators have file scope even inside another type's braces."""
+        while words[1:2] == ["__attribute__"]:
+            words = [words[0], *words[call_end(words, 1) :]]
         head = words[1:3]
-        names = [word for word in head[:1] if word.isidentifier() and not word.startswith("__")]
+        names = [word for word in head[:1] if word.isidentifier()]
         if words[0] == "enum" and "{" in head:
             body = words[words.index("{") : words.index("}")]
             names += [word for last, word in pairwise(body) if last in "{,"]
-        elif words[0] == "enum" and not names:
+            if not self.ending.isdisjoint(body):
+                raise _Unsure
+        elif words[0] == "enum" and (not names or ":" in head or self.macros.keys() & set(head)):
             raise _Unsure
-        if self.bodies.keys() & set(names):
+        if self.macros.keys() & set(names) or any(name.startswith("__") for name in names):
             raise _Unsure
         self.declared.update(filter(str.isidentifier, names))
 
-    def _macro(self, name: str, rest: list[tuple[str, int]]) -> None:
+    def _macro(self, words: Words, at: int) -> None:
         """A macro at file scope is safe only as a type or qualifier before a visible name."""
-        body = " ".join(self.bodies[macro] for macro in reachable([name], self.bodies))
-        following = _next_outside(rest)
-        if re.search(r"[;{=]", body) or not (following.isidentifier() or following == "*"):
-            raise _Unsure
-        if "##" in body and _RESERVED.fullmatch(following):
-            raise _Unsure
+        while at < len(words):
+            word, end = words[at], call_end(words, at)
+            if word in self.macros:
+                if not self.defining.isdisjoint(words[at:end]):
+                    raise _Unsure
+            elif word.isidentifier() and not _RESERVED.fullmatch(word):
+                return
+            elif word != "*" and not word.isidentifier():
+                break
+            at = end
+        raise _Unsure
 
 
 def _takes_arguments(word: str) -> bool:
     return word.isidentifier() and (word.startswith("__") or not _RESERVED.fullmatch(word))
-
-
-def _next_outside(rest: list[tuple[str, int]]) -> str:
-    """The next token at file scope, after a macro's arguments."""
-    for word, depth in rest:
-        if depth and word in ";{":
-            raise _Unsure
-        if not depth and word not in "()":
-            return word
-    return ";"
