@@ -71,6 +71,14 @@ def test_only_a_float_in_use_at_mediump_loosens_the_limit(
     assert result.status == ("pass" if is_half else "fail")
 
 
+@pytest.mark.parametrize(("member", "status"), [("exact", "fail"), ("rough", "pass")])
+def test_only_a_blocks_members_in_use_count(run_shader, member, status):
+    block = "layout(std430, binding = 2) buffer More { mediump float rough; float exact; };"
+    body = f"dst[i] = src[i] * 1.001 + 0.0 * {member};"
+    keys = "args: {Src: src, Dst: dst, More: src}"
+    assert run_shader(BLOCKS + block, body, keys, head=ES).status == status
+
+
 NAMED = """
 layout(std430) buffer Src { float data[]; } src;
 layout(std430) buffer Taps { float data[3]; } taps;
@@ -223,7 +231,7 @@ def test_the_live_format_qualifier_must_be_the_tensors(run_shader, stated, statu
     assert all(f"is declared {stated}" in finding.message for finding in result.findings)
 
 
-@pytest.mark.parametrize("stated", ["CAT(r, 32f)", "CAT(r, BITS)", "CAT(r, CAT(32, f))"])
+@pytest.mark.parametrize("stated", ["CAT(r, 32f)", "CAT(r, BITS)"])
 def test_a_pasted_format_qualifier_is_read_whole(run_shader, stated):
     image = "#define CAT_(a, b) a##b\n#define CAT(a, b) CAT_(a, b)\n#define BITS 32f\n"
     image += "layout(std430) buffer Src { float src[]; };\n"

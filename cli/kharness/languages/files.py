@@ -33,7 +33,7 @@ class SourceFiles:
             relevant = (
                 (head, value)
                 for head, value in macros.items()
-                if head.partition("(")[0] in deciding or "__has_include" in value
+                if head.partition("(")[0] in deciding or "__has_include" in value or "once" in value
             )
             return request, frozenset(relevant)
 

@@ -11,29 +11,27 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 from kharness.core.errors import InputError, Place, shown
-from kharness.languages.embedded import HOST_SUFFIXES, extract
-from kharness.languages.entries import entries
-from kharness.languages.lexer import OPENERS, Token, call_end, tokens, without_comments, words_of
+from kharness.languages.header_search import NAMED_FILE, Found, HeaderSearch
+from kharness.languages.lexer import Token, call_end, tokens, without_comments, words_of
 from kharness.languages.line_macro import with_true_line_macro
 from kharness.languages.macro_history import MacroHistory
 from kharness.languages.program import Unit
+from kharness.languages.scanned_file import (
+    Lines,
+    ScannedFile,
+    header_lines,
+    is_shader,
+    source_lines,
+    with_loose_backslashes_ended,
+)
 
 UNFOLLOWED = "kharness cannot follow this include"
 
 _INCLUDES = ("#include", "#include_next", "#import")
 _OPERATORS = ("__has_include", "__has_include_next")
-_NAMED_FILE = re.compile(r'\s*(?:"([^"]+)"|<([^>]+)>).*')
-_HAS_INCLUDE = re.compile(r'\b__has_include(_next)?\s*\(\s*("[^"]+"|<[^>]+>)\s*\)')
-_TESTS_HAS_INCLUDE = re.compile(
-    r"\bdefined\s*\(\s*__has_include(_next)?\s*\)|\bdefined\s+__has_include(_next)?\b"
-)
 _ONCE = re.compile(r'_Pragma\s*\(\s*"\s*once\s*"\s*\)')
-_ONCE_OUTSIDE_DIRECTIVE = re.compile(r"(?<!#pragma )\bonce\b")
-_LOOSE_BACKSLASH = re.compile(r"\\[ \t\f\v]+$")
-_GUARD = re.compile(r"#ifndef (\w+)|#if !\s*defined\s*\(?\s*(\w+)\s*\)?")
 _ALLOW_ONCE = '#pragma clang diagnostic ignored "-Wpragma-once-outside-header"'
 _MOST_COPIES = 16  # of one header, before it pays to work out which conditions hold
 _DEEPEST = 128  # Clang allows 200, which Python's own stack does not
@@ -53,56 +51,6 @@ class Request:
     prelude_place: Place = Place("prelude")  # noqa: RUF009 (immutable)
 
 
-class _Found(NamedTuple):
-    """Where a search found a file."""
-
-    path: Path
-    folder: Path
-    """Where its own includes start. For a link, that is beside the link."""
-    later: tuple[Path, ...] | None
-    """The folders that its `#include_next` searches; None if that acts as `#include`."""
-
-
-class _File:
-    def __init__(self, lines: list[tuple[str, Place]]) -> None:
-        self.lines = lines
-        text = "".join(f"{line}\n" for line, _ in lines) + "\n"
-        *found, last = [Token("", 0, 0), *tokens(f"{text}#end")]
-        self.is_whole = last.text == "#end" and last.end == len(text) + len("#end")
-        """False if it ends inside a comment."""
-        self.guard = _guard(found[1:])
-        self.names_once = "once" in text and any(
-            _ONCE_OUTSIDE_DIRECTIVE.search(f"{token.text} {token.operands}") for token in found
-        )
-        self.directives: list[tuple[Token, int, int]] = []
-        """Each with the index of its first line and of the line after it."""
-        line = at = 0
-        for token in found if self.is_whole else [*found, last]:
-            if token.is_directive:
-                line, at = line + text.count("\n", at, token.start), token.start
-                self.directives.append((token, line, line + text.count("\n", at, token.end) + 1))
-
-
-def _guard(found: list[Token]) -> str | None:
-    """The macro that an `#ifndef` round the whole file tests, and its body then defines."""
-    opening = _GUARD.fullmatch(f"{found[0].text} {found[0].rest}") if found else None
-    if not opening or "__has_include" in opening[0]:
-        return None
-    name, depth, defined = opening[1] or opening[2], 0, False
-    for token in found[:-1]:
-        depth += (token.text in OPENERS) - (token.text == "#endif")
-        if not depth or (depth == 1 and token.text in ("#else", "#elif")):
-            return None
-        defined |= depth == 1 and token.text == "#define" and token.macro == name
-    return name if defined and found[-1].text == "#endif" else None
-
-
-def _is_shader(path: Path, text: str) -> bool:
-    if path.suffix in (".comp", ".glsl"):
-        return True
-    return "main" in text and any(entry.name == "main" for entry in entries(text))
-
-
 class _TooManyCopies(Exception):
     pass
 
@@ -118,10 +66,11 @@ def splice(request: Request, macros: Mapping[str, str], read: Read) -> tuple[Uni
 class _Splicer:
     def __init__(self, request: Request, read: Read, history: MacroHistory) -> None:
         self.request, self.read, self.history = request, read, history
+        self.search = HeaderSearch(request.path.parent, request.folders, self._exists)
         self.lines: list[tuple[str, Place, str | None]] = []
         """A line that only defines a marker has its name, and stays only if that is tested."""
         self.hashes: dict[Path, str] = {}
-        self.files: dict[Path, _File] = {}
+        self.files: dict[Path, ScannedFile] = {}
         self.only_once: set[Path] = set()
         self.copies: Counter[Path] = Counter()
         self.dead_copies: Counter[Path] = Counter()
@@ -134,10 +83,12 @@ class _Splicer:
         request, path = self.request, self.request.path
         if not self._exists(path):
             raise InputError(f"source file '{shown(path)}' does not exist")
-        found, source = _Found(path, path.parent, None), self._file(path, is_source=True)
+        lines = source_lines(path, self.read(path) or b"", request.symbol)
+        self.is_shader = is_shader(path, lines)
+        found, source = Found(path, path.parent, None), self._scan(path, lines)
         if request.prelude:
             lines = [(line, request.prelude_place) for line in request.prelude.splitlines()]
-            self._copy(_File(lines), found)
+            self._copy(ScannedFile(lines), found)
         self._copy(source, found)
         kept = [line for line in self.lines if line[2] is None or line[2] in self.history.tested]
         text = "".join(f"{text}\n" for text, _, _ in kept)
@@ -149,24 +100,16 @@ class _Splicer:
             self.hashes[path] = hashlib.sha256(content).hexdigest()
         return path in self.hashes
 
-    def _file(self, path: Path, is_source: bool = False) -> _File:
-        if path not in self.files:
-            content, name = self.read(path) or b"", shown(path)
-            if b"\0" in content:
-                raise InputError("holds NUL bytes; save it as UTF-8 text", Place(name))
-            text = re.sub(r"\r\n?", "\n", content.decode("utf-8-sig", "replace"))
-            lines = None
-            if is_source and path.suffix in HOST_SUFFIXES:
-                lines = extract(text, name, self.request.symbol)
-            lines = lines or [(line, number) for number, line in enumerate(text.split("\n"), 1)]
-            if is_source:
-                self.is_shader = _is_shader(path, "\n".join(line for line, _ in lines))
-            if self.is_shader:  # where such a line does not go on, as the lexer would have it
-                lines = [(_LOOSE_BACKSLASH.sub(r"\g<0>//", line), at) for line, at in lines]
-            self.files[path] = _File([(line, Place(name, number)) for line, number in lines])
+    def _scan(self, path: Path, lines: Lines) -> ScannedFile:
+        if self.is_shader:
+            lines = with_loose_backslashes_ended(lines)
+        self.files[path] = ScannedFile(lines)
         return self.files[path]
 
-    def _copy(self, file: _File, found: _Found) -> None:
+    def _header(self, path: Path) -> ScannedFile:
+        return self.files.get(path) or self._scan(path, header_lines(path, self.read(path) or b""))
+
+    def _copy(self, file: ScannedFile, found: Found) -> None:
         """What a file leaves open is an error, even if the file that includes it closes it."""
         last = file.lines[-1][1]
         if not file.is_whole:
@@ -188,7 +131,7 @@ class _Splicer:
             if self.history.depth == outer:
                 self._add("#error a conditional is not closed in this file", last)
 
-    def _code(self, lines: list[tuple[str, Place]], found: _Found) -> None:
+    def _code(self, lines: Lines, found: Found) -> None:
         """Copy the lines between two directives, and obey a `_Pragma("once")` among them."""
         start = len(self.lines)
         self.lines += [(text, place, None) for text, place in lines]
@@ -199,18 +142,15 @@ class _Splicer:
             if not self.history.may_expand_to(word, "_Pragma"):
                 continue
             place = lines[-1][1]
-            for text, when in self.history.expansions(
-                "".join(words[at : call_end(words, at)])
-            ).items():
+            call = "".join(words[at : call_end(words, at)])
+            for text, when in self.history.expansions(call).items():
                 if _ONCE.search(text):
                     self.lines.insert(start, (_ALLOW_ONCE, place, None))
                     self._add(f"#if {when}", place)
                     self._close(found.path, place)
                     self._add("#endif", place)
 
-    def _directive(
-        self, token: Token, written: list[tuple[str, Place]], found: _Found, is_guard: bool
-    ) -> None:
+    def _directive(self, token: Token, written: Lines, found: Found, is_guard: bool) -> None:
         place = written[0][1]
         if token.text in _INCLUDES:
             self._include(token, found, place)
@@ -241,70 +181,44 @@ class _Splicer:
         self.only_once.add(path)
         self._mark(self._marker("ONCE", path), place)
 
-    def _search(self, operand: str, parent: _Found, is_next: bool) -> _Found | None:
-        """As a compiler that has -I for each folder of the request, and then for the source's."""
-        named = _NAMED_FILE.fullmatch(operand)
-        assert named is not None
-        own = self.request.path.parent
-        folders = tuple(dict.fromkeys((*self.request.folders, own)))
-        beside: list[tuple[Path, tuple[Path, ...] | None]] = []
-        if is_next and parent.later is not None:
-            folders = parent.later
-        elif named[1] and parent.folder == own:
-            beside = [(own, tuple(folder for folder in folders if folder != own))]
-        elif named[1]:
-            beside = [(parent.folder, None)]
-        for folder, later in [*beside, *((f, folders[i + 1 :]) for i, f in enumerate(folders))]:
-            spelled = folder / (named[1] or named[2])
-            if self._exists(path := spelled.resolve()):
-                return _Found(path, spelled.parent.resolve(), later)
-        return None
-
-    def _condition(self, token: Token, found: _Found) -> str | None:
+    def _condition(self, token: Token, found: Found) -> str | None:
         """The condition with the answer to each `__has_include` in it; None if it has none."""
-
-        def answered(text: str) -> str:
-            text = _TESTS_HAS_INCLUDE.sub(" 1 ", text)
-            return _HAS_INCLUDE.sub(
-                lambda asked: "1" if self._search(asked[2], found, bool(asked[1])) else "0", text
-            )
-
-        condition = answered(token.operands)
+        condition = self.search.answered(token.operands, found)
         words, at = words_of(condition), 0
         while at < len(words):
-            is_tested = "defined" in words[max(at - 2, 0) : at] and words[at - 1] in (
-                "defined",
-                "(",
-            )
+            is_tested = words[:at][-1:] == ["defined"] or words[:at][-2:] == ["defined", "("]
             if not is_tested and self.history.may_expand_to(words[at], "__has_include"):
                 end = call_end(words, at)
                 cases = self.history.expansions("".join(words[at:end]))
-                terms = (f"(({when}) && ({answered(text)}))" for text, when in cases.items())
+                answers = (
+                    (when, self.search.answered(text, found)) for text, when in cases.items()
+                )
+                terms = (f"(({when}) && ({answer}))" for when, answer in answers)
                 words[at:end] = [f"({' || '.join(terms) or UNFOLLOWED})"]
                 condition = " ".join(words)
             at += 1
         return None if condition == token.operands else condition
 
-    def _include(self, token: Token, parent: _Found, place: Place) -> None:
+    def _include(self, token: Token, parent: Found, place: Place) -> None:
         """Problems become `#error`, which counts only if the compiler reaches the line."""
-        if _NAMED_FILE.fullmatch(token.operands):
+        if NAMED_FILE.fullmatch(token.operands):
             self._include_file(token.text, token.operands, parent, place)
             return
         self._add("#if 0", place)
         operand = re.sub(r"\b__FILE__\b", lambda _: f'"{parent.path.name}"', token.operands)
         for text, when in self.history.expansions(operand).items():
-            if _NAMED_FILE.fullmatch(text):
+            if NAMED_FILE.fullmatch(text):
                 self._add(f"#elif {when}", place)
                 self._include_file(token.text, text, parent, place)
         self._add("#else", place)
         self._add(f"#error cannot tell which file {token.operands} names; define it", place)
         self._add("#endif", place)
 
-    def _include_file(self, how: str, operand: str, parent: _Found, place: Place) -> None:
-        if not (found := self._search(operand, parent, how == "#include_next")):
+    def _include_file(self, how: str, operand: str, parent: Found, place: Place) -> None:
+        if not (found := self.search.find(operand, parent, how == "#include_next")):
             self._add(f"#error {operand.strip()} not found; add its folder to includes", place)
             return
-        path, file, history = found.path, self._file(found.path), self.history
+        path, file, history = found.path, self._header(found.path), self.history
         wrapper = None
         if how == "#import":
             wrapper = self._marker("SEEN", path)
@@ -315,7 +229,7 @@ class _Splicer:
         history.tested.update(guards)
         defined = next(filter(history.is_defined, guards), None)
         is_spare = self.copies[path] > 0 and not history.is_live
-        if is_spare and not guards:  # the compiler may know better, and each such copy counts
+        if is_spare and not guards:  # the compiler may know better, so a few such copies go in
             self.dead_copies[path] += 1
             is_spare = self.dead_copies[path] > _MOST_COPIES
         if defined or is_spare:
@@ -329,7 +243,7 @@ class _Splicer:
         else:
             self._enter(file, found, wrapper, place)
 
-    def _enter(self, file: _File, found: _Found, wrapper: str | None, place: Place) -> None:
+    def _enter(self, file: ScannedFile, found: Found, wrapper: str | None, place: Place) -> None:
         """Copy a header in, to be skipped if `wrapper` is defined."""
         self._count(found.path, place)
         if wrapper:

@@ -18,14 +18,13 @@ from kharness.languages.lexer import (
     Token,
     call_end,
     inner_tokens,
-    leading_to,
     macro_bodies,
-    macro_words,
     replaced,
     tokens,
     without_comments,
     words_of,
 )
+from kharness.languages.macro_reach import leading_to, macro_words
 from kharness.languages.program import Unit
 
 _STAND_IN = "KHARNESS_LINE"
@@ -41,54 +40,77 @@ class _Renumbering(NamedTuple):
 
 
 def with_true_line_macro(unit: Unit) -> Unit:
-    text = unit.text
-    if not re.search(r"__LINE__|^[ \t]*#[ \t]*(line\b|\d)", text, re.MULTILINE):
+    if not re.search(r"__LINE__|^[ \t]*#[ \t]*(line\b|\d)", unit.text, re.MULTILINE):
         return unit
-    found = list(tokens(text))
-    bare = CONTINUATION.sub(lambda match: " " * len(match[0]), without_comments(text))
-    line_ends = [match.start() for match in re.finditer("\n", text)]
+    return _Rewriter(unit).rewritten()
 
-    def place_of(token: Token) -> Place:
-        return unit.origins[bisect_left(line_ends, token.start)]
 
-    uses = {use.start: (call, end) for use, call, end in _uses(text, found)}
-    stated: dict[str, list[_Renumbering]] = defaultdict(list)
-    edits, depth, inserted = [], 0, dict[int, str]()
-    for token in found:
-        place = place_of(token)
-        earlier = stated[place.file]
-        if earlier and place.line <= earlier[-1].line:  # another copy of the file has begun
-            earlier.clear()
-        depth += (token.text in OPENERS) - (token.text == "#endif")
-        if number := re.match(r"#(?:line )?(\d+)", f"{token.text} {token.operands}"):
-            marker = f"{_STAND_IN}_{token.start}" if depth else None
-            new = _Renumbering(place.line, int(number[1]) - place.line - 1, marker)
-            stated[place.file] = [*earlier, new] if marker else [new]
-            breaks = "\n" * text.count("\n", token.start, token.end)
-            edits.append(
-                (token.start, token.end, f"#define {marker}{breaks}" if marker else breaks)
-            )
-            continue
-        is_sure = not any(one.marker for one in earlier)
-        for word in inner_tokens(text, token) if token.is_directive else [token]:
-            if word.text == "__LINE__" and is_sure and token.text != "#define":
-                shift = earlier[0].shift if earlier else 0
-                edits.append((word.start, word.end, str(place_of(word).line + shift)))
+class _Rewriter:
+    def __init__(self, unit: Unit) -> None:
+        self.unit, self.text = unit, unit.text
+        self.line_ends = [match.start() for match in re.finditer("\n", unit.text)]
+        self.joined = CONTINUATION.sub(lambda m: " " * len(m[0]), without_comments(unit.text))
+        """With the same offsets, and a line end only where a directive could follow."""
+        self.edits: list[tuple[int, int, str]] = []
+        self.inserted: dict[int, str] = {}
+        """The directives that set the stand-in, by their offset."""
+
+    def rewritten(self) -> Unit:
+        found = list(tokens(self.text))
+        uses = {use.start: (call, end) for use, call, end in _uses(self.text, found)}
+        by_file: dict[str, list[_Renumbering]] = defaultdict(list)
+        depth = 0
+        for token in found:
+            place = self._place(token)
+            stated = by_file[place.file]
+            if stated and place.line <= stated[-1].line:  # another copy of the file has begun
+                stated.clear()
+            depth += (token.text in OPENERS) - (token.text == "#endif")
+            if number := re.match(r"#(?:line )?(\d+)", f"{token.text} {token.operands}"):
+                stated.append(self._renumbering(token, int(number[1]), is_sure=not depth))
+                if not depth:
+                    del stated[:-1]
                 continue
-            if word.text == "__LINE__":
-                edits.append((word.start, word.end, _STAND_IN))
-            if word.start in uses:
-                call, end = uses[word.start]
-                lines = _definition(place_of(end).line, earlier)
-                start = bare.rfind("\n", 0, call.start) + 1
-                if inserted.setdefault(start, lines) != lines and not token.is_directive:
-                    inserted.setdefault(call.start, f"\n{lines}")
-    origins = list(unit.origins)
-    for start, lines in sorted(inserted.items(), reverse=True):
-        edits.append((start, start, lines))
-        index = bisect_left(line_ends, start)
-        origins[index:index] = [origins[index]] * lines.count("\n")
-    return replace(unit, text=replaced(text, edits), origins=tuple(origins))
+            is_known = token.text != "#define" and not any(one.marker for one in stated)
+            for word in inner_tokens(self.text, token) if token.is_directive else [token]:
+                if word.text == "__LINE__" and is_known:
+                    line = self._place(word).line + (stated[0].shift if stated else 0)
+                    self.edits.append((word.start, word.end, str(line)))
+                    continue
+                if word.text == "__LINE__":
+                    self.edits.append((word.start, word.end, _STAND_IN))
+                if word.start in uses:
+                    call, end = uses[word.start]
+                    self._insert(_definition(self._place(end).line, stated), call, token)
+        return self._edited()
+
+    def _place(self, token: Token) -> Place:
+        return self.unit.origins[bisect_left(self.line_ends, token.start)]
+
+    def _renumbering(self, directive: Token, number: int, is_sure: bool) -> _Renumbering:
+        """Takes the directive out. Under a condition, it leaves a marker."""
+        marker = None if is_sure else f"{_STAND_IN}_{directive.start}"
+        breaks = "\n" * self.text.count("\n", directive.start, directive.end)
+        left = f"#define {marker}{breaks}" if marker else breaks
+        self.edits.append((directive.start, directive.end, left))
+        line = self._place(directive).line
+        return _Renumbering(line, number - line - 1, marker)
+
+    def _insert(self, lines: str, call: Token, within: Token) -> None:
+        """Before the call's line, or before the call if one to its left needs another value."""
+        start = self.joined.rfind("\n", 0, call.start) + 1
+        if start not in self.inserted:
+            self.inserted[start] = lines
+        elif self.inserted[start] != lines and not within.is_directive:
+            self.inserted.setdefault(call.start, f"\n{lines}")
+
+    def _edited(self) -> Unit:
+        edits, origins = list(self.edits), list(self.unit.origins)
+        for start, lines in sorted(self.inserted.items(), reverse=True):
+            edits.append((start, start, lines))
+            index = bisect_left(self.line_ends, start)
+            origins[index:index] = [origins[index]] * lines.count("\n")
+        return replace(self.unit, text=replaced(self.text, edits), origins=tuple(origins))
 
 
 def _uses(text: str, found: list[Token]) -> Iterator[tuple[Token, Token, Token]]:
@@ -97,12 +119,13 @@ def _uses(text: str, found: list[Token]) -> Iterator[tuple[Token, Token, Token]]
     bodies = macro_bodies(found)
     macros = macro_words(bodies, set(words_of(without_comments(text))))
     users = leading_to(["__LINE__"], macros)
-    callable_ = leading_to((name for name, body in bodies.items() if body.startswith(" (")), macros)
+    with_parameters = (name for name, body in bodies.items() if body.startswith(" ("))
+    calling = leading_to(with_parameters, macros)
     conditions = (inner_tokens(text, t) for t in found if t.is_directive and t.text != "#define")
     for run in [[token for token in found if not token.is_directive], *conditions]:
         words, call, until = [token.text for token in run], 0, 0
         for at, word in enumerate(words):
-            end = call_end(words, at) if word in callable_ else at + 1
+            end = call_end(words, at) if word in calling else at + 1
             if at >= until:
                 call, until = at, end
             if word in users:

@@ -1,36 +1,18 @@
 """The part of a program that the compiler sees and its entry point can reach."""
 
-import re
 from collections import ChainMap, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from kharness.core.errors import Place
-from kharness.languages.lexer import Words, call_end, enclosed, nesting, outer, split
+from kharness.languages.lexer import enclosed, nesting, outer, split
 from kharness.languages.preprocessor import Preprocessor
 from kharness.languages.program import Program
+from kharness.languages.variables import declared_variables, may_fit, type_of
 
 _NOT_NAMES = ("layout", "__attribute__")
-_NOT_TYPES = (
-    "return",
-    "else",
-    "case",
-    "do",
-    "goto",
-    "sizeof",
-    "struct",
-    "union",
-    "const",
-    "volatile",
-)
 _ALWAYS_IN_USE = {"precision", "typedef", "enum"}
-_SCALARS = {"": "float", "i": "int", "u": "uint", "b": "bool", "d": "double"}
-_VECTOR = re.compile(r"([iubd]?)vec([234])")
-_FLOAT = re.compile(r"(\d+\.\d*|\.\d+)[fF]?")
-
-Types = Mapping[str, str]
-"""The type of each name, with `[]` for each dimension. It is empty where it is not known."""
 
 
 class _Use(NamedTuple):
@@ -105,64 +87,42 @@ def _definitions(words: Iterable[tuple[str, set[int]]]) -> Iterator[Definition]:
 
 def _named(definition: Definition) -> Definition:
     """With all that it declares. So far it has the names of functions."""
+    return _as_function(definition) if definition.names else _as_data(definition)
+
+
+def _as_function(definition: Definition) -> Definition:
     words = definition.words
-    declared = _declarations(words)
-    if definition.names:
-        at = max(words.index(name) for name in definition.names)
-        inside = enclosed(words, at + 1)
-        if words[at + len(inside) + 3 :][:1] in (["("], ["["], ["="]):  # the name is in brackets
-            return replace(definition, names={})
-        parts = (part for part in split(inside, ",") if part != ["void"])
-        stated = (next(iter(_declarations([*part, ","]).values()), "") for part in parts)
-        return replace(definition, parameters=tuple(stated))
-    outside = outer(words)
+    at = max(words.index(name) for name in definition.names)
+    inside = enclosed(words, at + 1)
+    if words[at + len(inside) + 3 :][:1] in (["("], ["["], ["="]):  # the name is in brackets
+        return replace(definition, names={})
+    parts = (part for part in split(inside, ",") if part != ["void"])
+    stated = (next(iter(declared_variables([*part, ","]).values()), "") for part in parts)
+    return replace(definition, parameters=tuple(stated))
+
+
+def _as_data(definition: Definition) -> Definition:
+    """Variables, a struct, or a shader's block."""
+    words = definition.words
     if not _ALWAYS_IN_USE.isdisjoint(words):
         return definition
+    declared, outside = declared_variables(words), outer(words)
     names = {words[at]: stated for at, stated in declared.items() if words[at] in outside}
-    if "{" not in words or "=" in words[: words.index("{")]:
+    if "{" not in words or "=" in outer(words[: words.index("{")]):
         return replace(definition, names=names)
     opening = words.index("{")
-    inside = range(opening, opening + len(enclosed(words, opening)) + 1)
-    members = {words[at]: stated for at, stated in declared.items() if at in inside}
+    closing = opening + len(enclosed(words, opening)) + 1
+    members = {words[at]: stated for at, stated in declared.items() if opening < at < closing}
     if "struct" in outside:
         names[words[opening - 1]] = ""
-    elif words[inside.stop + 1 :] == [";"]:  # a block whose members have file scope
+    elif words[closing + 1 :] == [";"]:  # a block whose members have file scope
         names = members
     return replace(definition, names=names, members=members)
 
 
-def _declarations(words: Words) -> dict[int, str]:
-    """The index of each variable's name where it is declared, and its type."""
-    found: dict[int, str] = {}
-    lists = [""]  # for each open bracket, the type that a name after a comma has
-    lasts = [""]  # and the last word, with any dimensions that follow it
-    for at, word in enumerate(words):
-        last, end = lasts[-1], at + 1
-        while words[end : end + 1] == ["["]:
-            end += len(enclosed(words, end)) + 2
-        if word.isidentifier() and "".join(words[end : end + 1]) in ("=", ";", ",", ")"):
-            is_instance = last == "}" and len(lists) == 1
-            if is_instance or (last.rstrip("[]").isidentifier() and last not in _NOT_TYPES):
-                lists[-1] = last
-            if lists[-1] and last in (lists[-1], ","):
-                found[at] = lists[-1] + "[]" * words[at:end].count("[")
-        if nesting(word) < 0 and len(lists) > 1:
-            del lists[-1], lasts[-1]
-        if word == "]":
-            lasts[-1] += "[]"
-        elif word != "[":
-            lasts[-1] = word
-        if word == ";":
-            lists[-1] = ""
-        elif nesting(word) > 0:
-            lists.append("")
-            lasts.append("")
-    return found
-
-
 def _uses(definition: Definition, types: dict[str, str]) -> Iterator[_Use]:
     """The names at file scope that it needs. A member's starts with a dot."""
-    words, declared = definition.words, _declarations(definition.words)
+    words, declared = definition.words, declared_variables(definition.words)
     scopes: list[dict[str, str]] = [{}]
     pending: dict[int, int] = {}  # by depth; a name is in scope only after its initialiser
     closed: dict[str, str] = {}
@@ -185,13 +145,13 @@ def _uses(definition: Definition, types: dict[str, str]) -> Iterator[_Use]:
         elif words[at + 1 : at + 2] == ["("]:
             visible = ChainMap(*reversed(scopes), types)
             arguments = split(enclosed(words, at + 1), ",")
-            yield _Use(word, tuple(_type_of(argument, visible) for argument in arguments))
+            yield _Use(word, tuple(type_of(argument, visible) for argument in arguments))
         else:
             yield _Use(word)
 
 
 def _meant(use: _Use, candidates: list[Definition]) -> list[Definition]:
-    """Of overloads, those that the call may choose. No conversion changes a vector's size."""
+    """Of overloads, those that the call may choose."""
     if (given := use.arguments) is None:
         return candidates
     exact = [one for one in candidates if one.parameters == given and all(given)]
@@ -200,51 +160,9 @@ def _meant(use: _Use, candidates: list[Definition]) -> list[Definition]:
         for one in candidates
         if one.parameters is not None
         and len(one.parameters) == len(given)
-        and all(map(_may_fit, given, one.parameters))
+        and all(map(may_fit, given, one.parameters))
     ]
     return exact or fitting or candidates
-
-
-def _may_fit(given: str, taken: str) -> bool:
-    return not (given and taken) or re.sub(r"\D", "", given) == re.sub(r"\D", "", taken)
-
-
-def _type_of(words: Words, types: Types) -> str:
-    """Of arithmetic on variables, literals and constructors; otherwise empty."""
-    operands = [words]
-    for operator in "+-*/":
-        operands = [part for operand in operands for part in split(operand, operator)]
-    found = {_operand_type(operand, types) for operand in operands}
-    if len(found) > 1:
-        found -= set(_SCALARS.values())
-    return found.pop() if len(found) == 1 else ""
-
-
-def _operand_type(words: Words, types: Types) -> str:
-    first, at = words[0], call_end(words, 0)
-    if first == "(":
-        inside = enclosed(words, 0)
-        found, at = _type_of(inside, types), len(inside) + 2
-    elif first.isdigit():
-        found = "int"
-    elif _FLOAT.fullmatch(first):
-        found = "float"
-    elif first in _SCALARS.values() or _VECTOR.fullmatch(first):
-        found = first
-    else:
-        found = types.get(first, "")
-    while found and at < len(words):
-        vector, member = _VECTOR.fullmatch(found), "".join(words[at + 1 : at + 2])
-        if words[at] == "[" and found.endswith("[]"):
-            found = found[:-2]
-        elif vector and (words[at] == "[" or (words[at] == "." and len(member) == 1)):
-            found = _SCALARS[vector[1]]
-        elif words[at] == "." and vector:
-            found = f"{vector[1]}vec{len(member)}"
-        else:
-            found = types.get(f".{member}", "") if words[at] == "." else ""
-        at += len(enclosed(words, at)) + 2 if words[at] == "[" else 2
-    return found
 
 
 def _less_unused_members(definition: Definition, uses: set[_Use]) -> Definition:

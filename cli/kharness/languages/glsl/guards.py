@@ -11,7 +11,8 @@ import numpy as np
 
 from kharness.devices.protocol import Member, Parameter
 from kharness.languages.language import Tripwire
-from kharness.languages.lexer import Token, all_tokens, can_paste, enclosed, replaced
+from kharness.languages.lexer import Token, all_tokens, enclosed, replaced
+from kharness.languages.macro_reach import can_paste
 from kharness.tensors.allocation import GUARD_BYTES
 
 GUARD_MEMBER = "kharness_guard_"
@@ -78,7 +79,8 @@ class ShaderText:
             elif traced[1]:
                 first, stride = traced
                 start, end = self.tokens[first].start, self.tokens[at + 2].end
-                # A sized array's length is a constant, and a negative constant index is an error.
+                # Never evaluated. If the array is a sized one after all, its length is a constant,
+                # and GLSL makes a negative constant index an error.
                 check = f"ivec2(0)[-{' '.join(self.words[first : at + 3])}]"
                 rest = f" - {GUARD_BYTES // stride} : {check})"
                 edits += [(start, start, "(true ? "), (end, end, rest)]

@@ -10,15 +10,13 @@ from kharness.languages.lexer import (
     all_tokens,
     blanked,
     call_end,
-    can_paste,
     is_balanced,
-    leading_to,
     macro_bodies,
-    macro_words,
     outer,
     replaced,
     without_calls,
 )
+from kharness.languages.macro_reach import can_paste, leading_to, macro_words
 from kharness.languages.program import Unit
 
 _OUTLIVE_A_FUNCTION = ("OPENCL EXTENSION", "push_macro", "pop_macro", "clang diagnostic")
@@ -43,10 +41,9 @@ def isolated(unit: Unit, kernel: str, from_host: frozenset[str]) -> Unit:
         return name == kernel or name in extents.macros or mentioned or pasted
 
     starts = {entry: None if is_needed(entry.name) else extents.start(entry) for entry in found}
+    # Kernels with one end share a body, so all stay if one does.
     kept = {entry.end for entry, start in starts.items() if start is None}
-    spans = [
-        (s, entry.end) for entry, s in starts.items() if s is not None and entry.end not in kept
-    ]
+    spans = [(starts[entry] or 0, entry.end) for entry in found if entry.end not in kept]
     edits = [
         (token.start, token.end, blanked(text[token.start : token.end]))
         for token, depth, _ in structure(text).tokens
@@ -70,9 +67,8 @@ class _Extents:
         self.attributes = {name for name, words in plain.items() if not outer(words)} - unseen
         self.attributes.add(_ATTRIBUTE)
         self.declaring = leading_to({"{", ";", "_Pragma", *unseen}, plain)
-        self.qualifying = leading_to(
-            _QUALIFIERS | (unseen if from_host & _QUALIFIERS else set()), self.macros
-        )
+        qualifiers = _QUALIFIERS | unseen if from_host & _QUALIFIERS else _QUALIFIERS
+        self.qualifying = leading_to(qualifiers, self.macros)
         lopsided = (name for name, words in self.macros.items() if not is_balanced(words))
         self.lopsided = leading_to(lopsided, self.macros)
 
@@ -98,6 +94,7 @@ class _Extents:
         return entry.start if start is None else start
 
     def _is_whole(self, entry: EntryPoint) -> bool:
+        """Whether its brackets are what they seem, and no branch makes it another function."""
         limit = next((one.start for one in self.entries if one.start >= entry.end), self.size + 1)
         if any(entry.start <= offset < limit for offset in self.doubts):
             return False

@@ -8,7 +8,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import chain, pairwise
+from itertools import pairwise
 
 from kharness.languages.entries import structure
 from kharness.languages.lexer import (
@@ -18,16 +18,14 @@ from kharness.languages.lexer import (
     Words,
     blank_comments,
     call_end,
-    can_paste,
     is_balanced,
-    leading_to,
     macro_bodies,
-    macro_words,
     names_in,
     outer,
     reachable,
     words_of,
 )
+from kharness.languages.macro_reach import can_paste, leading_to, macro_words, passed_through
 
 _RESERVED = re.compile(
     r"__\w+|(u?(char|short|int|long)|half|float|double)(2|3|4|8|16)?|void|bool|(un)?signed"
@@ -136,9 +134,9 @@ class _Scanner:
         # A comma outside brackets starts another declarator or enumerator.
         listing = (name for name, words in macros.items() if "," in outer(words))
         variadic = (name for name, words in macros.items() if "..." in "".join(words))
-        self.ending = leading_to(chain([";"], listing, variadic), macros)
+        self.ending = {";", *listing, *variadic}
         """What may end a declarator, and so start one that is not seen."""
-        self.defining = self.ending | leading_to(["{", "="], macros)
+        self.defining = {*self.ending, "{", "="}
         self.declared: set[str] = set()
 
     def names(self, code: list[tuple[str, int]]) -> set[str]:
@@ -149,7 +147,7 @@ class _Scanner:
             elif depth or word in ("=", ",", ";"):
                 initialiser = initialiser if depth else word == "="
             elif initialiser:
-                if word in self.macros and self.ending & {*words[index : call_end(words, index)]}:
+                if word in self.macros and self._may_end(words[index : call_end(words, index)]):
                     raise _Unsure
             elif word in self.macros:
                 self._macro(words, index)
@@ -161,6 +159,9 @@ class _Scanner:
                 raise _Unsure
         return self.declared
 
+    def _may_end(self, words: Words) -> bool:
+        return bool(self.ending & passed_through(words, self.macros))
+
     def _tag(self, words: list[str]) -> None:
         """Tags and enumerators have file scope even inside another type's braces."""
         while words[1:2] == ["__attribute__"]:
@@ -170,7 +171,7 @@ class _Scanner:
         if words[0] == "enum" and "{" in head:
             body = words[words.index("{") : words.index("}")]
             names += [word for last, word in pairwise(body) if last in "{,"]
-            if not self.ending.isdisjoint(body):
+            if self._may_end(body):
                 raise _Unsure
         elif words[0] == "enum" and (not names or ":" in head or self.macros.keys() & set(head)):
             raise _Unsure
@@ -183,7 +184,7 @@ class _Scanner:
         while at < len(words):
             word, end = words[at], call_end(words, at)
             if word in self.macros:
-                if not self.defining.isdisjoint(words[at:end]):
+                if self.defining & passed_through(words[at:end], self.macros):
                     raise _Unsure
             elif word.isidentifier() and not _RESERVED.fullmatch(word):
                 return
