@@ -3,9 +3,13 @@
 import pytest
 
 from kharness.devices.protocol import Interface
+from kharness.languages.files import SourceFiles
+from kharness.languages.includes import Request
 from kharness.languages.language import Kernel
 from kharness.languages.opencl.batch import batch_key
+from kharness.languages.opencl.outline import outline
 from kharness.launch.cache import BinaryCache, SavedProgram
+from support import ROOT
 
 ENTRY = (
     "kernel void k(global const float *src, global float *dst) {{ dst[get_global_id(0)] = {}; }}"
@@ -81,6 +85,17 @@ def test_macros_that_hide_no_name_leave_a_program_in_its_batch(run_kernel, proje
     results = run_kernel(source + ENTRY.format(f"relu(two({X}).CAT(s, 0))"), SWEEP)
     assert {result.status for result in results} == {"pass"}
     assert batch_key(project.variants("t.yaml")[0].stages[0].program, "k") is not None
+
+
+def test_a_name_pasted_into_a_built_in_keeps_its_verdict(run_kernel):
+    source = PASTING + "constant float PI_F = 0;\n" + ENTRY.format(f"{X} * (CAT(M_, PI_F) > 3)")
+    assert {result.status for result in run_kernel(source, SWEEP)} == {"pass"}
+
+
+def test_every_bundled_kernel_can_be_batched():
+    units = [SourceFiles().unit(Request(file), {}) for file in (ROOT / "kernels").glob("*.cl")]
+    assert units
+    assert [unit.path.name for unit in units if not outline(unit.text, frozenset())] == []
 
 
 def test_a_batch_restores_the_compilers_own_macros(run_kernel):

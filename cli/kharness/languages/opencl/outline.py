@@ -92,10 +92,13 @@ def _is_opaque(body: str, words: Words) -> bool:
 
 
 def _may_paste(names: set[str], code: Words, macros: Mapping[str, Words], known: set[str]) -> bool:
-    """Whether one of the names may be pasted to another word, which its suffix would go into."""
+    """Whether one of the names may be pasted into a word of the source, which its suffix would
+    spoil. Any other word that is spoiled is not declared, and so the batch does not build."""
+    pasted = [word for word in {*known, *macros} if can_paste(word, known)]
+    parts = [name for name in names if any(name in word and name != word for word in pasted)]
+    is_made = any(can_paste(name, known) for name in parts)
+    naming = leading_to([*parts, "##"] if is_made else parts, macros)
     pasting = leading_to(["##"], macros)
-    is_made = any(can_paste(name, known) for name in names)
-    naming = leading_to([*names, "##"] if is_made else names, macros)
     calls = (code[at : call_end(code, at)] for at, word in enumerate(code) if word in macros)
     return any(not pasting.isdisjoint(call) and not naming.isdisjoint(call) for call in calls)
 
