@@ -85,6 +85,9 @@ args:
   uOutputSize: [W, H, O4]
 global: ["cdiv(W, 4)", H, O4]
 
+checks:
+  nan: activation == 'none'  # max and clamp may drop a NaN, and NumPy keeps it
+
 expect:
   dst: ref.conv1x1(src, weights, bias, activation)
 

@@ -141,6 +141,9 @@ local: "[L, 1, 1] if L else null"
 
 expect: {output: "ref.reduce(input, axis, op)"}
 
+checks:
+  nan: op not in ('max', 'min')  # fmax and fmin drop a NaN, and NumPy keeps it
+
 cases:
   - name: width
     params: {axis: width}

@@ -98,6 +98,10 @@ stages:
     args: {src: "exps[batch].step(x=4)", sum: "total[batch]", dst: "probs[batch].step(x=4)"}
     global: ["cdiv(W, 4)", H, planes]
 
+checks:
+  constant: W > 1  # over one element it is always 1
+  nan: false  # max may drop a NaN, and NumPy keeps it
+
 expect:
   peak: ref.row_max(logits)
   exps: ref.shifted_exp(logits)

@@ -44,12 +44,13 @@ def project(tmp_path, runner):
 def run_kernel(project):
     """Run one source on a one-case catalogue that maps `src` to `dst`; `keys` override it."""
 
-    def run(source, keys="", file="k.cl", **options):
+    def run(source, keys="", file="k.cl", version=2, **options):
         project.write(file, source)
         backend, kernel = ("gl", "main") if file.endswith(".comp") else ("opencl", "k")
         case = textwrap.indent(textwrap.dedent(keys).strip("\n"), "    ")
         project.write(
-            "t.yaml", _ONE_CASE.format(backend=backend, kernel=kernel, file=file, case=case)
+            "t.yaml",
+            _ONE_CASE.format(backend=backend, kernel=kernel, file=file, case=case, version=version),
         )
         return project.results("t.yaml", **options)
 
@@ -57,7 +58,7 @@ def run_kernel(project):
 
 
 _ONE_CASE = """\
-version: 1
+version: {version}
 backend: {backend}
 source: {file}
 kernel: {kernel}

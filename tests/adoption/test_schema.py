@@ -44,7 +44,7 @@ def test_nulls_partial_mappings_and_single_values_validate(validator, case):
     "text",
     [
         "cases: []",
-        "version: 2\ncases: []",
+        "version: 3\ncases: []",
         "version: 1\ncases: null",
         "version: 1\nbackand: gl\ncases: []",
         "version: 1\ncases: [{backend: cuda}]",

@@ -1,5 +1,6 @@
 """Every bundled catalogue passes whole, as it is today and as the first release wrote it."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -16,16 +17,14 @@ def check(results):
     assert {result.status for result in results} <= {"pass", "skip"}
     assert all("fp16" in result.reason for result in results if result.status == "skip")
     assert sum(result.status == "pass" for result in results) > len(results) / 2
-    warnings = {warning for result in results for warning in result.warnings}
-    # A softmax over one element is 1, whatever the data.
-    assert all("a constant would pass" in warning for warning in warnings)
+    return {warning for result in results for warning in result.warnings}
 
 
 @pytest.mark.parametrize(
     "path", sorted((ROOT / "cases").glob("*.yaml")), ids=lambda path: path.stem
 )
 def test_the_catalogue_passes(project, path):
-    check(project.results(path))
+    assert check(project.results(path)) == set()
 
 
 @pytest.mark.parametrize("path", sorted(RELEASED.glob("*.yaml")), ids=lambda path: path.stem)
@@ -35,4 +34,5 @@ def test_the_released_catalogue_has_the_same_variants_and_passes(project, path):
     results = project.results(project.write(f"cases/{path.name}", path.read_text()))
     counts = {"conv1x1": 79, "im2col": 186, "reduction": 120, "softmax": 54, "space_to_batch": 56}
     assert len(results) == counts[path.stem]
-    check(results)
+    # A softmax over one element is 1 whatever the data, and `max` drops NaN where NumPy keeps it.
+    assert all(re.match("a constant would pass|with NaN", warning) for warning in check(results))

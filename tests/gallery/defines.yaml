@@ -1,7 +1,8 @@
-version: 1
+version: 2
 backend: opencl
 source: defines.cl
 kernel: scale
+checks: {nan: false}
 # The faulty variant has correct ones on both sides of it.
 sets:
   - {fault: false, W: 8}

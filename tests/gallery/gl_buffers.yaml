@@ -1,4 +1,4 @@
-version: 1
+version: 2
 backend: gl
 source: gl_buffers.comp
 params: {fault: [false, true], H: 3, W: 10, border: 0}
@@ -17,6 +17,7 @@ cases:
   - {name: tail_unwritten, defines: {ENTRY: tail_unwritten}, tags: ["kind:unwritten"]}
 
   - name: zero_unwritten
+    checks: {nan: false}
     defines: {ENTRY: zero_unwritten}
     tags: ["kind:unwritten"]
     expect: {dst: "np.maximum(src, 0)"}
@@ -48,6 +49,7 @@ cases:
     expect: {dst: "np.append(src[1:, 0], 0)"}
 
   - name: max_reads_padding
+    checks: {nan: false}
     defines: {ENTRY: max_reads_padding}
     tags: ["kind:stray-read"]
     params: {border: 1}
@@ -55,6 +57,7 @@ cases:
     expect: {dst: src.max(axis=1)}
 
   - name: max_starts_at_zero
+    checks: {nan: false}
     defines: {ENTRY: max_starts_at_zero}
     tags: ["kind:mismatch"]
     params: {W: 64}

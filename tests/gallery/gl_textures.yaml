@@ -1,4 +1,4 @@
-version: 1
+version: 2
 backend: gl
 source: gl_textures.comp
 params: {fault: [false, true], C: 6, H: 3, W: 5}

@@ -1,4 +1,4 @@
-version: 1
+version: 2
 backend: opencl
 source: images.cl
 requires: [images]
@@ -23,6 +23,7 @@ cases:
     tensors: {dst: {<<: *image, role: output, dtype: float16}}
 
   - name: max_reads_unused_lanes
+    checks: {nan: false}
     kernel: max_reads_unused_lanes
     tags: ["kind:stray-read"]
     tensors: {dst: {shape: [W], dtype: float32, role: output}}

@@ -1,4 +1,4 @@
-version: 1
+version: 2
 backend: opencl
 source: memory.cl
 params: {fault: [false, true], H: 3, W: 10}
@@ -23,6 +23,7 @@ cases:
   - {name: tail_unwritten, kernel: tail_unwritten, tags: ["kind:unwritten"]}
 
   - name: zero_unwritten
+    checks: {nan: false}
     kernel: zero_unwritten
     tags: ["kind:unwritten"]
     expect: {dst: "np.maximum(src, 0)"}

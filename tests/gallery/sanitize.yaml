@@ -1,4 +1,4 @@
-version: 1
+version: 2
 backend: opencl
 source: sanitize.cl
 params: {fault: [false, true], W: 8}

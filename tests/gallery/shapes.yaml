@@ -1,4 +1,4 @@
-version: 1
+version: 2
 backend: opencl
 source: shapes.cl
 params: {fault: [false, true], N: 3, H: 6, W: 11}

@@ -1,4 +1,4 @@
-version: 1
+version: 2
 backend: opencl
 source: stages.cl
 params: {fault: [false, true], H: 3, W: 7}

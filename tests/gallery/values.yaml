@@ -1,4 +1,4 @@
-version: 1
+version: 2
 backend: opencl
 source: values.cl
 params: {fault: [false, true], H: 8, W: 64}
@@ -11,11 +11,13 @@ global: [H]
 
 cases:
   - name: max_starts_at_zero
+    checks: {nan: false}
     kernel: max_starts_at_zero
     tags: ["kind:mismatch"]
     expect: {dst: src.max(axis=1)}
 
   - name: min_starts_at_zero
+    checks: {nan: false}
     kernel: min_starts_at_zero
     tags: ["kind:mismatch"]
     expect: {dst: src.min(axis=1)}

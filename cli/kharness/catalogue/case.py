@@ -105,15 +105,19 @@ class Case:
         except InputError as error:
             raise self._in_variant(error, params) from None
 
-    def variant(self, params: Params, dense: bool = False) -> Variant:
-        """Resolve one variant. `dense` drops the padding that holds only poison."""
+    def variant(self, params: Params) -> Variant:
+        """Resolve one variant, and the layouts with gaps that it has to pass too."""
+        variant = self.as_stated(params)
+        if self._may_pass_strides and variant.checks("gaps"):
+            return with_gapped(variant, partial(self._with_views, params))
+        return variant
+
+    def as_stated(self, params: Params, dense: bool = False) -> Variant:
+        """`dense` drops the padding that holds only poison."""
         try:
-            variant = self._variant(params, self._scope(params, dense))
+            return self._variant(params, self._scope(params, dense))
         except InputError as error:
             raise self._in_variant(error, params) from None
-        if dense or not (self._may_pass_strides and variant.checks("gaps")):
-            return variant
-        return with_gapped(variant, partial(self._with_views, params))
 
     @cached_property
     def _may_pass_strides(self) -> bool:

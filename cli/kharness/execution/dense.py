@@ -35,9 +35,9 @@ def with_dense_clues(
 
 
 def _dense_twin(choice: Choice) -> Variant | None:
-    padded = choice.variant()
+    padded = choice.case.as_stated(choice.params)
     try:
-        dense = choice.case.variant(choice.params, dense=True)
+        dense = choice.case.as_stated(choice.params, dense=True)
     except InputError:
         return None
     layouts = ([tensor.layout for tensor in one.tensors.values()] for one in (padded, dense))

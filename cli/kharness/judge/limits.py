@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Iterator
-from functools import cached_property
-from itertools import chain, zip_longest
+from functools import cached_property, reduce
+from itertools import zip_longest
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -130,8 +130,9 @@ class Expectation:
         return self._limits[0].rule if self._limits else "exact"
 
     def limit(self, where: Where) -> Array:
-        limits = chain([np.zeros(self.flat[where].shape)], (one.at(where) for one in self._limits))
-        return np.asarray(np.fmax.reduce(list(limits)))
+        if not self._limits:
+            return np.zeros(self.flat[where].shape)
+        return reduce(np.fmax, (one.at(where) for one in self._limits))
 
     def compare(self, got: Array) -> Judgement:
         with np.errstate(all="ignore"):

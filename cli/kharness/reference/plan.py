@@ -117,7 +117,7 @@ def _along_axes(survey: Survey, tensor: Tensor, axes: Sequence[int]) -> Iterator
 
 
 def _tall(tensor: Tensor, axes: Sequence[int]) -> Iterator[Ladder]:
-    """A softmax that overlooks its largest logit is wrong only once exp overflows."""
+    """A shift by a maximum that overlooks the largest value is wrong only once exp overflows."""
     if _data(tensor).high is None:
         for axis in axes:
             for number in range(_TALL_DRAWS):

@@ -38,7 +38,7 @@ def poison(dtype: str, fill: Fill, number: int, finite: bool = False) -> Array:
         if fill is Fill.NAN:
             return np.array(int("a5" * size, 16) + number, f"u{size}").view(dtype)
         if fill is Fill.SMALL:
-            return np.array(11 + number, dtype)
+            return np.array(41 + number, dtype)
         return np.array(info.max - number if fill is Fill.HIGH else info.min + 1 + number, dtype)
     if fill is Fill.NAN and not finite:
         return np.array(_NAN_BITS[dtype] + number, f"u{size}").view(dtype)

@@ -43,7 +43,7 @@ def reproduction(
 ) -> dict[str, bytes]:
     """The folder's files, by relative name. The catalogue comes last."""
     case, requests = choice.case, Requests(choice.case.files)
-    variant = replace(case, files=requests).variant(choice.params)
+    variant = replace(case, files=requests).as_stated(choice.params)
     sources = copied_sources(variant, requests)
     taken = {*variant.values, *case.model.tensors}
     alias = next(name for n in count() if (name := "saved" + "_" * n) not in taken)
