@@ -29,7 +29,7 @@ def describe(variant, kernel):
             value.name
             if isinstance(value, Tensor)
             else np.frombuffer(value, NUMPY_NAMES[parameter.declared])[0].item()
-            for parameter, value, _ in call.arguments
+            for parameter, value, *_ in call.arguments
         ],
         "tensors": {
             name: (t.dtype, t.layout.size, t.shape, t.layout.stride, t.layout.offset)

@@ -68,12 +68,14 @@ cases:
 
   - <<: *row_fold
     name: max_reads_padding
+    checks: {nan: false}
     kernel: max_reads_padding
     tags: ["kind:stray-read"]
     expect: {dst: src.max(axis=1)}
 
   - <<: *row_fold
     name: min_reads_padding
+    checks: {nan: false}
     kernel: min_reads_padding
     tags: ["kind:stray-read"]
     expect: {dst: src.min(axis=1)}

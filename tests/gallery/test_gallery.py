@@ -1,7 +1,8 @@
 """Every faulty kernel is caught with the right kind of finding, and no correct twin is flagged.
 
 A case sweeps `fault`, and its tags say what the fault must be reported as: `kind:...` and, for a
-pipeline, `stage:...`. `sanitize` marks what needs Oclgrind, and `slow` a crash or a hang.
+pipeline, `stage:...`; `pattern:...` is the data or the check that must show it.
+`sanitize` marks what needs Oclgrind, and `slow` a crash or a hang.
 """
 
 import json
@@ -70,6 +71,8 @@ def test_the_fault_is_caught_with_its_kind(results, case):
     assert faulty["status"] == "fail"
     first = faulty["findings"][0]
     assert (first["kind"], first["stage"]) == (tagged(case, "kind"), tagged(case, "stage"))
+    if pattern := tagged(case, "pattern"):
+        assert first["pattern"].split()[0] == pattern
 
 
 @pytest.mark.parametrize("case", TAGS)

@@ -56,6 +56,11 @@ def test_replays_elsewhere_without_the_originals_and_passes_once_fixed(project):
     [
         ("shapes", "pitch_ignored"),
         ("shapes", "rounded_to_half"),
+        ("harsh", "exp_not_shifted"),
+        ("harsh", "halves_round_away"),
+        ("assumptions", "scales_old_contents_by_zero"),
+        ("assumptions", "lanes_not_zeroed"),
+        ("assumptions", "stride_ignored"),
         ("stages", "second_stage_wrong"),
         ("gl_buffers", ""),
         ("gl_textures", ""),

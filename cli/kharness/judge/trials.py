@@ -113,6 +113,8 @@ class Trials:
         if not self.rules:
             self.rules = {name: expectation.rule for name, expectation in expectations.items()}
         if seen and probe.warning is None:
+            for expectation in expectations.values() if self.options.evidence == "all" else ():
+                expectation.refine_fully()  # an explanation shows the limits that it saves
             return failure(probe, memory, expectations, seen, self.passed)
         if seen and probe.warning:
             self.cautions[probe.warning.check] = probe.warning.text

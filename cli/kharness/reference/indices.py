@@ -19,9 +19,9 @@ def needed_ranges(
     if error_with(harmless):
         return
     for tensor in integers:
-        far = np.full(tensor.shape, min(np.iinfo(tensor.dtype).max, 2**30), tensor.dtype)
+        far = np.full(tensor.shape, 2**40)
         if match := _OUT_OF_BOUNDS.search(error_with({**harmless, tensor.name: far})):
-            yield tensor.name, int(match[1]) - 1
+            yield tensor.name, min(int(match[1]) - 1, np.iinfo(tensor.dtype).max)
 
 
 def range_line(name: str, top: int) -> str:

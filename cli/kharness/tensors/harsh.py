@@ -35,6 +35,7 @@ _WORDS = {
     "masked": "runs of -inf in '{tensor}'",
     "nan": "some NaN in '{tensor}'",
 }
+FAMILIES = (*_WORDS, *_SPANS)
 
 
 def described(pattern: Pattern) -> str:
