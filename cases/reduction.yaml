@@ -143,6 +143,7 @@ expect: {output: "ref.reduce(input, axis, op)"}
 
 checks:
   nan: op not in ('max', 'min')  # fmax and fmin drop a NaN, and NumPy keeps it
+  races: not half  # Oclgrind has no half arithmetic, and checks the same tree in float
 
 cases:
   - name: width

@@ -39,6 +39,7 @@ cases:
     domain: {border: {min: 0, max: 4}}
     tensors: {src: {padding: [[0, 0], [0, 0], [0, border]]}}
     args: {pitch: "src.stride[1]"}
+    checks: {gaps: false}  # so that the fault needs a border
 
   - name: wrong_element_moved
     kernel: wrong_element_moved

@@ -101,4 +101,5 @@ def _reason(variant: Variant, tried: Result | None) -> str:
         return f"the sanitizer needs a variant of at most {_MOST_BYTES >> 20} MiB"
     if Kind.TIMEOUT in tried.kinds:
         return f"the sanitizer took over {_SECONDS:g} s; add a smaller variant"
-    return tried.reason or f"under the sanitizer, {tried.findings[0].message}"
+    cause = tried.reason or tried.findings[0].message
+    return f"under the sanitizer, {cause}" if tried.device else cause

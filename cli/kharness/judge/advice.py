@@ -27,6 +27,7 @@ from kharness.tensors.spec import Generated, Tolerance
 _OPTIONAL = {"zeros", "round", "small", "dominant", "tiny"}
 _FEW = 0.1  # of the elements; truncating where one should round gets half of them wrong
 _FEWEST_FOR_BIAS, _MOST_LEAN = 6, 0.8  # nine errors in ten lie one way
+_SAMPLE = 1 << 16
 _MOST_ROUNDING = 32  # times the limit: a step that loses five more bits than the reference's
 
 
@@ -145,8 +146,9 @@ def _is_like_half(faults: Faults) -> bool:
 def _is_scattered(faults: Faults, draw: Draw) -> bool:
     """Data with a structure is there to bring out faults, and shows nothing about rounding."""
     is_random = not draw.pattern.is_harsh or draw.pattern.reach != 1
-    error, want = faults.sample.error, faults.sample.want
-    lean = max(abs(np.sign(error).mean()), abs(np.sign(error * want).mean()))
+    want = faults.judge.flat[:_SAMPLE]  # those within the limit lean as much
+    error = np.nan_to_num(np.ravel(faults.output.got)[:_SAMPLE] - want)
+    lean = max(abs(np.sign(error).mean()), abs(np.sign(error * np.nan_to_num(want)).mean()))
     is_biased = error.size >= _FEWEST_FOR_BIAS and lean > _MOST_LEAN
     return is_random and not is_biased and account_of(faults) is None
 
