@@ -128,6 +128,8 @@ def _rounding(expectation: Expectation, output: Output) -> Iterator[str]:
         is_rare = faults.count < got.size * _FEW
         if survey.has_steps and is_rare and used_with(Tolerance(atol=1)) <= 1:
             line = "atol: 1"
+    elif _is_biased(faults):
+        return
     elif _is_like_half(faults) and used_with(Tolerance(precision="float16")) <= 1:
         line = "precision: float16"
     elif used <= _MOST_ROUNDING and _is_scattered(faults, expectation.draw):
@@ -146,11 +148,14 @@ def _is_like_half(faults: Faults) -> bool:
 def _is_scattered(faults: Faults, draw: Draw) -> bool:
     """Data with a structure is there to bring out faults, and shows nothing about rounding."""
     is_random = not draw.pattern.is_harsh or draw.pattern.reach != 1
-    want = faults.judge.flat[:_SAMPLE]  # those within the limit lean as much
+    return is_random and account_of(faults) is None
+
+
+def _is_biased(faults: Faults) -> bool:
+    want = np.nan_to_num(faults.judge.flat[:_SAMPLE])  # those within the limit lean as much
     error = np.nan_to_num(np.ravel(faults.output.got)[:_SAMPLE] - want)
-    lean = max(abs(np.sign(error).mean()), abs(np.sign(error * np.nan_to_num(want)).mean()))
-    is_biased = error.size >= _FEWEST_FOR_BIAS and lean > _MOST_LEAN
-    return is_random and not is_biased and account_of(faults) is None
+    lean = max(abs(np.sign(error).mean()), abs(np.sign(error * want).mean()))
+    return error.size >= _FEWEST_FOR_BIAS and lean > _MOST_LEAN
 
 
 def _harsh_only(survey: Survey, draw: Draw) -> Iterator[str]:
