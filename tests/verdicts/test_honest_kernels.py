@@ -14,6 +14,20 @@ layout(std430) buffer A {{ float src[]; }};
 layout(std430) buffer B {{ float dst[]; }};
 void main() {{ float x = src[gl_GlobalInvocationID.x]; dst[gl_GlobalInvocationID.x] = {}; }}"""
 
+REFERENCES = """
+import functools
+import math
+
+import numpy as np
+
+@functools.lru_cache
+def cached_waves(n):
+    return np.cos(np.arange(n) * 0.7)
+
+def in_a_loop(x):
+    return np.array([x[i] * math.cos(i * 0.7) for i in range(len(x))])
+"""
+
 
 def statuses(run_kernel, source, expect, keys="", seeds=range(3), **options):
     keys = f'params: {{N: 512}}\nexpect: {{dst: "{expect}"}}\n{keys}'
@@ -27,6 +41,10 @@ def statuses(run_kernel, source, expect, keys="", seeds=range(3), **options):
         ("dst[i] = (1 - tanh(x) * tanh(x)) * K;", "1 - np.tanh(src)**2"),
         ("dst[i] = (1 + tanh(x / 2)) / 2 * K;", "1 / (1 + np.exp(-src))"),
         ("dst[i] = ((x + 100.1f) - 100.1f) * K;", "(src + 100.1) - 100.1"),
+        ("dst[i] = x * cos(i * 0.7f) * K;", "src * [ref.math.cos(i * 0.7) for i in range(N)]"),
+        ("dst[i] = x * cos(i * 0.7f) * K;", "src * ref.cached_waves(N)"),
+        ("dst[i] = x * cos(i * 0.7f) * K;", "ref.in_a_loop(src)"),
+        ("dst[i] = x * (1 - 0.999f) * K;", "src * (1 - 0.999)"),
         ("dst[i] = floor(x * 10) * K;", "np.floor(src * 10)"),
         (
             "float p = i * 0.3f; int j = p; dst[i] = mix(src[j], src[j + 1], p - j) * K;",
@@ -35,9 +53,12 @@ def statuses(run_kernel, source, expect, keys="", seeds=range(3), **options):
     ],
 )
 @pytest.mark.parametrize(("factor", "status"), [("1", "pass"), ("1.001f", "fail")])
-def test_the_limit_follows_the_rounding_of_the_reference(run_kernel, body, expect, factor, status):
+def test_the_limit_follows_the_rounding_of_the_reference(
+    project, run_kernel, body, expect, factor, status
+):
+    project.write("ref.py", REFERENCES)
     source = MAP.format(body.replace("K", factor))
-    assert statuses(run_kernel, source, expect) == {status}
+    assert statuses(run_kernel, source, expect, "references: {ref: ref.py}") == {status}
 
 
 def test_either_side_of_a_step_is_right_only_at_its_edge(run_kernel):
@@ -134,3 +155,46 @@ def test_an_argument_may_look_like_a_name_in_a_batch(run_kernel):
     }"""
     keys = "params: {one: [1, 2, 4], w_kh3_kw3: 1}\ndefines: {ONE: $one}"
     assert {result.status for result in run_kernel(source, keys)} == {"pass"}
+
+
+@pytest.mark.parametrize(
+    "cast",
+    ["(src * 10).astype(int)", "np.int32(src * 10)", "np.array(src * 10, dtype=int)", "src // 0.1"],
+)
+def test_every_way_to_take_a_whole_part_is_a_step(run_kernel, cast):
+    keys = "tensors: {src: {data: 'np.arange(N) / 10'}, dst: {dtype: int32}}"
+    source = MAP.format("((global int *)dst)[i] = x * 10;")
+    assert statuses(run_kernel, source, cast, keys) == {"pass"}
+
+
+@pytest.mark.parametrize(("position", "status"), [(500, "pass"), (501, "fail")])
+def test_angles_keep_float_precision_beside_half_data(run_kernel, position, status):
+    source = MAP.format(f"dst[i] = x * cos({position} + i * 1e-3f);")
+    keys = "tensors: {dst: {tolerance: {precision: float16}}}"
+    assert statuses(run_kernel, source, "src * np.cos(500 + np.arange(N) * 1e-3)", keys) == {status}
+
+
+def test_a_pitch_in_pixels_may_serve_tensors_of_other_depths(run_kernel):
+    source = """
+    kernel void k(global const float *src, global float *dst, int pitch) {
+        int at = get_global_id(1) * pitch + get_global_id(0);
+        dst[at] = src[3 * at + 1];
+    }"""
+    keys = """
+        tensors: {src: {shape: [2, N, 3]}, dst: {shape: [2, N]}}
+        args: {pitch: "dst.stride[0]"}
+        global: [N, 2]
+        expect: {dst: "src[..., 1]"}"""
+    assert [result.status for result in run_kernel(source, keys)] == ["pass"]
+
+
+@pytest.mark.needs("gl")
+def test_a_mediump_argmax_may_take_a_near_tie(run_kernel):
+    loop = "float(src[1] > src[0] + 1e-4)"
+    source = "precision mediump float;" + SHADER.format(loop)
+    keys = """
+        glsl: 310 es
+        global: [1]
+        tensors: {src: {shape: [2], data: [0.70001, 0.70002]}, dst: {shape: [1]}}
+        expect: {dst: src.argmax()}"""
+    assert [result.status for result in run_kernel(source, keys, file="k.comp")] == ["pass"]

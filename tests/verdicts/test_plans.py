@@ -30,8 +30,26 @@ def draws(variant, seed=0):
     return list(harsh_draws(Survey(Oracle(variant, seed)), lambda pattern: True))
 
 
-def test_a_copy_pays_for_no_harsh_pattern(variant):
-    assert draws(variant("np.pad(src.T, 1)", {"shape": [3, 4]}, {"shape": [6, 5]})) == []
+def test_a_copy_pays_for_two_harsh_patterns(variant):
+    found = draws(variant("np.pad(src.T, 1)", {"shape": [3, 4]}, {"shape": [6, 5]}))
+    assert [draw.pattern.family for draw in found] == ["large", "nan"]
+
+
+@pytest.mark.parametrize(
+    ("expect", "dtype"),
+    [("src", "float16"), ("np.asarray(src, np.int32)", "int32"), ("np.int32(src)", "int32")],
+)
+def test_a_conversion_is_no_copy(variant, expect, dtype):
+    found = draws(variant(expect, {"shape": [64]}, {"shape": [64], "dtype": dtype}))
+    assert {"huge", "tiny"} <= {draw.pattern.family for draw in found}
+
+
+def test_tall_spikes_reach_much_of_a_long_half_row(variant):
+    rows = {"shape": [4, 4096], "dtype": "float16"}
+    expect = "(lambda e: e / e.sum(1, keepdims=True))(np.exp(src - src.max(1, keepdims=True)))"
+    found = draws(variant(expect, rows, rows))
+    reached = np.logical_or.reduce([d.data["src"] > 9 for d in found if d.pattern.is_tall])
+    assert reached.any(axis=0).mean() > 0.45
 
 
 def test_spikes_run_only_along_axes_that_a_result_combines(variant):
@@ -98,3 +116,8 @@ def test_no_gaps_where_a_stride_decides_more_than_arguments(variant, keys):
     tensors, args = ({"shape": [3, 4]}, {"shape": [1]}), {"pitch": "src.stride[0]"}
     assert variant("src.sum()", *tensors, args=args).gapped
     assert not variant("src.sum()", *tensors, args=args, **keys).gapped
+
+
+def test_a_stride_counts_that_only_a_later_launch_depends_on(variant):
+    keys = {"repeat": {"b": 2}, "args": {"first": "b * src.stride[0]"}}
+    assert variant("src.sum()", {"shape": [2, 4]}, {"shape": [1]}, **keys).gapped

@@ -6,6 +6,7 @@ tensor that is laid out like one with gaps is tried both ways, and the kernel ha
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from fractions import Fraction
 from itertools import islice, product
 from math import gcd
 from typing import Any
@@ -24,7 +25,8 @@ Gaps = Mapping[int | None, int]
 
 _KEPT_DIVISORS = 64 * 3 * 5  # a stride that any factor of this divides stays so
 _LEAD_BYTES = 256  # no device aligns a buffer more strictly
-_MOST_GUESSES = 16
+_MOST_GUESSES = 64
+_RATIOS = [Fraction(n) ** sign for n in (1, 2, 3, 4) for sign in (1, -1)]  # as of RGB to grey
 _MOST_BYTES = 1 << 28  # of one tensor with its gaps
 
 
@@ -34,7 +36,8 @@ def with_gapped(variant: Variant, resolve: Resolve) -> Variant:
     if not (told := tuple(_told(variant, slices, resolve))):
         return variant
     gapped = []
-    for layouts in _guesses(variant.tensors, told):
+    guesses, is_every_guess = _guesses(variant.tensors, told)
+    for layouts in guesses:
         tensors = {n: replace(variant.tensors[n], layout=one) for n, one in layouts.items()}
         try:
             other = resolve({name: TensorSlice(tensor) for name, tensor in tensors.items()})
@@ -45,7 +48,7 @@ def with_gapped(variant: Variant, resolve: Resolve) -> Variant:
         ):
             return variant
         gapped.append(Gapped(layouts, other.values, tuple(s.launches for s in other.stages)))
-    return replace(variant, told=told, gapped=tuple(gapped))
+    return replace(variant, told=told, gapped=tuple(gapped), gaps_are_sure=is_every_guess)
 
 
 def _told(variant: Variant, slices: Mapping[str, TensorSlice], resolve: Resolve) -> Iterator[Told]:
@@ -60,7 +63,11 @@ def _told(variant: Variant, slices: Mapping[str, TensorSlice], resolve: Resolve)
                 continue
             if _does_the_same(variant, other):
                 pairs = zip(variant.stages, other.stages, strict=True)
-                keys = tuple(_changed(a.launches[0].args, b.launches[0].args) for a, b in pairs)
+                keys = tuple(
+                    _changed(a.launches[0].args, b.launches[0].args)
+                    | _changed(a.launches[-1].args, b.launches[-1].args)
+                    for a, b in pairs
+                )
                 if any(keys):
                     yield Told(name, axis, keys)
 
@@ -80,20 +87,24 @@ def _does_the_same(variant: Variant, other: Variant) -> bool:
     )
 
 
-def _guesses(tensors: Mapping[str, Tensor], told: Sequence[Told]) -> Iterator[dict[str, Layout]]:
-    """New layouts by tensor, for each way to read the catalogue. None if there are too many."""
+def _guesses(
+    tensors: Mapping[str, Tensor], told: Sequence[Told]
+) -> tuple[list[dict[str, Layout]], bool]:
+    """Layouts by tensor for each way to read the catalogue, and whether that is all the ways."""
     own: dict[str, dict[int | None, int]] = {}
     for one in told:  # other sizes for each tensor, so that taking the wrong one's stride shows
         gaps = own.setdefault(one.tensor, {})
-        gaps[one.axis] = 1 + list(own).index(one.tensor) % 3
+        gaps[one.axis] = 1 + list(own).index(one.tensor)
     choices = {
         name: _layouts(tensor, own, tensors)
         for name, tensor in tensors.items()
         if tensor.storage == "buffer"
     }
     combinations = list(islice(product(*choices.values()), _MOST_GUESSES + 1))
-    if len(combinations) <= _MOST_GUESSES:
-        yield from (dict(zip(choices, layouts, strict=True)) for layouts in combinations)
+    is_all = len(combinations) <= _MOST_GUESSES
+    if not is_all:
+        combinations = [tuple(layouts[at] for layouts in choices.values()) for at in (0, -1)]
+    return [dict(zip(choices, layouts, strict=True)) for layouts in combinations], is_all
 
 
 def _layouts(
@@ -105,18 +116,21 @@ def _layouts(
     for name, theirs in own.items():
         if name != tensor.name and (shared := _shared(tensor.layout, tensors[name].layout, theirs)):
             other = _with_gaps(tensors[name], theirs)
-            layouts.append(_following(tensor, mine, other, shared))
+            layouts.append(_following(tensor, mine, tensors[name].layout, other, shared))
     # All are as large as the largest, so that a wrong guess does not send the kernel astray.
     size = max(layout.size for layout in layouts)
     return list(dict.fromkeys(replace(one, tail=size - one.size) for one in layouts))
 
 
 def _shared(layout: Layout, other: Layout, axes: Gaps) -> dict[int | None, int | None]:
-    """For each axis of `layout`, the axis of `other` among `axes` that has the same stride."""
+    """For each axis of `layout`, the axis of `other` among `axes` whose stride it may go by."""
     found: dict[int | None, int | None] = {}
     is_alike = layout.stride == other.stride
     for axis, stride in enumerate(layout.stride):
-        same = [a for a in axes if a is not None and other.stride[a] == stride]
+        strides = {a: other.stride[a] or 1 for a in axes if a is not None}
+        same = [a for a in strides if strides[a] == stride]
+        if not same and stride and stride > max(_RATIOS):
+            same = [a for a in strides if Fraction(stride, strides[a]) in _RATIOS]
         if same and layout.lanes[axis] == 1 and (is_alike or stride != 1):
             found[axis] = axis if axis in same else same[0]
     if None in axes and is_alike and layout.offset == other.offset:
@@ -125,12 +139,18 @@ def _shared(layout: Layout, other: Layout, axes: Gaps) -> dict[int | None, int |
 
 
 def _following(
-    tensor: Tensor, mine: Gaps, other: Layout, shared: Mapping[int | None, int | None]
+    tensor: Tensor,
+    mine: Gaps,
+    stated: Layout,
+    other: Layout,
+    shared: Mapping[int | None, int | None],
 ) -> Layout:
+    """`other` is the layout `stated` with its gaps."""
     layout = _with_gaps(tensor, mine)
     for axis in layout.order:
         if axis not in mine and (source := shared.get(axis)) is not None:
-            missing = (other.stride[source] or 0) - (layout.stride[axis] or 0)
+            growth = Fraction(other.stride[source] or 1, stated.stride[source] or 1)
+            missing = int(growth * (tensor.layout.stride[axis] or 0)) - (layout.stride[axis] or 0)
             layout = layout.with_gap(axis, max(missing, 0))
     if None in shared and None not in mine:
         layout = replace(layout, lead=max(other.offset - layout.offset, 0))

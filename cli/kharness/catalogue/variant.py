@@ -97,6 +97,8 @@ class Variant:
     told: tuple[Told, ...] = ()
     gapped: tuple[Gapped, ...] = ()
     """It has to pass one of these too."""
+    gaps_are_sure: bool = True
+    """False if there are too many ways to share strides for `gapped` to hold them all."""
 
     def checks(self, name: str) -> bool:
         return name not in self.unchecked

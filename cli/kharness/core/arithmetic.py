@@ -16,6 +16,8 @@ class Allowance(NamedTuple):
 class Arithmetic:
     half: bool = False
     """It may compute in half precision. Loading and storing halves is not that."""
+    half_only: bool = False
+    """It has no wider float, even for coordinates."""
     has_floats: bool = True
     allowances: Mapping[str, Allowance] = field(default_factory=dict)
     """By the name of the NumPy function that a reference would use."""
@@ -37,6 +39,7 @@ def together(stages: Iterable[Arithmetic]) -> Arithmetic:
     stages = list(stages)
     return Arithmetic(
         half=any(stage.half for stage in stages),
+        half_only=any(stage.half_only for stage in stages),
         has_floats=any(stage.has_floats for stage in stages),
         allowances=loosest(entry for stage in stages for entry in stage.allowances.items()),
         rounds_stores=all(stage.rounds_stores for stage in stages),

@@ -198,6 +198,9 @@ class _Attempt:
     def _run(self, stages: Sequence[Sequence[Call]]) -> Result:
         variant, options = self.variant, self.options
         oracle = Oracle(variant, options.seed, self._arithmetic)
+        oracle.on_evaluation = lambda: self.executor.watch.enter(
+            Phase.HOST
+        )  # each has its own time
         with closing(
             DeviceMemory(self.executor.device, variant, stages, self._launching)
         ) as memory:

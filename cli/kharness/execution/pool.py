@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from multiprocessing.connection import wait
 from typing import Protocol
 
+from kharness.catalogue.checks import warning as silenceable
 from kharness.core.errors import cause_of_exit
 from kharness.core.results import Finding, Kind, Result, Status
 from kharness.devices.protocol import Description, Identity
@@ -150,7 +151,8 @@ def _lost(
     launching = phase in (Phase.FIRST_LAUNCH, Phase.LAUNCH)
     if only_warns and (launching or phase is Phase.HOST):
         fate = f"died ({cause})" if cause else "hung"
-        warning = f"{_DOING[phase]} {fate} in the '{probe}' run, which can only warn"
+        check = probe.removeprefix("tall ").split()[0]
+        warning = silenceable(f"{_DOING[phase]} {fate} in the '{probe}' run", check)
         options = replace(job.options, warning_runs=False)
         alone = replace(job, variants=((ticket, variant),), options=options)
         queue.appendleft(replace(alone, warnings=(*job.warnings, warning)))

@@ -20,7 +20,7 @@ Run = Callable[[Sequence[Variant], Options], Sequence[Result]]
 
 
 def is_due(result: Result, variant: Variant, options: Options) -> bool:
-    is_whole_run = not (options.sanitize or options.patterns or options.timings)
+    is_whole_run = not (options.sanitize or options.patterns)
     is_candidate = result.status is Status.PASS and result.uses_local_memory
     return is_whole_run and is_candidate and variant.checks("races")
 

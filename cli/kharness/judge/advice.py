@@ -10,7 +10,6 @@ from kharness.catalogue.checks import opt_out
 from kharness.core.results import Evidence, Kind, Output
 from kharness.judge.diagnosis import account_of
 from kharness.judge.diagnosis.faults import Faults
-from kharness.judge.diagnosis.rounding import rounding_sized, through_narrower
 from kharness.judge.limits import Expectation
 from kharness.judge.probes import Probe, beyond_ordinary
 from kharness.launch.memory import DeviceMemory
@@ -23,10 +22,9 @@ from kharness.tensors.patterns import span
 from kharness.tensors.poison import Fill
 from kharness.tensors.spec import Generated, Tolerance
 
-# Families that a kernel may fairly never be given. The others hold ordinary values.
-_OPTIONAL = {"zeros", "round", "small", "dominant", "tiny"}
 _FEW = 0.1  # of the elements; truncating where one should round gets half of them wrong
 _FEWEST_FOR_BIAS, _MOST_LEAN = 6, 0.8  # nine errors in ten lie one way
+_MOST_SHARE = 0.01  # of the value
 _SAMPLE = 1 << 16
 _MOST_ROUNDING = 32  # times the limit: a step that loses five more bits than the reference's
 
@@ -128,7 +126,7 @@ def _rounding(expectation: Expectation, output: Output) -> Iterator[str]:
         is_rare = faults.count < got.size * _FEW
         if survey.has_steps and is_rare and used_with(Tolerance(atol=1)) <= 1:
             line = "atol: 1"
-    elif _is_biased(faults):
+    elif _is_biased(faults) or _is_large(faults):
         return
     elif _is_like_half(faults) and used_with(Tolerance(precision="float16")) <= 1:
         line = "precision: float16"
@@ -142,7 +140,13 @@ def _rounding(expectation: Expectation, output: Output) -> Iterator[str]:
 
 
 def _is_like_half(faults: Faults) -> bool:
-    return any("half" in clue for clue in (*through_narrower(faults), *rounding_sized(faults)))
+    return "half rounding" in (account_of(faults) or "")
+
+
+def _is_large(faults: Faults) -> bool:
+    """Beside a half-precision limit, an error as large as the value is only a small multiple."""
+    usual = np.median(np.nan_to_num(np.abs(faults.typical)))
+    return not faults.all(lambda e: np.abs(e.error) <= _MOST_SHARE * (np.abs(e.want) + usual))
 
 
 def _is_scattered(faults: Faults, draw: Draw) -> bool:
@@ -155,7 +159,7 @@ def _is_biased(faults: Faults) -> bool:
     want = np.nan_to_num(faults.judge.flat[:_SAMPLE])  # those within the limit lean as much
     error = np.nan_to_num(np.ravel(faults.output.got)[:_SAMPLE] - want)
     lean = max(abs(np.sign(error).mean()), abs(np.sign(error * want).mean()))
-    return error.size >= _FEWEST_FOR_BIAS and lean > _MOST_LEAN
+    return bool(error.size >= _FEWEST_FOR_BIAS and lean > _MOST_LEAN)
 
 
 def _harsh_only(survey: Survey, draw: Draw) -> Iterator[str]:
@@ -168,5 +172,5 @@ def _harsh_only(survey: Survey, draw: Draw) -> Iterator[str]:
             low, high = span(tensor.dtype, tensor.data, "wide")
             lines.append(f"'{tensor.name}' 'data: {{min: {low:g}, max: {high:g}}}'")
         yield f"if the kernel never meets such values, state its range: give {', '.join(lines)}"
-    elif draw.pattern.family in _OPTIONAL:
+    else:
         yield f"if the kernel never meets such data, add '{opt_out(draw.pattern.family)}'"

@@ -25,6 +25,7 @@ _EPSILONS = {"float16": 2.0, "float32": 16.0, "float64": 16.0}
 # the reference does, such as differences from the first element. These patterns make a fault gross.
 _FLAT_FAMILIES = ("top", "bottom", "spike", "dip")
 _ROOM_WHEN_FLAT = 16
+_PAST_A_STEP = 1.02  # a noisy run lands near the other side of a step, and the kernel on it
 _MOST_LOST = 1 / 16  # as in a traced sum
 _ONLY_ROUNDED_ONCE = 2**15  # below this, float32 has 8 bits to spare for an integer's fraction
 
@@ -142,12 +143,15 @@ class DerivedLimit:
             is_ordered=self._is_ordered,
             keeps_denormals=self.oracle.variant.has_denormals,
             is_exact_at_zero=self._is_exact_at_zero,
+            has_half_tables=self.oracle.arithmetic.half_only,
         )
         data = dict(self.draw.data)
         # Out of sight, only the inputs can be disturbed. On harsh data a fault is gross, so there
         # is also room for a kernel that scales its inputs before it subtracts them.
         if not self.survey.is_complete or (self.draw.pattern.is_harsh and not self._is_lone):
             data |= {name: noise.input(v) for name, v in data.items() if v.dtype.kind == "f"}
+        elif self.survey.has_steps:
+            data |= {name: noise.input(data[name]) for name in self.survey.narrowed}
         results = self.oracle.attempt(data, noise if self.survey.can_trace else None)
         return None if results is None else results[self.tensor.name]
 
@@ -155,7 +159,7 @@ class DerivedLimit:
         distance: Array = np.abs(np.subtract(values, self.flat, dtype=np.float64))
         distance[~np.isfinite(distance)] = 0
         if is_float(self.tensor.dtype):
-            return distance
+            return distance * _PAST_A_STEP
         distance[values != np.rint(values)] = 0  # only a step can change an integer
         if all(data.dtype.kind != "f" for data in self.draw.data.values()):
             # Integers that are too long for a float should not have gone through one.

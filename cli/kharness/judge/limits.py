@@ -23,6 +23,7 @@ _FIRST_REFINEMENTS = 5  # made even for a pass past half its limit, so that `use
 _ENOUGH_REFINEMENTS = 12
 _GROSS = 1000
 _FEWEST_GROSS = 4
+_RANDOM = ("mixed", "negative", "positive", "wide")
 
 
 class Judgement(NamedTuple):
@@ -152,7 +153,11 @@ class Expectation:
             is_reported = not self.draw.pattern.is_harsh
             return is_reported and judgement.used > 0.5 and self._refined < _FIRST_REFINEMENTS
         is_gross = judgement.gross >= _FEWEST_GROSS and self._refined >= _ENOUGH_REFINEMENTS
-        return not is_gross or self.survey.has_steps  # the other side of one may yet turn up
+        if is_gross and self.survey.has_steps:
+            # The other side of a step may yet turn up, but not for much of random data.
+            is_random = self.draw.pattern.family in _RANDOM
+            return not (is_random and judgement.gross >= self.flat.size / 4)
+        return not is_gross
 
     def shares(self, got: Array, where: Where) -> Array:
         """Each error over its limit: 0 for a correctly rounded value, infinite with no limit."""

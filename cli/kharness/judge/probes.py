@@ -117,6 +117,10 @@ def memory_probes(survey: Survey, is_wanted: IsWanted, memory: DeviceMemory) -> 
         caution = None
         if variant.version == 1:
             caution = Caution(f"{_FORMAT_1_WARNINGS[name]}; {UPGRADE}", name)
+        if name == GAPS and not variant.gaps_are_sure:
+            caution = Caution(
+                f"{_FORMAT_1_WARNINGS[GAPS]}, unless only some tensors share them", name
+            )
         if variant.checks(name) and is_wanted(name, caution) and (variants := make()):
             yield Probe(name, survey.ordinary, caution, variants)
 

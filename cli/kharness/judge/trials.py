@@ -95,9 +95,10 @@ class Trials:
 
     def _tried_on_others(self, probe: Probe) -> Verdict:
         """It is enough to pass one. The first stands for them all if none does."""
-        for variant in probe.variants[1:]:
+        expectations = self._expectations(probe)
+        for variant in probe.variants if len(probe.variants) > 1 else ():
             with closing(self.session.reopen(variant)) as memory:
-                if not self._alarm(probe, memory, self._expectations(probe)):
+                if not self._alarm(probe, memory, expectations):
                     return Verdict()
         with closing(self.session.reopen(probe.variants[0])) as memory:
             return self._judged(probe, memory)
@@ -154,7 +155,7 @@ class Trials:
         used = _used(trial, expectations)
         if used > 1 and self.variant.version == 1:
             # In place, so that a failure is explained by the limit that it broke.
-            for name in expectations:
+            for name in [name for name, one in expectations.items() if not one.as_format_1]:
                 expectations[name] = Expectation(self.survey, name, probe.draw, as_format_1=True)
             used = _used(trial, expectations)
             if used <= 1 and probe.warning is None and self.variant.checks("limit"):

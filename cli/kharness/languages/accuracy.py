@@ -36,7 +36,10 @@ _STANDS_FOR = {
     **dict.fromkeys(("sqrt", "rsqrt"), ("sqrt", "hypot", "power")),
     **dict.fromkeys(("divide", "recip"), ("divide", "reciprocal", "expit")),
     **dict.fromkeys(("pow", "powr"), ("power",)),
+    **dict.fromkeys(("length", "distance", "normalize"), ("sqrt", "hypot", "power")),
     "tan": ("tan",),
+    "tanh": ("tanh",),
+    "erf": ("erf",),
 }
 _FLOATS = re.compile(r"float|double|half|vec\d|mat\d|image|sampler|\d\.|\.\d|\d[eE][-+]?\d|##")
 

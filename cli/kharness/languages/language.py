@@ -64,6 +64,8 @@ class Kernel(Struct, frozen=True):
     """Faults that the usual checks would catch, but cannot in this kernel."""
     half_precision: bool = False
     """Whether its precision qualifiers let the driver compute floats in half precision."""
+    half_only: bool = False
+    """Whether none of its floats is declared at full precision."""
     loose_built_ins: tuple[str, ...] = ()
     """Those in use that may be far less accurate than a float."""
     uses_local_memory: bool = False

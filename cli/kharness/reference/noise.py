@@ -4,8 +4,9 @@ How far the results then stray is how far an honest kernel's may. docs/limits.md
 constants. Errors are counted in u, the largest relative error of one rounding.
 """
 
+import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,6 +30,8 @@ _EXACT = frozenset(
         "nextafter", "positive", "remainder", "rint", "sign", "trunc",
     }
 )  # fmt: skip
+_PLAIN = (int, float, np.int32, np.int64)
+_WRAPPING = ("floor_divide", "remainder", "fmod")
 _BASIC = frozenset(["add", "subtract", "multiply", "square", "divide", "reciprocal"])
 _PRODUCTS = frozenset(["matmul", "matvec", "vecdot", "vecmat"])
 # Kernels and drivers build these from exp or log, so their error does not shrink near zero.
@@ -37,6 +40,26 @@ _COARSE_AT_ZERO = frozenset(
         "arcsinh", "arctanh", "erf", "expm1", "log1p", "logaddexp", "sinh", "tanh",
     }
 )  # fmt: skip
+
+
+class _Format(NamedTuple):
+    u: float
+    margin: float
+    smallest: float
+    """What lies below this may be flushed to zero."""
+    digits: int
+
+    @classmethod
+    def of(cls, precision: str, keeps_denormals: bool) -> "_Format":
+        info = np.finfo(precision)
+        smallest = 0.0 if keeps_denormals else float(info.smallest_normal)
+        # The reference's own doubles all fit a double, so there only shorter ones count as exact.
+        digits = min(info.nmant, np.finfo(np.float32).nmant) + 1
+        return cls(float(info.eps) / 2, _MARGINS[precision], smallest, digits)
+
+    @property
+    def rounding(self) -> float:
+        return self.margin * self.u
 
 
 class Noise(Tracer):
@@ -49,29 +72,52 @@ class Noise(Tracer):
         is_ordered: bool = False,
         keeps_denormals: bool = False,
         is_exact_at_zero: bool = False,
+        has_half_tables: bool = False,
     ) -> None:
-        """`is_ordered`: the terms of a sum may come with all those of one sign first."""
+        """`is_ordered`: the terms of a sum may come with all those of one sign first.
+
+        Without `has_half_tables`, a kernel that works in half has float coordinates and angles.
+        """
         super().__init__()
-        info = np.finfo(precision)
         self.allowances, self.is_ordered = allowances, is_ordered
         self.coarse_at_zero = frozenset() if is_exact_at_zero else _COARSE_AT_ZERO
-        self.u, self.margin = float(info.eps) / 2, _MARGINS[precision]
-        self.rounding = self.margin * self.u
-        self.smallest = 0.0 if keeps_denormals else float(info.smallest_normal)
-        # The reference's own doubles all fit a double, so there only shorter ones count as exact.
-        self.digits = min(info.nmant, np.finfo(np.float32).nmant) + 1
+        self._for_data = self._for_tables = _Format.of(precision, keeps_denormals)
+        if precision == "float16" and not has_half_tables:
+            self._for_tables = _Format.of("float32", keeps_denormals)
         self._salt = np.uint64((sample + 1) * 0x9E37_79B9_7F4A_7C15 % 2**64)
+
+    @property
+    def format(self) -> _Format:
+        return self._for_tables if self.is_in_table else self._for_data
+
+    def operator(self, name: str, first: Any, second: Any) -> Any:
+        """On plain numbers. A kernel rounds each operand once, and the result as any other."""
+        if not (type(first) in _PLAIN and type(second) in _PLAIN):
+            return super().operator(name, first, second)
+        u, margin, _, digits = self._for_tables
+        first, second = (self._scalar(one, 2 * u, digits) for one in (first, second))
+        result = super().operator(name, first, second)
+        is_by_reciprocal = name == "truediv" and not _is_short(second, 1)
+        return self._scalar(result, margin * u, 0 if is_by_reciprocal else digits)
+
+    def _scalar(self, value: Any, error: float, digits: int) -> Any:
+        if not isinstance(value, float) or _is_short(value, digits):
+            return value
+        share = hash((abs(value), int(self._salt))) % 1024 / 1024 - 0.5
+        return value * (1 + error * (share + math.copysign(0.5, share)))
 
     def constant(self, values: Array) -> Array:
         if values.dtype.kind not in "fc":
             return values
-        return self._disturbed(values, self.rounding * np.abs(values) * ~_fits(values, self.digits))
+        return self._disturbed(
+            values, self.format.rounding * np.abs(values) * ~_fits(values, self.format.digits)
+        )
 
     def input(self, values: Array) -> Array:
         """As if a kernel had scaled it first. Whole and short numbers stay, and with them ties."""
         wide = values.astype(np.float64)
         stays = _fits(wide, 8) | (wide == np.rint(wide))
-        return self._disturbed(wide, self.rounding * np.abs(wide) * ~stays)
+        return self._disturbed(wide, self.format.rounding * np.abs(wide) * ~stays)
 
     def ufunc(self, ufunc: np.ufunc, method: str, operands: Sequence[Any], **options: Any) -> Any:
         name = ufunc.__name__
@@ -85,10 +131,16 @@ class Noise(Tracer):
             return self._reduced(ufunc, method, operands, options)
         # A kernel rounds its constants too. A whole exponent is short, and so stays whole.
         operands = [self._literal(operand) for operand in operands]
+        if name in _WRAPPING and np.result_type(*operands).kind == "f":
+            operands[0] = self._dividend(*(np.asarray(one, np.float64) for one in operands))
         result = np.asarray(ufunc(*operands, **options))
         if result.dtype == object and result.size and isinstance(result.flat[0], float):
             result = result.astype(np.float64)  # np.vectorize
-            return self._disturbed(result, 2 * self.rounding * np.fmax(np.abs(result), 1))
+            share = (
+                2 * self.format.rounding
+                + self.allowances.get(name.split()[0], Allowance()).relative
+            )
+            return self._disturbed(result, share * np.fmax(np.abs(result), 1))
         if result.dtype.kind not in "fc" or name in _EXACT:
             return result
         if name in _BASIC or (name == "power" and np.ndim(operands[1]) == 0 and operands[1] == 2):
@@ -102,15 +154,21 @@ class Noise(Tracer):
             return type(operand)(self.constant(np.asarray(operand)))
         return operand
 
+    def _dividend(self, dividend: Array, divisor: Array) -> Array:
+        """A kernel may take the floor of a rounded quotient."""
+        is_whole = (dividend == np.rint(dividend)) & (divisor == np.rint(divisor))
+        is_exact = is_whole | _fits(divisor, 1)
+        return self._disturbed(dividend, self.format.rounding * np.abs(dividend) * ~is_exact)
+
     def _basic(self, name: str, operands: Sequence[Any], result: Array) -> Array:
         """IEEE 754 leaves a result alone if it fits. But a division may go by the reciprocal."""
         # A reference that works in a narrow type has rounded already, so only short results count.
-        is_exact = _fits(result, self.digits if result.real.itemsize == 8 else 8)
+        is_exact = _fits(result, self.format.digits if result.real.itemsize == 8 else 8)
         for operand in operands:
-            is_exact = is_exact & _fits(np.asarray(operand), self.digits)
+            is_exact = is_exact & _fits(np.asarray(operand), self.format.digits)
         if name in ("divide", "reciprocal"):
             is_exact = is_exact & _fits(np.asarray(operands[-1]), 1)
-        share = self.rounding * ~is_exact + self.allowances.get(name, Allowance()).relative
+        share = self.format.rounding * ~is_exact + self.allowances.get(name, Allowance()).relative
         return self._disturbed(result, share * np.abs(result), may_vanish=True)
 
     def _function(
@@ -119,7 +177,7 @@ class Noise(Tracer):
         """Its argument is rounded once, as in exp2(x * log2(e)), and its result twice."""
         name, argument = ufunc.__name__, np.asarray(operands[0])
         if argument.dtype.kind in "fc":
-            moved = self._disturbed(argument, self.rounding * np.abs(argument))
+            moved = self._disturbed(argument, self.format.rounding * np.abs(argument))
             nearby = ufunc(moved, *operands[1:], **options)
             result = np.where(np.isfinite(nearby) & np.isfinite(result), nearby, result)
         size = np.abs(result)
@@ -132,9 +190,11 @@ class Noise(Tracer):
         relative, absolute = self.allowances.get("complex exp" if is_wave else name, Allowance())
         if name in self.coarse_at_zero:
             absolute = max(absolute, relative)
+        elif name == "arctan2" and relative:  # GLSL leaves it undefined at the origin
+            absolute = 4 * np.pi * ((argument == 0) & (np.asarray(operands[1]) == 0))
         elif name == "tan":  # the error of the cosine, which is divided by
             absolute = absolute * (1 + size**2)
-        error = self.rounding * roundings + relative * size + absolute
+        error = self.format.rounding * roundings + relative * size + absolute
         return self._disturbed(result, error, may_vanish=True)
 
     def _reduced(
@@ -153,7 +213,7 @@ class Noise(Tracer):
             return self._summed(result, added, [np.asarray(terms)])
         steps = np.sqrt(added(np.ones(np.shape(terms))))
         size = np.fmax(np.abs(result), 1 if ufunc.__name__ in self.coarse_at_zero else 0)
-        return self._disturbed(result, self.rounding * steps * size, may_vanish=True)
+        return self._disturbed(result, self.format.rounding * steps * size, may_vanish=True)
 
     def sum_of_products(self, compute: Callable[..., Any], operands: Sequence[Any]) -> Any:
         result = np.asarray(compute(*operands))
@@ -169,15 +229,17 @@ class Noise(Tracer):
         size = np.abs(total)
         # Each addition rounds a partial sum: a steady part, and a random walk about it.
         partial = size + spread + (unsigned / 4 if self.is_ordered else 0)
-        at_random = max(self.margin / 4, 2) * np.sqrt(additions) * partial
+        at_random = max(self.format.margin / 4, 2) * np.sqrt(additions) * partial
         # Terms of one sign may all round the same way, and the partial sums average half the total.
         one_way = additions / 2 * size * np.nan_to_num(size / unsigned)
-        error = np.fmin(self.u * (at_random + one_way), _MOST_LOST * partial)
+        error = np.fmin(self.format.u * (at_random + one_way), _MOST_LOST * partial)
         if len(factors) > 1:
-            error = error + self.rounding * spread + self.smallest * np.sqrt(additions)
+            error = (
+                error + self.format.rounding * spread + self.format.smallest * np.sqrt(additions)
+            )
         # Whole multiples of one small unit add up exactly, in any order.
         unit = np.prod([_unit(factor) for factor in factors])
-        return self._disturbed(total, error * (unsigned >= unit * 2.0**self.digits))
+        return self._disturbed(total, error * (unsigned >= unit * 2.0**self.format.digits))
 
     def _disturbed(self, values: Array, error: Any, may_vanish: bool = False) -> Array:
         """Each value moved by half to all of its `error`, either way.
@@ -191,7 +253,7 @@ class Noise(Tracer):
             share = share + 1j * _scrambled(size, ~self._salt)
         moved = np.where(np.isfinite(size) & np.isfinite(error), values + share * error, values)
         if may_vanish:  # a device may flush denormals to zero
-            moved = np.where((size < self.smallest) & (share.real > 0), 0, moved)
+            moved = np.where((size < self.format.smallest) & (share.real > 0), 0, moved)
         return moved.astype(values.dtype, copy=False)
 
 
@@ -201,6 +263,10 @@ def _scrambled(sizes: Array, salt: np.uint64) -> Array:
     keys = (keys ^ (keys >> np.uint64(32))) * np.uint64(0xD6E8_FEB8_6659_FD93)
     shares = keys.view(np.int64).reshape(np.shape(sizes)) * 2.0**-64
     return np.asarray(shares + np.copysign(0.5, shares))
+
+
+def _is_short(value: float, digits: int) -> bool:
+    return not math.isfinite(value) or (math.frexp(value)[0] * 2**digits).is_integer()
 
 
 def _fits(values: Array, digits: int) -> Mask:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property, lru_cache
 from pathlib import Path
-from types import CodeType
+from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,14 +15,17 @@ from kharness.catalogue.expressions import CONSTANTS, HELPERS, parse
 from kharness.catalogue.variant import Variant
 from kharness.core.arithmetic import Arithmetic
 from kharness.core.errors import InputError, Place, shown
-from kharness.reference.indices import needed_ranges, range_line
+from kharness.reference.indices import needed_ranges, range_line, sign_lines
 from kharness.reference.modules import expose_siblings, load_module, own_namespaces
+from kharness.reference.scalars import compiled_with_calls, replaced, replacements
 from kharness.reference.tracing import Traced, Tracer, tracing
 from kharness.tensors.codec import Codec
 from kharness.tensors.dtypes import Array, Arrays, convert, is_float
 from kharness.tensors.harsh import generate_harsh
 from kharness.tensors.patterns import Pattern, generate, generator, patterns_for
 from kharness.tensors.spec import Generated, Python, Tensor
+
+_FILE = "<catalogue>"
 
 
 class Draw(NamedTuple):
@@ -39,6 +42,7 @@ class Oracle:
     ) -> None:
         """`arithmetic` tells how the kernel may compute. It is asked only if that matters."""
         self.variant, self.seed, self._arithmetic = variant, seed, arithmetic
+        self.on_evaluation: Callable[[], None] = lambda: None
         self._handling: dict[str, Any] = {"all": "ignore"}
         self.names: dict[str, Any] = {"np": np, **CONSTANTS, **HELPERS, **variant.values}
         self.names |= dict.fromkeys(variant.absent)
@@ -64,17 +68,21 @@ class Oracle:
         try:
             return Draw(pattern, data, self.expected(data))
         except InputError as error:
-            if pattern.is_harsh or "IndexError" not in error.message:
+            if pattern.is_harsh:
                 raise
             lines = [range_line(name, top) for name, top in self.index_ranges(data).items()]
+            lines = lines or list(sign_lines(self._error_with, data, self._integers))
             raise InputError("\n".join([error.message, *lines]), error.place) from None
 
     def index_ranges(self, data: Arrays) -> dict[str, int]:
         """The generated inputs that are indices and go out of range, with their largest values."""
-        generated = (t for t in self.variant.tensors.values() if isinstance(t.data, Generated))
-        integers = [tensor for tensor in generated if not is_float(tensor.dtype)]
-        ranges = needed_ranges(self._error_with, data, integers)
+        ranges = needed_ranges(self._error_with, data, self._integers)
         return {n: top for n, top in ranges if data[n].min() < 0 or data[n].max() > top}
+
+    @property
+    def _integers(self) -> list[Tensor]:
+        generated = (t for t in self.variant.tensors.values() if isinstance(t.data, Generated))
+        return [tensor for tensor in generated if not is_float(tensor.dtype)]
 
     def divides_by_zero(self, data: Arrays) -> bool:
         with self._floating_errors({"all": "ignore", "divide": "raise", "invalid": "raise"}):
@@ -132,7 +140,7 @@ class Oracle:
         try:
             if tracer is None:
                 return self.expected(data)
-            with tracing(tracer, self._namespaces):
+            with tracing(tracer, self._namespaces), replaced(self._replacements):
                 return self.expected(data, tracer)
         except InputError:
             return None
@@ -140,6 +148,10 @@ class Oracle:
     @cached_property
     def _namespaces(self) -> list[dict[str, Any]]:
         return [self.names, *own_namespaces(self.names[a] for a in self.variant.references)]
+
+    @cached_property
+    def _replacements(self) -> dict[FunctionType, CodeType]:
+        return replacements(self._namespaces)
 
     def expected(self, data: Arrays, tracer: Tracer | None = None) -> Arrays:
         known = {n: values for n, values in data.items() if self.variant.tensors[n].is_read}
@@ -186,8 +198,11 @@ class Oracle:
         for name in parse(code.text).names & arrays.keys():
             codec = tensors[name].codec if name in tensors else Codec(arrays[name].dtype.name)
             own[name] = codec.for_reference(arrays[name]).view(kind)
+        text = f"({code.text}\n)"
+        compiled = compiled_with_calls(text, _FILE, "eval") if kind is Traced else _compiled(text)
+        self.on_evaluation()
         with np.errstate(**self._handling):
-            return eval(_compiled(code.text), {**extra, **self.names, **own})
+            return eval(compiled, {**extra, **self.names, **own})
 
     @contextmanager
     def _blame(self, what: str, place: Place) -> Iterator[None]:
@@ -210,4 +225,4 @@ class Oracle:
 
 @lru_cache(256)
 def _compiled(text: str) -> CodeType:
-    return compile(f"({text}\n)", "<catalogue>", "eval")
+    return compile(text, _FILE, "eval")

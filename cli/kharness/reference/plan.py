@@ -24,18 +24,22 @@ _REACHES = {
     "huge": (1000, 300),  # a square overflows float16 past 256
 }
 _PAST_ANY_START = 1e12  # for a maximum that starts at -1e9, say; it computes nothing that overflows
+_PAST_16_BITS = 1e5
 _TALL_DRAWS = 3
 _SMALL = 256  # elements: each gets a spike of its own
 _SPIKE_BUDGET = 1 << 21  # elements of all tensors, over the launches for one axis
 _MOST_SPIKES = 256
+_STEP_COST = 64  # one call from Python takes as long as so many elements do
+_MOST_TEETH = 8  # a sum that loses one of these is far out, even in half precision
 # Dense data shows one lost term of n while 1 / n is above the limit, which is about n * 2^-25.
 _LONGEST_DENSE_SUM = 1024
+_LONGEST_HALF_SUM = 16
 _HEADROOM = 16  # partial sums may be this much larger than the largest result
 
 
 def harsh_draws(survey: Survey, wanted: Callable[[Pattern], bool]) -> Iterator[Draw]:
     """Those that format 1's data could have held come first, and NaN and -inf last."""
-    if not survey.generated or not survey.oracle.variant.expect or survey.only_moves:
+    if not survey.generated or not survey.oracle.variant.expect:
         return
     for ladder in _ladders(survey):
         if wanted(ladder[0]):
@@ -52,6 +56,12 @@ def draw_named(survey: Survey, name: str) -> Draw:
 def _ladders(survey: Survey) -> Iterator[Ladder]:
     inputs = [tensor for tensor in survey.generated if tensor.name not in survey.ignored]
     floats = [tensor for tensor in inputs if is_float(tensor.dtype)]
+    if survey.only_moves:  # by way of arithmetic, a kernel would lose these
+        yield from (ladder for ladder in _scaled(survey, floats) if ladder[0].family == "large")
+        yield from (
+            ladder for ladder in _not_finite(survey, floats, {}) if ladder[0].family == "nan"
+        )
+        return
     around_zero = [tensor for tensor in inputs if _span(tensor)[0] <= 0 <= _span(tensor)[1]]
     if around_zero:
         yield [Pattern("zeros")]
@@ -70,9 +80,8 @@ def _ladders(survey: Survey) -> Iterator[Ladder]:
         yield from _along_axes(survey, tensor, axes[tensor.name])
     yield from _scaled(survey, floats)
     for tensor in floats if survey.selects else ():
-        yield from _tall(tensor, axes[tensor.name])
-    if not survey.oracle.arithmetic.finite_only:
-        yield from _not_finite(floats, axes)
+        yield from _tall(survey, tensor, axes[tensor.name])
+    yield from _not_finite(survey, floats, axes)
 
 
 def _span(tensor: Tensor, pattern: str = "mixed") -> tuple[float, float]:
@@ -90,6 +99,10 @@ def _scaled(survey: Survey, floats: Sequence[Tensor]) -> Iterator[Ladder]:
         is_half = any(tensor.dtype == "float16" for tensor in floats)
         if only_selects and family in ("huge", "far-negative") and not is_half:
             reaches = (_PAST_ANY_START, *reaches)
+        elif family == "huge" and any(
+            t.is_output and "int16" in t.dtype for t in survey.tensors.values()
+        ):
+            reaches = (_PAST_16_BITS, *reaches)
         ladder = [Pattern(family, reach) for reach in reaches]
         spans = [(t, harsh_span(t, _data(t), ladder[-1])) for t in floats]
         spans += [(t, harsh_span(t, _data(t), ladder[0])) for t in floats]
@@ -99,37 +112,60 @@ def _scaled(survey: Survey, floats: Sequence[Tensor]) -> Iterator[Ladder]:
 
 def _along_axes(survey: Survey, tensor: Tensor, axes: Sequence[int]) -> Iterator[Ladder]:
     size = prod(tensor.shape)
-    launch = sum(prod(one.shape) for one in survey.tensors.values())
-    affordable = min(_MOST_SPIKES, max(1, _SPIKE_BUDGET // launch))
-    is_coarse = any(one.dtype == "float16" for one in survey.tensors.values())
-    is_coarse = is_coarse or survey.oracle.arithmetic.half
-    is_coarse = is_coarse or (survey.has_steps and survey.roundings != [])  # as in a rounded mean
+    is_coarse = _has_halves(survey) or (
+        survey.has_steps and survey.roundings != []
+    )  # as in a rounded mean
     # Where all axes go into one result, a spike in each row would hide the others.
     for axis in [*axes, None] if len(axes) > 1 else axes:
         length = size if axis is None else tensor.shape[axis]
-        count = 0
+        count, teeth = 0, 1
         if survey.selects or is_coarse or length > _LONGEST_DENSE_SUM:
-            count = min(affordable, length if size <= _SMALL else -(-length * length // size))
+            count, teeth = _spike_draws(survey, size, length, 1 if survey.selects else _MOST_TEETH)
         for family in ("spike", "dip") if survey.selects else ("spike",):
             for number in range(2 + count):
-                yield [Pattern(family, 1, tensor.name, axis, number)]
+                yield [
+                    Pattern(family, 1, tensor.name, axis, number, teeth=teeth if number > 1 else 1)
+                ]
         yield from ([Pattern("ramp", 1, tensor.name, axis, number)] for number in (0, 1))
 
 
-def _tall(tensor: Tensor, axes: Sequence[int]) -> Iterator[Ladder]:
-    """A shift by a maximum that overlooks the largest value is wrong only once exp overflows."""
-    if _data(tensor).high is None:
-        for axis in axes:
-            for number in range(_TALL_DRAWS):
-                yield [Pattern("spike", r, tensor.name, axis, number, True) for r in (1000, 100)]
+def _spike_draws(survey: Survey, size: int, length: int, most_teeth: int) -> tuple[int, int]:
+    """How many draws, with how many spikes to a row, come nearest to reaching every position."""
+    cost = sum(prod(one.shape) for one in survey.tensors.values()) + _STEP_COST * survey.steps_taken
+    affordable = min(_MOST_SPIKES, max(1, _SPIKE_BUDGET // cost))
+    needed = length if size <= _SMALL else -(-length * length // size)
+    teeth = min(most_teeth, -(-needed // affordable))
+    return min(affordable, -(-needed // teeth)), teeth
 
 
-def _not_finite(floats: Sequence[Tensor], axes: dict[str, list[int]]) -> Iterator[Ladder]:
+def _tall(survey: Survey, tensor: Tensor, axes: Sequence[int]) -> Iterator[Ladder]:
+    """Under exp, only a tall spike decides its row, or overflows if a maximum overlooks it."""
+    for axis in axes if _data(tensor).high is None else ():
+        length, count, teeth = tensor.shape[axis], 0, 1
+        if survey.has_exp and length > (
+            _LONGEST_HALF_SUM if _has_halves(survey) else _LONGEST_DENSE_SUM
+        ):
+            count, teeth = _spike_draws(survey, prod(tensor.shape), length, _MOST_TEETH)
+        for number in range(_TALL_DRAWS + count):
+            own = teeth if number >= _TALL_DRAWS else 1
+            yield [Pattern("spike", r, tensor.name, axis, number, True, own) for r in (1000, 100)]
+
+
+def _has_halves(survey: Survey) -> bool:
+    is_stored = any(tensor.dtype == "float16" for tensor in survey.tensors.values())
+    return is_stored or survey.oracle.arithmetic.half
+
+
+def _not_finite(
+    survey: Survey, floats: Sequence[Tensor], axes: dict[str, list[int]]
+) -> Iterator[Ladder]:
     """Those that a catalogue asks for decide the verdict, and so come before the others."""
+    if survey.oracle.arithmetic.finite_only:
+        return
     asked = [tensor for tensor in floats if {"inf", "-inf"} & set(_data(tensor).special)]
     unbounded = [tensor for tensor in floats if _data(tensor).low is None]
     for tensor in [*asked, *(tensor for tensor in unbounded if tensor not in asked)]:
-        along: Sequence[int | None] = axes[tensor.name] or [None]
+        along: Sequence[int | None] = axes.get(tensor.name) or [None]
         yield from ([Pattern("masked", tensor=tensor.name, axis=axis)] for axis in along)
     for tensor in floats:
         data = _data(tensor)

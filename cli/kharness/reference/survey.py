@@ -17,7 +17,11 @@ _STEPS = _SELECTING - {"maximum", "minimum", "fmax", "fmin"}
 _STEPS |= {"floor", "ceil", "trunc", "rint", "astype", "floor_divide", "remainder", "fmod", "sign"}
 _STEPS |= {"less", "less_equal", "greater", "greater_equal", "equal", "not_equal", "signbit"}
 _STEPS |= {"heaviside", "digitize", "histogram", "searchsorted", "modf", "divmod", "arctan2"}
-_ROUNDING_NOTHING = _SELECTING | _STEPS - {"arctan2"} | {"clip", "absolute", "fabs", "negative"}
+_ROUNDING_NOTHING = (
+    _SELECTING
+    | _STEPS - {"arctan2", "floor_divide", "remainder", "fmod"}
+    | {"clip", "absolute", "fabs", "negative"}
+)
 _USUAL_DRAWS = 6
 _PROBES = 3
 
@@ -65,7 +69,19 @@ class Survey:
 
     @property
     def only_moves(self) -> bool:
-        return self.is_complete and not self.operations
+        """Without even a change of float type."""
+        used = [*self.generated, *(self.tensors[name] for name in self.ordinary.expected)]
+        converts = len({tensor.dtype for tensor in used if is_float(tensor.dtype)}) > 1
+        return self.is_complete and not self.operations and not converts
+
+    @property
+    def steps_taken(self) -> int:
+        """How many calls it makes, which for a loop in Python is what it costs."""
+        return len(self.operations) + (self._trace.items if self._trace else 0)
+
+    @property
+    def has_exp(self) -> bool:
+        return self._uses({"exp", "exp2", "logaddexp"})
 
     @property
     def selects(self) -> bool:
@@ -81,7 +97,15 @@ class Survey:
         """False if it works in integers, or only compares and moves its floats."""
         if self._trace is None or not self.is_complete:
             return True
-        return self._trace.has_floats and self.roundings != []
+        return (self._trace.has_floats and self.roundings != []) or bool(self.narrowed)
+
+    @property
+    def narrowed(self) -> list[str]:
+        """The inputs that the kernel may round to half as it loads them."""
+        wide = [
+            n for n, t in self.tensors.items() if t.is_read and t.dtype in ("float32", "float64")
+        ]
+        return wide if wide and self.oracle.arithmetic.half else []
 
     @cached_property
     def roundings(self) -> list[str] | None:

@@ -5,6 +5,7 @@ Inputs are handed over as `Traced` arrays, on which NumPy calls back for every u
 reference's `np` is a stand-in whose functions give `Traced` arrays too.
 """
 
+import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -13,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from kharness.reference.scalars import HOOK, is_cached
 from kharness.tensors.dtypes import Array
 
 # Functions that compute nothing, and that do not keep a subclass by themselves.
@@ -38,6 +40,7 @@ _PRODUCTS = frozenset(
     }
 )  # fmt: skip
 _BLANK = frozenset(["empty", "full", "ones", "zeros"])
+_CASTING = ("array", "asarray", "ascontiguousarray")
 _INDEXED = ("mgrid", "ogrid", "r_", "c_")
 
 
@@ -52,6 +55,10 @@ class Tracer:
         self.makes_tables = False
         """Whether it made arrays that come from no input, such as coordinates or angles."""
         self.has_floats = False
+        self.items = 0
+        """How many single numbers it took out of arrays."""
+        self.is_in_table = False
+        """Whether the current operation is on arrays that come from no input."""
 
     def ufunc(self, ufunc: np.ufunc, method: str, operands: Sequence[Any], **options: Any) -> Any:
         return getattr(ufunc, method)(*operands, **options)
@@ -61,6 +68,9 @@ class Tracer:
 
     def constant(self, values: Array) -> Array:
         return values
+
+    def operator(self, name: str, first: Any, second: Any) -> Any:
+        return getattr(operator, name)(first, second)
 
 
 _active: ContextVar[Tracer] = ContextVar("tracer")
@@ -72,8 +82,12 @@ def _tracer() -> Tracer:
 
 
 class Traced(np.ndarray[Any, np.dtype[Any]]):
+    def __array_finalize__(self, source: Any) -> None:
+        _note_cast(source, self)
+
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        tracer = _tracer()
+        tracer, kind = _tracer(), _kind_of([*inputs, options.get("out")])
+        tracer.is_in_table = kind is Table
         tracer.operations.append(ufunc.__name__ + ("" if method == "__call__" else f".{method}"))
         operands, out = _entering(inputs), options.pop("out", None)
         tracer.has_floats |= any(map(_is_inexact, operands))
@@ -84,33 +98,39 @@ class Traced(np.ndarray[Any, np.dtype[Any]]):
         where = options.pop("where", True) if method == "__call__" else True
         result = tracer.ufunc(ufunc, method, operands, **options)
         if out is None:
-            return _traced(result)
+            return _traced(result, kind)
+        if isinstance(out[0], Table):
+            out[0].__class__ = kind  # type: ignore[assignment]
         if not isinstance(out[0], Traced) and _is_inexact(out[0]):
             tracer.is_complete = False
         np.copyto(_plain(out[0]), result, "unsafe", where)
         return out[0]
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        name, tracer = function.__name__, _tracer()
+        name, tracer, kind = function.__name__, _tracer(), _kind_of([*args, *kwargs.values()])
+        tracer.is_in_table = kind is Table
         if name in _ORDERING or name in _PRODUCTS:
             tracer.operations.append(name)
         if name in _PRODUCTS:
-            return _traced(_sum_of_products(function, _entering(args), kwargs))
+            return _traced(_sum_of_products(function, _entering(args), kwargs), kind)
         if name in _MOVERS or name in _ORDERING:
-            keywords = {key: _entering(value) for key, value in kwargs.items()}
-            return _traced(function(*_entering(args), **keywords))
+            return _moved(function, args, kwargs)
         if name == "norm" and len(args) == 1 and kwargs.keys() <= {"axis", "keepdims"}:
             return np.sqrt(np.sum(np.abs(args[0]) ** 2, **kwargs))
         result = super().__array_function__(function, types, args, kwargs)
-        return _traced(_entering(result))
+        return _traced(_entering(result), kind)
 
     def __getitem__(self, index: Any) -> Any:
         item = super().__getitem__(index)
+        _tracer().items += isinstance(item, np.generic)
         if isinstance(item, np.inexact):  # tracing a loop over single numbers would take minutes
             _tracer().is_complete = False
         return item
 
     def __setitem__(self, index: Any, values: Any) -> None:
+        _note_cast(values, self)
+        if isinstance(self, Table) and _kind_of([self, values]) is Traced:
+            self.__class__ = Traced  # type: ignore[assignment]
         super().__setitem__(index, _entering(values))
 
     def __float__(self) -> float:
@@ -123,12 +143,6 @@ class Traced(np.ndarray[Any, np.dtype[Any]]):
     def tolist(self) -> Any:
         _tracer().is_complete &= not _is_inexact(self)
         return super().tolist()
-
-    def astype(self, dtype: Any, *args: Any, **kwargs: Any) -> Any:
-        result = super().astype(dtype, *args, **kwargs)
-        if _is_inexact(self) and (not _is_inexact(result) or result.itemsize < self.itemsize):
-            _tracer().operations.append("astype")
-        return result
 
     # These methods, unlike the functions of the same names, do not call back.
 
@@ -146,6 +160,33 @@ class Traced(np.ndarray[Any, np.dtype[Any]]):
 
     def sort(self, *args: Any, **kwargs: Any) -> None:
         self[...] = np.sort(self, *args, **kwargs)
+
+
+class Table(Traced):
+    """Values that come from no input, such as coordinates and angles."""
+
+
+def _kind_of(operands: Iterable[Any]) -> type[Traced]:
+    """Of the result of an operation."""
+    kinds: set[type] = set()
+    _each(lambda one: kinds.add(type(one)), list(operands))
+    return Table if Table in kinds and Traced not in kinds else Traced
+
+
+def _note_cast(source: Any, result: Any) -> None:
+    """From a float to an integer or a narrower float, which is a step."""
+    if not (_is_inexact(source) and isinstance(result, np.ndarray)):
+        return
+    if not _is_inexact(result) or result.itemsize < source.itemsize:
+        _tracer().operations.append("astype")
+
+
+def _moved(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    result = function(*_entering(args), **{key: _entering(value) for key, value in kwargs.items()})
+    if function.__name__ in _CASTING and args:
+        _note_cast(args[0], result)
+    is_blank = function.__name__.endswith("_like")
+    return _traced(result, Traced if is_blank else _kind_of([*args, *kwargs.values()]))
 
 
 def _out(out: Any) -> dict[str, Any]:
@@ -181,11 +222,11 @@ def _plain(value: Any) -> Any:
     return _each(lambda one: one.view(np.ndarray) if isinstance(one, Traced) else one, value)
 
 
-def _traced(value: Any) -> Any:
+def _traced(value: Any, kind: type[Traced] = Traced) -> Any:
     def wrapped(one: Any) -> Any:
         _tracer().has_floats |= _is_inexact(one)
         is_numbers = type(one) is np.ndarray or isinstance(one, np.inexact)
-        return np.asarray(one).view(Traced) if is_numbers else one
+        return np.asarray(one).view(kind) if is_numbers else one
 
     return _each(wrapped, value)
 
@@ -232,13 +273,16 @@ def _made(result: Any, name: str) -> Any:
         if type(one) is not np.ndarray:
             return one
         tracer.makes_tables |= name not in _BLANK
-        return (one if name in _BLANK else tracer.constant(one)).view(Traced)
+        tracer.is_in_table = True
+        return one.view(Traced) if name in _BLANK else tracer.constant(one).view(Table)
 
     return _each(rounded, result)
 
 
 def stand_in(value: Any) -> Any:
     """What takes the place of a global while a reference is traced: itself, unless NumPy's."""
+    if is_cached(value):  # what it has kept was never traced
+        return value.__wrapped__
     is_module = isinstance(value, ModuleType)
     home = value.__name__ if is_module else getattr(value, "__module__", None)
     if not isinstance(home, str) or home.partition(".")[0] != "numpy":
@@ -254,7 +298,7 @@ def stand_in(value: Any) -> Any:
             _entering(args)
             return _made(value(*args, **kwargs), name)
         if name in _MOVERS:
-            return _traced(value(*_entering(args), **{k: _entering(v) for k, v in kwargs.items()}))
+            return _moved(value, args, kwargs)
         return _traced_unless_lost(value(*args, **kwargs))
 
     return function
@@ -264,8 +308,12 @@ def _traced_unless_lost(result: Any) -> Any:
     return _each(lambda one: one if isinstance(one, Traced) else _traced(_entering(one)), result)
 
 
+def _operator(name: str, first: Any, second: Any) -> Any:
+    return _tracer().operator(name, first, second)
+
+
 @contextmanager
-def tracing(tracer: Tracer, namespaces: Iterable[dict[str, Any]]) -> Iterator[None]:
+def tracing(tracer: Tracer, namespaces: Sequence[dict[str, Any]]) -> Iterator[None]:
     """`namespaces` are the globals of the user's code."""
     swaps = [
         (namespace, name, value, other)
@@ -273,6 +321,8 @@ def tracing(tracer: Tracer, namespaces: Iterable[dict[str, Any]]) -> Iterator[No
         for name, value in namespace.items()
         if (other := stand_in(value)) is not value
     ]
+    for namespace in namespaces:
+        namespace[HOOK] = _operator
     token = _active.set(tracer)
     try:
         for namespace, name, _, other in swaps:

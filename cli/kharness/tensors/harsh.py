@@ -44,6 +44,8 @@ def described(pattern: Pattern) -> str:
         return f"values from {low:g} to {high:g}"
     along = "" if pattern.axis is None else f" along axis {pattern.axis}"
     text = _WORDS[pattern.family].format(tensor=pattern.tensor, along=along)
+    if pattern.teeth > 1:
+        return text.replace("one high value", f"{pattern.teeth} high values")
     if pattern.family == "top" and pattern.tensor:
         return f"{text}, but at the bottom in '{pattern.tensor}'"
     return text + along if pattern.family == "ramp" else text
@@ -130,14 +132,16 @@ def _spikes(tensor: Tensor, data: Generated, pattern: Pattern, rng: np.random.Ge
     rows = math.prod(tensor.shape) // length
     # Draws 0 and 1 have every spike at an end. Later ones deal out the positions, to every row.
     if pattern.number < 2:
-        places = np.full(rows, length - 1 if pattern.number == 0 else 0)
+        places = np.full((rows, 1), length - 1 if pattern.number == 0 else 0)
     else:
         turn = pattern.number - 2
         turns = turn * rows + np.arange(rows) + turn // (length // math.gcd(rows, length))
-        places = _ends_first(length)[turns % length]
+        places = _ends_first(length)[
+            (turns[:, None] * pattern.teeth + np.arange(pattern.teeth)) % length
+        ]
     values = np.full((rows, length), ground, tensor.dtype)
-    heights = ground + (peak - ground) * rng.uniform(0.75, 1, rows)
-    values[np.arange(rows), places] = heights if is_float(tensor.dtype) else peak
+    heights = ground + (peak - ground) * rng.uniform(0.75, 1, (rows, 1))
+    values[np.arange(rows)[:, None], places] = heights if is_float(tensor.dtype) else peak
     if pattern.axis is None:
         return values.reshape(tensor.shape)
     moved = np.moveaxis(np.empty(tensor.shape, bool), pattern.axis, -1).shape

@@ -27,6 +27,8 @@ class Pattern:
     number: int = 0
     """Which of several draws."""
     is_tall: bool = False
+    teeth: int = 1
+    """Spikes to a row."""
 
     @property
     def is_harsh(self) -> bool:

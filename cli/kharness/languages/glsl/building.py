@@ -11,7 +11,7 @@ from kharness.devices.protocol import BuildError, Device, Parameter
 from kharness.languages.accuracy import TRIGONOMETRY
 from kharness.languages.declarations import Types
 from kharness.languages.glsl import guards
-from kharness.languages.glsl.precision import has_half_floats
+from kharness.languages.glsl.precision import REDUCED, float_precisions
 from kharness.languages.glsl.slots import declared_format, shader_slots
 from kharness.languages.language import GuardZones, Kernel
 from kharness.languages.lexer import names_in, replaced, tokens, without_comments
@@ -53,6 +53,7 @@ def _with_facts(device: Device, kernel: Kernel, program: Program) -> Kernel:
     if not (shared or may_be_half or telling or any("image" in one.declared for one in parameters)):
         return kernel
     words = live_words(device, program, ENTRY)
+    precisions = float_precisions(words) if may_be_half else set()
     declared = list(shader_slots(words, Types(words)))
     # Without a `binding` of its own, a resource is the host's to place.
     bound = {slot.block or slot.name for slot in declared if "binding" in slot.qualifiers}
@@ -61,7 +62,8 @@ def _with_facts(device: Device, kernel: Kernel, program: Program) -> Kernel:
         kernel,
         image_formats={s.name: stated for s in declared if (stated := declared_format(s))},
         shared_slots=tuple(tuple(names) for names in groups if len({*map(_owner, names)}) > 1),
-        half_precision=bool(may_be_half) and has_half_floats(words),
+        half_precision=not precisions.isdisjoint(REDUCED),
+        half_only=bool(precisions) and precisions <= REDUCED,
         loose_built_ins=tuple(sorted(TRIGONOMETRY.keys() & set(words))),
         # Before a bracket or a comma, `shared` is a block's layout.
         uses_local_memory=any(a == "shared" and b not in (")", ",") for a, b in pairwise(words)),

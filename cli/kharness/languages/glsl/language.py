@@ -70,6 +70,7 @@ class Glsl(Language):
         return Arithmetic(
             half=kernel.half_precision
             or bool(halves.are_stored and _HALF_TYPE.search(program.text)),
+            half_only=kernel.half_only,
             allowances=loosest(for_reference(loose)),
             rounds_stores=False,  # packHalf2x16 may round either way
         )

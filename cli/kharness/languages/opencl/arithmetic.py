@@ -10,8 +10,9 @@ from kharness.languages.lexer import Words, enclosed, without_comments
 from kharness.languages.program import Program
 
 _RELAXED = {"-cl-fast-relaxed-math", "-cl-unsafe-math-optimizations"}
+_RELAXED_EXP = Allowance(2.0**-12)  # more than the standard allows: Intel's CPU runtime needs it
 _FINITE = {"-cl-fast-relaxed-math", "-cl-finite-math-only"}
-_FAST = re.compile(r"\b(?:native|half)_([a-z]+\d*)\b")
+_FAST = re.compile(r"\b(?:native|half|fast)_([a-z]+\d*)\b")
 _HALF = re.compile(r"half\d*")
 _GIVES_HALF = re.compile(r"(convert|as)_half\w*|read_imageh|[\d.][\w.+-]*[hH]")
 _WIDENS = re.compile(r"convert_(float|double)\w*")
@@ -31,6 +32,7 @@ def arithmetic(
         loose += _fast_functions(live())
     if options & _RELAXED:
         powers = dict.fromkeys(("pow", "powr"), Allowance(TEN_BITS))
+        powers |= dict.fromkeys(("exp", "exp2", "exp10", "tanh", "erf"), _RELAXED_EXP)
         loose += [entry for entry in (TRIGONOMETRY | powers).items() if entry[0] in live()]
     return Arithmetic(
         half=may_be_half() and computes_in_half(live()),
