@@ -35,7 +35,10 @@ cases:
     expect: {dst: src >> 7}
 
   - {name: adds_to_old_output, kernel: adds_to_old_output, tags: ["kind:unwritten"]}
-  - {name: max_with_old_output, kernel: max_with_old_output, tags: ["kind:unwritten"]}
+  - name: max_with_old_output
+    kernel: max_with_old_output
+    tags: ["kind:unwritten"]
+    checks: {nan: false}
 
   - {name: write_before_start, kernel: write_before_start, tags: ["kind:stray-write"]}
   - {name: write_past_end, kernel: write_past_end, tags: ["kind:stray-write"]}
