@@ -24,6 +24,16 @@ import numpy as np
 def cached_waves(n):
     return np.cos(np.arange(n) * 0.7)
 
+class Waves:
+    @staticmethod
+    def by_steps(n):
+        assert abs(0.7 * 10 - 7) < 1e-12
+        angles = [0.7] * n
+        for i, angle in enumerate(angles):
+            angle *= i
+            angles[i] = math.cos(angle)
+        return angles
+
 def in_a_loop(x):
     return np.array([x[i] * math.cos(i * 0.7) for i in range(len(x))])
 """
@@ -44,6 +54,7 @@ def statuses(run_kernel, source, expect, keys="", seeds=range(3), **options):
         ("dst[i] = x * cos(i * 0.7f) * K;", "src * [ref.math.cos(i * 0.7) for i in range(N)]"),
         ("dst[i] = x * cos(i * 0.7f) * K;", "src * ref.cached_waves(N)"),
         ("dst[i] = x * cos(i * 0.7f) * K;", "ref.in_a_loop(src)"),
+        ("dst[i] = x * cos(i * 0.7f) * K;", "src * ref.Waves.by_steps(N)"),
         ("dst[i] = x * (1 - 0.999f) * K;", "src * (1 - 0.999)"),
         ("dst[i] = floor(x * 10) * K;", "np.floor(src * 10)"),
         (
@@ -198,3 +209,61 @@ def test_a_mediump_argmax_may_take_a_near_tie(run_kernel):
         tensors: {src: {shape: [2], data: [0.70001, 0.70002]}, dst: {shape: [1]}}
         expect: {dst: src.argmax()}"""
     assert [result.status for result in run_kernel(source, keys, file="k.comp")] == ["pass"]
+
+
+@pytest.mark.parametrize(
+    "expect", ["src[[int(i / 3) for i in range(N)]]", "src[np.int32(np.arange(N) / 3)]"]
+)
+@pytest.mark.parametrize(("index", "status"), [("i / 3", "pass"), ("max(i - 1, 0) / 3", "fail")])
+def test_rounding_cannot_move_the_index_of_a_kernel_that_uses_integers(
+    run_kernel, expect, index, status
+):
+    assert statuses(run_kernel, MAP.format(f"dst[i] = src[{index}];"), expect) == {status}
+
+
+@pytest.mark.parametrize(("third", "status"), [("/ 3", "pass"), ("* 21845 >> 16", "fail")])
+def test_a_kernel_with_no_floats_has_no_other_side_of_a_step(run_kernel, third, status):
+    source = f"""
+    kernel void k(global const uchar *src, global uchar *dst) {{
+        dst[get_global_id(0)] = src[get_global_id(0)] {third};
+    }}"""
+    keys = "tensors: {src: {dtype: uint8}, dst: {dtype: uint8}}"
+    assert statuses(run_kernel, source, "np.floor(src / 3)", keys) == {status}
+
+
+@pytest.mark.parametrize(
+    ("step", "expect", "status"),
+    [
+        ("(b ? vload_half(i, dst) : 0) + src[b * N + i]", "src.sum(0)", "pass"),
+        ("src[i] * 1.003f", "src[0]", "fail"),
+    ],
+)
+def test_only_values_that_pass_through_a_half_get_its_limit(run_kernel, step, expect, status):
+    source = f"""
+    kernel void k(global const float *src, global half *dst, int N, int b) {{
+        int i = get_global_id(0);
+        vstore_half({step}, i, dst);
+    }}"""
+    keys = "repeat: {b: 8}\ntensors: {src: {shape: [8, N]}, dst: {dtype: float16}}"
+    assert statuses(run_kernel, source, expect, keys) == {status}
+
+
+def test_a_reference_may_memoise_and_reuse_its_result(project, run_kernel):
+    references = """
+    import functools
+
+    import numpy as np
+
+    RESULT = np.zeros(512)
+
+    @functools.cache
+    def halves(n):
+        return 1.0 if n < 2 else (halves(n - 1) + halves(n - 2)) / 2
+
+    def scaled(x):
+        RESULT[:] = x * 0.3 * halves(60)
+        return RESULT
+    """
+    project.write("ref.py", references)
+    source = MAP.format("dst[i] = x * 0.3f;")
+    assert statuses(run_kernel, source, "ref.scaled(src)", "references: {ref: ref.py}") == {"pass"}

@@ -99,6 +99,17 @@ def test_a_crash_past_the_terms_of_version_1_is_a_warning(run_kernel):
     assert any("died" in warning and "'large'" in warning for warning in result.warnings)
 
 
+def test_a_reference_that_dies_on_harsh_data_costs_only_that_family(project, run_kernel):
+    project.write(
+        "ref.py",
+        "import os\ndef thrice(x):\n    return os.abort() if abs(x).max() > 500 else 3 * x",
+    )
+    source = CRASHES_ON_LARGE.replace("1 << 28", "0")
+    (result,) = run_kernel(source, "references: {ref: ref.py}\nexpect: {dst: ref.thrice(src)}")
+    assert result.status == "pass"
+    assert any("checks: {offset: false}" in warning for warning in result.warnings)
+
+
 @pytest.mark.parametrize(
     ("version", "xfail", "status", "warns"),
     [

@@ -120,6 +120,10 @@ class Variant:
         )
 
     @property
+    def has_halves(self) -> bool:
+        return any(tensor.dtype == "float16" for tensor in self.tensors.values())
+
+    @property
     def has_denormals(self) -> bool:
         """Whether the case asks for denormal data, which the kernel must then keep."""
         sources = (tensor.data for tensor in self.tensors.values())

@@ -19,10 +19,14 @@ class Arithmetic:
     half_only: bool = False
     """It has no wider float, even for coordinates."""
     has_floats: bool = True
+    through_halves: frozenset[str] = frozenset()
+    """The outputs whose values an earlier launch may have left in a float16 tensor."""
     allowances: Mapping[str, Allowance] = field(default_factory=dict)
     """By the name of the NumPy function that a reference would use."""
     rounds_stores: bool = True
     """A store to a float16 buffer rounds to nearest, and keeps denormals."""
+    takes_whole_parts: bool = True
+    """It may turn a float into an integer, so rounding may change an index."""
     finite_only: bool = False
     """Its compiler may assume that no value is NaN or infinite."""
 
@@ -41,7 +45,9 @@ def together(stages: Iterable[Arithmetic]) -> Arithmetic:
         half=any(stage.half for stage in stages),
         half_only=any(stage.half_only for stage in stages),
         has_floats=any(stage.has_floats for stage in stages),
+        through_halves=frozenset().union(*(stage.through_halves for stage in stages)),
         allowances=loosest(entry for stage in stages for entry in stage.allowances.items()),
         rounds_stores=all(stage.rounds_stores for stage in stages),
+        takes_whole_parts=any(stage.takes_whole_parts for stage in stages),
         finite_only=any(stage.finite_only for stage in stages),
     )

@@ -24,8 +24,6 @@ class Options:
     compile_only: bool = False
     patterns: tuple[str, ...] = ()
     """Only these data patterns; by default, all that apply."""
-    warning_runs: bool = True
-    """Whether to make the runs that can give no more than a warning."""
     evidence: Literal["none", "failures", "all"] = "none"
     """Which results carry their arrays."""
     timings: int = 0

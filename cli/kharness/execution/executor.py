@@ -4,7 +4,7 @@ import time
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from kharness.catalogue.variant import Stage, Variant
@@ -18,9 +18,12 @@ from kharness.execution.jobs import Job, Reply, result_for
 from kharness.execution.watch import Phase, Watch
 from kharness.judge.build_errors import build_finding
 from kharness.judge.failure import Verdict
+from kharness.judge.precision import through_halves
 from kharness.judge.sanitizer import sanitizer_findings
 from kharness.judge.trials import Session, Trials
+from kharness.languages.conversions import may_take_whole_parts
 from kharness.languages.language import Halves, Kernel
+from kharness.languages.live_words import live_words
 from kharness.launch.binding import Call, bind
 from kharness.launch.builder import Builder
 from kharness.launch.memory import DeviceMemory
@@ -46,6 +49,9 @@ class Executor:
         self.description = device.describe()
         self.builder = Builder(device)
         self._arithmetics: dict[Hashable, Arithmetic] = {}
+        self.takes_whole_parts = lru_cache(256)(
+            lambda program, entry: may_take_whole_parts(live_words(device, program, entry))
+        )
         self._supports = cache(lambda language, feature: language.supports(device, feature))
 
     def run(self, job: Job) -> Iterator[Reply]:
@@ -53,6 +59,8 @@ class Executor:
         self._arithmetics.clear()
         with self.watch.during(Phase.BUILD):
             stages = [stage for v in variants if not self.lacking(v) for stage in v.stages]
+            for variant in filter(lambda variant: variant.has_halves, variants):
+                self._supports(variant.stages[0].program.language, "fp16")  # its probe may print
         with self.watch.during(Phase.BATCH):
             batches = self.builder.plan(stages, job.options)
         for batch in batches:
@@ -121,6 +129,7 @@ class _Attempt:
         self.executor, self.variant, self.options = executor, variant, options
         self.direct, self.spent, self.launched = True, False, False
         self.kernels: list[Kernel] = []
+        self.through_halves: frozenset[str] = frozenset()
         self.logs: list[str] = []
         self.warnings = list(variant.warnings)
         executor.capture.clear()
@@ -197,7 +206,7 @@ class _Attempt:
 
     def _run(self, stages: Sequence[Sequence[Call]]) -> Result:
         variant, options = self.variant, self.options
-        oracle = Oracle(variant, options.seed, self._arithmetic)
+        oracle = Oracle(variant, options.seed, self._arithmetic, self._takes_whole_parts)
         oracle.on_evaluation = lambda: self.executor.watch.enter(
             Phase.HOST
         )  # each has its own time
@@ -225,13 +234,17 @@ class _Attempt:
     def _facts(self, stages: Sequence[Sequence[Call]]) -> dict[str, Any]:
         """What goes with a result's evidence."""
         listed = ("\n".join(map(str, calls[0].from_catalogue)) for calls in stages)
-        return {"arguments": tuple(listed), "arithmetic": self._arithmetic()}
+        arithmetic = replace(self._arithmetic(), takes_whole_parts=self._takes_whole_parts())
+        return {"arguments": tuple(listed), "arithmetic": arithmetic}
 
     def _arithmetic(self) -> Arithmetic:
-        has_halves = any(tensor.dtype == "float16" for tensor in self.variant.tensors.values())
-        return together(
-            self.executor.arithmetic(kernel, stage, has_halves)
-            for kernel, stage in zip(self.kernels, self.variant.stages, strict=True)
+        pairs = zip(self.kernels, self.variant.stages, strict=True)
+        found = together(self.executor.arithmetic(*pair, self.variant.has_halves) for pair in pairs)
+        return replace(found, through_halves=self.through_halves)
+
+    def _takes_whole_parts(self) -> bool:
+        return any(
+            self.executor.takes_whole_parts(s.program, s.kernel) for s in self.variant.stages
         )
 
     def _reopen(self, variant: Variant) -> DeviceMemory:
@@ -245,6 +258,7 @@ class _Attempt:
         if options.sanitize:
             memory.run(oracle.data(Pattern("mixed")), Fill.NAN)
         if not (memory.reports or options.only_races):
+            self.through_halves = through_halves(memory, lambda: oracle.data(Pattern("mixed")))
             session = Session(self._reopen, self.executor.watch.announce)
             verdict = Trials(memory, Survey(oracle), options, session).verdict()
             self.executor.watch.announce("", False)

@@ -7,7 +7,9 @@ from dataclasses import dataclass, replace
 from multiprocessing.connection import wait
 from typing import Protocol
 
+from kharness.catalogue.checks import CHECKS
 from kharness.catalogue.checks import warning as silenceable
+from kharness.catalogue.variant import Variant
 from kharness.core.errors import cause_of_exit
 from kharness.core.results import Finding, Kind, Result, Status
 from kharness.devices.protocol import Description, Identity
@@ -15,6 +17,7 @@ from kharness.execution.disk import blamed_on_disk
 from kharness.execution.jobs import Job, Lost, Reply, result_for
 from kharness.execution.process import Worker, new_worker
 from kharness.execution.watch import Phase
+from kharness.tensors.harsh import FAMILIES
 
 Results = Generator[tuple[int, Result], None, None]
 
@@ -149,13 +152,13 @@ def _lost(
     (ticket, variant), *rest = job.variants
     queue.extendleft([replace(job, variants=tuple(rest))] if rest else [])
     launching = phase in (Phase.FIRST_LAUNCH, Phase.LAUNCH)
-    if only_warns and (launching or phase is Phase.HOST):
+    if check := _to_turn_off(probe, only_warns and launching, phase, variant):
         fate = f"died ({cause})" if cause else "hung"
-        check = probe.removeprefix("tall ").split()[0]
         warning = silenceable(f"{_DOING[phase]} {fate} in the '{probe}' run", check)
-        options = replace(job.options, warning_runs=False)
-        alone = replace(job, variants=((ticket, variant),), options=options)
-        queue.appendleft(replace(alone, warnings=(*job.warnings, warning)))
+        spared = replace(variant, unchecked=variant.unchecked | {check})
+        queue.appendleft(
+            replace(job, variants=((ticket, spared),), warnings=(*job.warnings, warning))
+        )
         return
     can_be_indirect = task.device and task.device.fingerprint and job.options != plain
     if cause and (not task.fresh or (launching and can_be_indirect)):
@@ -169,12 +172,22 @@ def _lost(
         finding = Finding(Kind.TIMEOUT, message)
     finding = replace(finding, details={"during": "launch" if launching else phase.name.lower()})
     if probe and (launching or phase is Phase.HOST):
-        notes = () if probe == "mixed" else (f"in the '{probe}' run",)
+        notes = () if probe in ("mixed", "harsh") else (f"in the '{probe}' run",)
         finding = replace(finding, notes=notes, details={**finding.details, "pattern": probe})
     status = Status.ERROR if phase in (Phase.SETUP, Phase.BATCH, Phase.HOST) else Status.FAIL
     identity = task.device.identity if task.device else None
     result = result_for(variant, status, identity, findings=(finding,), output=output)
     yield ticket, task.settled(result)
+
+
+def _to_turn_off(probe: str, only_warns: bool, phase: Phase, variant: Variant) -> str | None:
+    """The check to run without, if it could only warn or the reference cannot cope with it."""
+    check = probe.removeprefix("tall ").partition(" ")[0]
+    if check not in CHECKS or not (only_warns or phase is Phase.HOST):
+        return None
+    if only_warns and check in FAMILIES and check not in ("nan", "masked"):
+        check = "harsh"  # the patterns that are left go as far past format 1's terms
+    return check if variant.checks(check) else None
 
 
 def _after_crash(result: Result, cause: str | None) -> Result:

@@ -124,7 +124,8 @@ def _rounding(expectation: Expectation, output: Output) -> Iterator[str]:
     used = expectation.compare(got).used * tensor.tolerance.factor
     if not expectation.is_float:
         is_rare = faults.count < got.size * _FEW
-        if survey.has_steps and is_rare and used_with(Tolerance(atol=1)) <= 1:
+        is_one_way = faults.count >= _FEWEST_FOR_BIAS and np.ptp(faults.sample.error) == 0
+        if survey.has_steps and is_rare and not is_one_way and used_with(Tolerance(atol=1)) <= 1:
             line = "atol: 1"
     elif _is_biased(faults) or _is_large(faults):
         return

@@ -11,6 +11,7 @@ from itertools import islice
 
 import numpy as np
 
+from kharness.judge.precision import precision_of
 from kharness.reference.noise import SAMPLES, Noise
 from kharness.reference.oracle import Draw
 from kharness.reference.sensitivity import term_sizes
@@ -26,30 +27,18 @@ _EPSILONS = {"float16": 2.0, "float32": 16.0, "float64": 16.0}
 _FLAT_FAMILIES = ("top", "bottom", "spike", "dip")
 _ROOM_WHEN_FLAT = 16
 _PAST_A_STEP = 1.02  # a noisy run lands near the other side of a step, and the kernel on it
+_MOST_FROM_TABLES = 1 / 32  # an angle of 30,000 is good to 1%; a wrong index is far worse
+_LONGEST_COORDINATE = 4096
+_MADE_SMALL = ("small", "dominant", "tiny", "spike", "dip")
 _MOST_LOST = 1 / 16  # as in a traced sum
 _ONLY_ROUNDED_ONCE = 2**15  # below this, float32 has 8 bits to spare for an integer's fraction
-
-
-def precision_of(survey: Survey, tensor: Tensor) -> str:
-    """The float type in which the kernel computes an output."""
-    variant, arithmetic = survey.oracle.variant, survey.oracle.arithmetic
-    if tensor.tolerance.precision:
-        return tensor.tolerance.precision
-    halves = [t for t in variant.tensors.values() if t.dtype == "float16" and t.role != "input"]
-    is_passed_on = len(variant.stages) > 1 and any(other is not tensor for other in halves)
-    is_repeated = any(len(stage.launches) > 1 for stage in variant.stages)
-    if arithmetic.half or is_passed_on or (is_repeated and any(t.role != "output" for t in halves)):
-        return "float16"
-    if tensor.dtype == "float64" or not (is_float(tensor.dtype) or arithmetic.has_floats):
-        return "float64"
-    return "float32"
 
 
 class DerivedLimit:
     def __init__(self, survey: Survey, tensor: Tensor, draw: Draw) -> None:
         self.survey, self.oracle, self.tensor, self.draw = survey, survey.oracle, tensor, draw
         self.flat = np.ravel(draw.expected[tensor.name])
-        self.precision = precision_of(survey, tensor)
+        self.precision = precision_of(tensor, self.oracle.arithmetic)
         self.eps = float(np.finfo(self.precision).eps)
         method = "traced" if survey.is_complete else "estimated"
         kind = "default for" if is_float(tensor.dtype) else "either side of a step in"
@@ -96,12 +85,11 @@ class DerivedLimit:
         """The parts that most often settle it come first."""
         noise = self._noise()
         if not is_float(self.tensor.dtype):
-            yield from noise if self.survey.has_steps else ()
+            can_round = self.survey.has_steps and self.oracle.arithmetic.has_floats
+            yield from noise if can_round else ()
             return
         if not self.survey.is_complete:
-            # The worst case of a sum: each of n additions loses eps / 2 of half the total.
-            terms = self.survey.term_count(self.tensor.name)
-            self._slack = max(self._slack, min(terms / 4 * self.eps, _MOST_LOST))
+            self._slack = max(self._slack, self._estimated_slack())
         if not self._is_exact_at_zero:
             self._parts["usual"] = self._usual()
         yield
@@ -112,14 +100,29 @@ class DerivedLimit:
         yield from terms_found
         yield from noise
 
+    def _estimated_slack(self) -> float:
+        terms = self.survey.term_count(self.tensor.name)
+        epsilons = terms / 4  # the worst sum: each of n additions loses eps / 2 of half the total
+        if terms > 1 and self.precision != "float16":  # a coordinate or an angle of n errs by n eps
+            longest = max(max(one.shape, default=1) for one in self.survey.tensors.values())
+            epsilons = max(epsilons, min(longest, _LONGEST_COORDINATE))
+        allowed = map(sum, self.oracle.arithmetic.allowances.values())
+        return min(epsilons * self.eps + max(allowed, default=0), _MOST_LOST)
+
     def _usual(self) -> Array:
         share, pattern = self._slack, self.draw.pattern
-        if pattern.is_harsh:  # it must not hide what the pattern has made small
+        is_estimated = not self.survey.is_complete
+        if pattern.is_harsh and not (is_estimated and pattern.family not in _MADE_SMALL):
+            # It must not hide what the pattern has made small
             precision = self.precision
             if precision == "float16" and pattern.reach <= 1:
                 precision = "float32"
             share = _EPSILONS[precision] * float(np.finfo(precision).eps)
-        return np.ravel(share * self.survey.usual_sizes[self.tensor.name])
+        sizes = np.ravel(self.survey.usual_sizes[self.tensor.name])
+        if is_estimated and self.survey.term_count(self.tensor.name) > 1:
+            # Even a result that is always zero may be the end of a sum like the others.
+            sizes = np.fmax(sizes, np.median(np.nan_to_num(np.abs(self.flat), posinf=0)))
+        return np.asarray(share * sizes)
 
     def _terms(self) -> Iterator[None]:
         is_coarse = self.precision == "float16"
@@ -131,11 +134,27 @@ class DerivedLimit:
     def _noise(self) -> Iterator[None]:
         widest = self._parts["noise"] = np.zeros(self.flat.size)
         for sample in range(SAMPLES):
-            if (values := self._sample(sample)) is not None:
-                np.maximum(widest, self._strayed(np.ravel(values)), out=widest)
+            # Noise in a table can change the reference's indices, and few kernels' can be so. For
+            # the others, every second run has exact tables, and the rest count only so far.
+            is_split = self.survey.has_tables and not self.oracle.takes_whole_parts()
+            has_exact_tables = is_split and sample % 2 == 1
+            if (values := self._sample(sample, has_exact_tables)) is not None:
+                strayed = self._strayed(np.ravel(values))
+                if is_split and not has_exact_tables:
+                    strayed = np.minimum(strayed, self._most_from_tables())
+                np.maximum(widest, strayed, out=widest)
             yield
 
-    def _sample(self, number: int) -> Array | None:
+    def _most_from_tables(self) -> Array | float:
+        if not is_float(self.tensor.dtype):
+            return 0.0
+        usual = np.ravel(self.survey.usual_sizes[self.tensor.name])
+        return np.asarray(_MOST_FROM_TABLES * (np.nan_to_num(np.abs(self.flat)) + usual))
+
+    def _sample(self, number: int, has_exact_tables: bool) -> Array | None:
+        tables = "float32" if self.precision == "float16" else self.precision
+        if self.oracle.arithmetic.half_only:
+            tables = self.precision
         noise = Noise(
             number,
             self.precision,
@@ -143,7 +162,7 @@ class DerivedLimit:
             is_ordered=self._is_ordered,
             keeps_denormals=self.oracle.variant.has_denormals,
             is_exact_at_zero=self._is_exact_at_zero,
-            has_half_tables=self.oracle.arithmetic.half_only,
+            tables=None if has_exact_tables else tables,
         )
         data = dict(self.draw.data)
         # Out of sight, only the inputs can be disturbed. On harsh data a fault is gross, so there
@@ -152,6 +171,9 @@ class DerivedLimit:
             data |= {name: noise.input(v) for name, v in data.items() if v.dtype.kind == "f"}
         elif self.survey.has_steps:
             data |= {name: noise.input(data[name]) for name in self.survey.narrowed}
+        if not (self.survey.is_complete or is_float(self.tensor.dtype)) and number % 2:
+            narrow = (n for n, v in data.items() if v.dtype.kind != "f" and v.itemsize <= 2)
+            data |= {name: noise.pixels(data[name]) for name in list(narrow)}
         results = self.oracle.attempt(data, noise if self.survey.can_trace else None)
         return None if results is None else results[self.tensor.name]
 

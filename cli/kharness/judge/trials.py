@@ -57,6 +57,7 @@ class Trials:
             if verdict.findings:
                 return replace(verdict, warnings=self._warnings(), rules=self.rules)
             evidence = evidence or verdict.evidence
+            self.session.announce("harsh", False)  # the survey tries the reference on other data
         warnings = self._warnings()
         if not (self.options.sanitize or self.options.patterns):
             warnings += tuple(self.vacuity.warnings())
@@ -71,9 +72,8 @@ class Trials:
         def is_wanted(name: str, caution: Caution | None) -> bool:
             if chosen and name not in chosen:
                 return False
-            if caution is None:
-                return True
-            return self.options.warning_runs and caution.check not in self.cautions
+            self.session.announce(name, caution is not None)  # the reference comes next
+            return caution is None or caution.check not in self.cautions
 
         if self.options.sanitize:
             yield next(data_probes(self.survey, is_wanted), Probe("mixed", self.survey.ordinary))

@@ -89,8 +89,12 @@ class DeviceMemory:
         fill: Fill,
         odd: tuple[Region, Fill] | None = None,
         stages: int | None = None,
+        launches: int | None = None,
     ) -> Trial:
-        """One run from fresh memory. `odd` gives one region another fill; `stages` stops early."""
+        """One run from fresh memory. `odd` gives one region another fill.
+
+        It stops after so many `stages`, and so many `launches` of the last of them.
+        """
         fills = dict([odd]) if odd else {}
         for region, zone in self._zones.items():
             codec, number = self.views[region.tensor].codec, self._numbers[region.tensor]
@@ -103,7 +107,7 @@ class DeviceMemory:
         with self.launching():
             for handle, memory in self._copied.items():
                 self.device.write(handle, memory)
-            self.launch(stages)
+            self.launch(stages, launches)
             for handle, memory in self._copied.items():
                 self.device.read(handle, memory)
             self._check_tripwires()
@@ -111,10 +115,11 @@ class DeviceMemory:
         outputs = {name: view.codec.decode(view.read()) for name, view in written.items()}
         return Trial(fill, outputs, list(self._damage(data)))
 
-    def launch(self, stages: int | None = None) -> float:
+    def launch(self, stages: int | None = None, launches: int | None = None) -> float:
         """Dispatch on the memory as it is. Gives the device's seconds."""
         seconds = 0.0
-        for index, dispatches in enumerate(self._dispatches[:stages]):
+        due = self._dispatches[:stages]
+        for index, dispatches in enumerate([*due[:-1], *(last[:launches] for last in due[-1:])]):
             try:
                 completion = self.device.dispatch(dispatches)
             except LaunchRefused as error:

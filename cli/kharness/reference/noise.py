@@ -30,7 +30,7 @@ _EXACT = frozenset(
         "nextafter", "positive", "remainder", "rint", "sign", "trunc",
     }
 )  # fmt: skip
-_PLAIN = (int, float, np.int32, np.int64)
+_PLAIN = (int, float, np.int32, np.int64, np.float64)
 _WRAPPING = ("floor_divide", "remainder", "fmod")
 _BASIC = frozenset(["add", "subtract", "multiply", "square", "divide", "reciprocal"])
 _PRODUCTS = frozenset(["matmul", "matvec", "vecdot", "vecmat"])
@@ -72,32 +72,35 @@ class Noise(Tracer):
         is_ordered: bool = False,
         keeps_denormals: bool = False,
         is_exact_at_zero: bool = False,
-        has_half_tables: bool = False,
+        tables: str | None = None,
     ) -> None:
         """`is_ordered`: the terms of a sum may come with all those of one sign first.
 
-        Without `has_half_tables`, a kernel that works in half has float coordinates and angles.
+        `tables` is the precision of what comes from no input; None leaves that exact.
         """
         super().__init__()
         self.allowances, self.is_ordered = allowances, is_ordered
         self.coarse_at_zero = frozenset() if is_exact_at_zero else _COARSE_AT_ZERO
-        self._for_data = self._for_tables = _Format.of(precision, keeps_denormals)
-        if precision == "float16" and not has_half_tables:
-            self._for_tables = _Format.of("float32", keeps_denormals)
+        self._for_data = _Format.of(precision, keeps_denormals)
+        self._for_tables = _Format.of(tables, keeps_denormals) if tables else None
         self._salt = np.uint64((sample + 1) * 0x9E37_79B9_7F4A_7C15 % 2**64)
 
     @property
     def format(self) -> _Format:
-        return self._for_tables if self.is_in_table else self._for_data
+        return self._for_tables if self.is_in_table and self._for_tables else self._for_data
+
+    @property
+    def _is_off(self) -> bool:
+        return self.is_in_table and self._for_tables is None
 
     def operator(self, name: str, first: Any, second: Any) -> Any:
         """On plain numbers. A kernel rounds each operand once, and the result as any other."""
-        if not (type(first) in _PLAIN and type(second) in _PLAIN):
+        if self._for_tables is None or not (type(first) in _PLAIN and type(second) in _PLAIN):
             return super().operator(name, first, second)
         u, margin, _, digits = self._for_tables
         first, second = (self._scalar(one, 2 * u, digits) for one in (first, second))
         result = super().operator(name, first, second)
-        is_by_reciprocal = name == "truediv" and not _is_short(second, 1)
+        is_by_reciprocal = name.endswith("truediv") and not _is_short(second, 1)
         return self._scalar(result, margin * u, 0 if is_by_reciprocal else digits)
 
     def _scalar(self, value: Any, error: float, digits: int) -> Any:
@@ -118,6 +121,11 @@ class Noise(Tracer):
         wide = values.astype(np.float64)
         stays = _fits(wide, 8) | (wide == np.rint(wide))
         return self._disturbed(wide, self.format.rounding * np.abs(wide) * ~stays)
+
+    def pixels(self, values: Array) -> Array:
+        """Integers that a kernel goes on to weigh in floats."""
+        wide = values.astype(np.float64)
+        return self._disturbed(wide, self.format.rounding * np.abs(wide))
 
     def ufunc(self, ufunc: np.ufunc, method: str, operands: Sequence[Any], **options: Any) -> Any:
         name = ufunc.__name__
@@ -247,6 +255,8 @@ class Noise(Tracer):
         As with true rounding, the move is a function of the value. So equal values stay equal,
         and their errors pile up in a sum.
         """
+        if self._is_off:
+            return values
         size = np.abs(values).astype(np.float64, copy=False)
         share = _scrambled(size, self._salt)
         if values.dtype.kind == "c":

@@ -4,7 +4,7 @@ import re
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple
@@ -18,7 +18,8 @@ from kharness.core.errors import InputError, Place, shown
 from kharness.reference.indices import needed_ranges, range_line, sign_lines
 from kharness.reference.modules import expose_siblings, load_module, own_namespaces
 from kharness.reference.scalars import compiled_with_calls, replaced, replacements
-from kharness.reference.tracing import Traced, Tracer, tracing
+from kharness.reference.stand_ins import tracing
+from kharness.reference.tracing import Table, Traced, Tracer
 from kharness.tensors.codec import Codec
 from kharness.tensors.dtypes import Array, Arrays, convert, is_float
 from kharness.tensors.harsh import generate_harsh
@@ -26,6 +27,7 @@ from kharness.tensors.patterns import Pattern, generate, generator, patterns_for
 from kharness.tensors.spec import Generated, Python, Tensor
 
 _FILE = "<catalogue>"
+_POSITIONS = ("int32", "uint32", "int64", "uint64")  # too long for a half to hold
 
 
 class Draw(NamedTuple):
@@ -38,10 +40,17 @@ class Draw(NamedTuple):
 
 class Oracle:
     def __init__(
-        self, variant: Variant, seed: int, arithmetic: Callable[[], Arithmetic] = Arithmetic
+        self,
+        variant: Variant,
+        seed: int,
+        arithmetic: Callable[[], Arithmetic] = Arithmetic,
+        takes_whole_parts: Callable[[], bool] | None = None,
     ) -> None:
-        """`arithmetic` tells how the kernel may compute. It is asked only if that matters."""
+        """The callables tell how the kernel may compute. Each is asked only if that matters."""
         self.variant, self.seed, self._arithmetic = variant, seed, arithmetic
+        self.takes_whole_parts = cache(
+            takes_whole_parts or (lambda: self.arithmetic.takes_whole_parts)
+        )
         self.on_evaluation: Callable[[], None] = lambda: None
         self._handling: dict[str, Any] = {"all": "ignore"}
         self.names: dict[str, Any] = {"np": np, **CONSTANTS, **HELPERS, **variant.values}
@@ -167,10 +176,9 @@ class Oracle:
                     raise InputError(f"gives {given!r:.60}, not an array of real numbers")
                 if values.shape != shape and not values.size == np.prod(shape) == 1:
                     raise InputError(f"has shape {values.shape}, but the tensor has {shape}")
-            results[name] = (
-                values.reshape(shape).astype(np.uint8)
-                if values.dtype == bool
-                else values.reshape(shape)
+            # A copy, as a reference may write its next result into the same array.
+            results[name] = values.reshape(shape).astype(
+                np.uint8 if values.dtype == bool else values.dtype
             )
             known.setdefault(name, results[name])
         return results
@@ -198,6 +206,8 @@ class Oracle:
         for name in parse(code.text).names & arrays.keys():
             codec = tensors[name].codec if name in tensors else Codec(arrays[name].dtype.name)
             own[name] = codec.for_reference(arrays[name]).view(kind)
+            if kind is Traced and codec.dtype in _POSITIONS:
+                own[name] = own[name].view(Table)
         text = f"({code.text}\n)"
         compiled = compiled_with_calls(text, _FILE, "eval") if kind is Traced else _compiled(text)
         self.on_evaluation()

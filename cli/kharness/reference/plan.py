@@ -152,8 +152,7 @@ def _tall(survey: Survey, tensor: Tensor, axes: Sequence[int]) -> Iterator[Ladde
 
 
 def _has_halves(survey: Survey) -> bool:
-    is_stored = any(tensor.dtype == "float16" for tensor in survey.tensors.values())
-    return is_stored or survey.oracle.arithmetic.half
+    return survey.oracle.variant.has_halves or survey.oracle.arithmetic.half
 
 
 def _not_finite(

@@ -60,6 +60,11 @@ class Survey:
     def makes_tables(self) -> bool:
         return self._trace is None or self._trace.makes_tables
 
+    @property
+    def has_tables(self) -> bool:
+        """Whether a trace sees it compute floats that come from no float input."""
+        return self._trace is not None and self._trace.has_float_tables
+
     @cached_property
     def operations(self) -> list[str]:
         return self._trace.operations if self._trace else []

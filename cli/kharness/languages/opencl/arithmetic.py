@@ -34,8 +34,10 @@ def arithmetic(
         powers = dict.fromkeys(("pow", "powr"), Allowance(TEN_BITS))
         powers |= dict.fromkeys(("exp", "exp2", "exp10", "tanh", "erf"), _RELAXED_EXP)
         loose += [entry for entry in (TRIGONOMETRY | powers).items() if entry[0] in live()]
+    half = may_be_half() and computes_in_half(live())
     return Arithmetic(
-        half=may_be_half() and computes_in_half(live()),
+        half=half,
+        half_only=half and not any(map(_WIDE.fullmatch, live())),
         has_floats=may_have_floats(text),
         allowances=loosest(for_reference(loose)),
         finite_only=bool(options & _FINITE),

@@ -1,0 +1,55 @@
+"""The float type in which a kernel computes an output, which need not be the type it stores."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from kharness.core.arithmetic import Arithmetic
+from kharness.launch.memory import DeviceMemory
+from kharness.tensors.dtypes import Arrays, bits, is_float
+from kharness.tensors.poison import Fill
+from kharness.tensors.spec import Tensor
+
+
+def precision_of(tensor: Tensor, arithmetic: Arithmetic) -> str:
+    if tensor.tolerance.precision:
+        return tensor.tolerance.precision
+    if arithmetic.half or tensor.name in arithmetic.through_halves:
+        return "float16"
+    if tensor.dtype == "float64" or not (is_float(tensor.dtype) or arithmetic.has_floats):
+        return "float64"
+    return "float32"
+
+
+def through_halves(memory: DeviceMemory, data: Callable[[], Arrays]) -> frozenset[str]:
+    """The tensors that a launch changes while it has a float16 one that an earlier launch wrote.
+
+    It is found by running ever longer prefixes of the pipeline.
+    """
+    tensors = memory.variant.tensors
+    coarse = {n for n, t in tensors.items() if t.dtype == "float16" and t.role != "input"}
+    steps = [
+        (index, launches)
+        for index, calls in enumerate(memory.stages)
+        for launches in sorted({1, len(calls)})
+    ]
+    if not coarse or len(steps) == 1:
+        return frozenset()
+    given, found = data(), set[str]()
+    before = memory.run(given, Fill.SMALL, stages=0).kept().outputs
+    written = {name: np.zeros(values.shape, bool) for name, values in before.items()}
+    for index, launches in steps:
+        after = memory.run(given, Fill.SMALL, stages=index + 1, launches=launches).kept().outputs
+        changed = {name: bits(values) != bits(before[name]) for name, values in after.items()}
+        bound = memory.stages[index][0].tensors
+        # What a launch goes on writing elsewhere, such as the next batch, it does not read.
+        is_read = any(
+            (written[name] & changed[name]).any() if changed[name].any() else written[name].any()
+            for name in (coarse | found) & bound
+        )
+        for name in changed:
+            written[name] |= changed[name]
+            if is_read and changed[name].any():
+                found.add(name)
+        before = after
+    return frozenset(found)
