@@ -84,7 +84,7 @@ def test_a_failure_gives_the_first_and_the_worst_element_by_axis(run_kernel):
     ("keys", "warns"),
     [
         ("", False),
-        ("tensors: {dst: {tolerance: {atol: 9}}}", True),
+        ("tensors: {dst: {tolerance: {atol: 999}}}", True),
         ("tensors: {src: {data: 0}}", True),
     ],
 )

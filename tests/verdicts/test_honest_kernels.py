@@ -222,7 +222,7 @@ def test_rounding_cannot_move_the_index_of_a_kernel_that_uses_integers(
 
 
 @pytest.mark.parametrize(("third", "status"), [("/ 3", "pass"), ("* 21845 >> 16", "fail")])
-def test_a_kernel_with_no_floats_has_no_other_side_of_a_step(run_kernel, third, status):
+def test_a_kernel_with_no_floats_must_divide_exactly(run_kernel, third, status):
     source = f"""
     kernel void k(global const uchar *src, global uchar *dst) {{
         dst[get_global_id(0)] = src[get_global_id(0)] {third};

@@ -85,8 +85,7 @@ class DerivedLimit:
         """The parts that most often settle it come first."""
         noise = self._noise()
         if not is_float(self.tensor.dtype):
-            can_round = self.survey.has_steps and self.oracle.arithmetic.has_floats
-            yield from noise if can_round else ()
+            yield from noise if self.survey.has_steps else ()
             return
         if not self.survey.is_complete:
             self._slack = max(self._slack, self._estimated_slack())
@@ -121,7 +120,8 @@ class DerivedLimit:
         sizes = np.ravel(self.survey.usual_sizes[self.tensor.name])
         if is_estimated and self.survey.term_count(self.tensor.name) > 1:
             # Even a result that is always zero may be the end of a sum like the others.
-            sizes = np.fmax(sizes, np.median(np.nan_to_num(np.abs(self.flat), posinf=0)))
+            now = np.nan_to_num(np.abs(self.flat), posinf=0)
+            sizes = np.fmax(sizes, max(np.median(now), np.median(sizes)))
         return np.asarray(share * sizes)
 
     def _terms(self) -> Iterator[None]:
@@ -133,10 +133,11 @@ class DerivedLimit:
 
     def _noise(self) -> Iterator[None]:
         widest = self._parts["noise"] = np.zeros(self.flat.size)
+        has_floats = self.oracle.arithmetic.has_floats
         for sample in range(SAMPLES):
             # Noise in a table can change the reference's indices, and few kernels' can be so. For
             # the others, every second run has exact tables, and the rest count only so far.
-            is_split = self.survey.has_tables and not self.oracle.takes_whole_parts()
+            is_split = self.survey.has_tables and has_floats and not self.oracle.takes_whole_parts()
             has_exact_tables = is_split and sample % 2 == 1
             if (values := self._sample(sample, has_exact_tables)) is not None:
                 strayed = self._strayed(np.ravel(values))
@@ -162,6 +163,7 @@ class DerivedLimit:
             is_ordered=self._is_ordered,
             keeps_denormals=self.oracle.variant.has_denormals,
             is_exact_at_zero=self._is_exact_at_zero,
+            divides_exactly=not self.oracle.arithmetic.has_floats,
             tables=None if has_exact_tables else tables,
         )
         data = dict(self.draw.data)
@@ -171,7 +173,8 @@ class DerivedLimit:
             data |= {name: noise.input(v) for name, v in data.items() if v.dtype.kind == "f"}
         elif self.survey.has_steps:
             data |= {name: noise.input(data[name]) for name in self.survey.narrowed}
-        if not (self.survey.is_complete or is_float(self.tensor.dtype)) and number % 2:
+        weighs_integers = self.oracle.arithmetic.has_floats and not is_float(self.tensor.dtype)
+        if weighs_integers and not self.survey.is_complete and number % 2:
             narrow = (n for n, v in data.items() if v.dtype.kind != "f" and v.itemsize <= 2)
             data |= {name: noise.pixels(data[name]) for name in list(narrow)}
         results = self.oracle.attempt(data, noise if self.survey.can_trace else None)

@@ -73,6 +73,7 @@ class Noise(Tracer):
         keeps_denormals: bool = False,
         is_exact_at_zero: bool = False,
         tables: str | None = None,
+        divides_exactly: bool = False,
     ) -> None:
         """`is_ordered`: the terms of a sum may come with all those of one sign first.
 
@@ -81,6 +82,7 @@ class Noise(Tracer):
         super().__init__()
         self.allowances, self.is_ordered = allowances, is_ordered
         self.coarse_at_zero = frozenset() if is_exact_at_zero else _COARSE_AT_ZERO
+        self.divides_exactly = divides_exactly
         self._for_data = _Format.of(precision, keeps_denormals)
         self._for_tables = _Format.of(tables, keeps_denormals) if tables else None
         self._salt = np.uint64((sample + 1) * 0x9E37_79B9_7F4A_7C15 % 2**64)
@@ -174,7 +176,7 @@ class Noise(Tracer):
         is_exact = _fits(result, self.format.digits if result.real.itemsize == 8 else 8)
         for operand in operands:
             is_exact = is_exact & _fits(np.asarray(operand), self.format.digits)
-        if name in ("divide", "reciprocal"):
+        if name in ("divide", "reciprocal") and not self.divides_exactly:
             is_exact = is_exact & _fits(np.asarray(operands[-1]), 1)
         share = self.format.rounding * ~is_exact + self.allowances.get(name, Allowance()).relative
         return self._disturbed(result, share * np.abs(result), may_vanish=True)
