@@ -104,6 +104,12 @@ def test_glsl_leaves_inverse_trigonometry_loose(run_kernel, formula, status):
     assert found == {status}
 
 
+@pytest.mark.needs("gl")
+def test_glsl_may_take_asinh_from_its_formula(run_kernel):
+    source = SHADER.format("x < 0.0 ? log(x + sqrt(x * x + 1.0)) : asinh(x)")
+    assert statuses(run_kernel, source, "np.arcsinh(src)", file="k.comp") == {"pass"}
+
+
 def test_a_long_softmax_passes(run_kernel):
     source = """
     kernel void k(global const float *src, global float *dst, int N) {

@@ -19,6 +19,7 @@ TRIGONOMETRY = {
     "tan": Allowance(2.0**-10, 2.0**-11),  # sin / cos
     "atan": _ANGLE,
     "atan2": _ANGLE,
+    "asinh": Allowance(absolute=2.0**-20),  # log(x + sqrt(x^2 + 1)), times x^2 where that cancels
     "asin": Allowance(_ANGLE.relative, 2.0**-11),  # drivers derive each of these from the other
     "acos": Allowance(_ANGLE.relative, 2.0**-11),
 }
@@ -38,6 +39,7 @@ _STANDS_FOR = {
     **dict.fromkeys(("pow", "powr"), ("power",)),
     **dict.fromkeys(("length", "distance", "normalize"), ("sqrt", "hypot", "power")),
     "tan": ("tan",),
+    "asinh": ("arcsinh",),
     "tanh": ("tanh",),
     "erf": ("erf",),
 }

@@ -198,7 +198,9 @@ class Noise(Tracer):
             roundings = roundings + np.nan_to_num(size * np.abs(np.log(size)))
         is_wave = name == "exp" and result.dtype.kind == "c"
         relative, absolute = self.allowances.get("complex exp" if is_wave else name, Allowance())
-        if name in self.coarse_at_zero:
+        if name == "arcsinh":
+            absolute = absolute * (1 + np.fmin(argument.real, 0) ** 2)
+        elif name in self.coarse_at_zero:
             absolute = max(absolute, relative)
         elif name == "arctan2" and relative:  # GLSL leaves it undefined at the origin
             absolute = 4 * np.pi * ((argument == 0) & (np.asarray(operands[1]) == 0))

@@ -65,7 +65,7 @@ class ShaderText:
     def true_lengths(self, blocks: Sequence[Parameter]) -> list[Edit] | None:
         """Takes the rear guard out of each `.length()`. None if macros may assemble one.
 
-        The edits do not compile if the compiler reaches one that was not traced, or traced wrongly.
+        The edits do not compile if the compiler reaches one that was not traced.
         """
         if self._may_assemble_length():
             return None
@@ -79,11 +79,11 @@ class ShaderText:
             elif traced[1]:
                 first, stride = traced
                 start, end = self.tokens[first].start, self.tokens[at + 2].end
-                # Never evaluated. If the array is a sized one after all, its length is a constant,
-                # and GLSL makes a negative constant index an error.
-                check = f"ivec2(0)[-{' '.join(self.words[first : at + 3])}]"
-                rest = f" - {GUARD_BYTES // stride} : {check})"
-                edits += [(start, start, "(true ? "), (end, end, rest)]
+                # With its guard a length is at least the guard's. A shorter one is that of a
+                # sized array, which has the same name.
+                length, guard = " ".join(self.words[first : at + 3]), GUARD_BYTES // stride
+                rest = f" - ({length} < {guard} ? 0 : {guard}))"
+                edits += [(start, start, "("), (end, end, rest)]
         return edits
 
     def _may_assemble_length(self) -> bool:
