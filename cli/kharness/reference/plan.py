@@ -194,10 +194,10 @@ def _can_hold(survey: Survey, tensor: Tensor, values: Array, pattern: Pattern) -
     top = float(np.finfo(tensor.dtype).max)
     if survey.oracle.arithmetic.half:
         top = float(np.finfo(np.float16).max)
+    if -top / _HEADROOM <= float(values.min()) and float(values.max()) <= top / _HEADROOM:
+        return True
     fits = np.abs(values, dtype=np.float64) <= top / _HEADROOM
     if pattern.family == "masked":
         fits |= np.isinf(values)
-    if fits.all():
-        return True
     usual = survey.ordinary.expected[tensor.name]  # such as the -inf of a causal mask
     return bool((fits | (np.isinf(values) & (values == usual))).all())
