@@ -138,27 +138,23 @@ class Survey:
             for ground, peak in ((low, high), (high, low))[: 2 if self.selects else 1]:
                 flat = self._with(tensor, ground)
                 varied = self._with(tensor, peak) if self.selects else data[tensor.name]
-                start, odd, even = (
-                    self.oracle.attempt({**data, tensor.name: values})
-                    for values in (
-                        flat,
-                        np.where(is_odd, varied, flat),
-                        np.where(is_odd, flat, varied),
-                    )
-                )
-                if (
-                    start is None
-                    or odd is None
-                    or even is None
-                    or self._is_hidden(start, odd, even)
-                ):
+                start = self.oracle.attempt({**data, tensor.name: flat})
+                odd = self._changes(start, {**data, tensor.name: np.where(is_odd, varied, flat)})
+                even = self._changes(start, {**data, tensor.name: np.where(is_odd, flat, varied)})
+                del start  # it may be large
+                if odd is None or even is None or self._are_combined(odd, even):
                     axes.append(axis)
                     break
         return axes
 
-    def _is_hidden(self, start: Arrays, odd: Arrays, even: Arrays) -> bool:
+    def _changes(self, start: Arrays | None, data: Arrays) -> list[Mask] | None:
+        if start is None or (results := self.oracle.attempt(data)) is None:
+            return None
+        return [_differs(start[name], results[name]) for name in start]
+
+    def _are_combined(self, odd: list[Mask], even: list[Mask]) -> bool:
         """Whether a result answers to both, or to one and there are too few to tell them apart."""
-        changed = [(_differs(start[n], odd[n]), _differs(start[n], even[n])) for n in start]
+        changed = list(zip(odd, even, strict=True))
         if any((one & other).any() for one, other in changed):
             return True
         # An argmax of equal values gives the first, whether or not the even slices are raised.
