@@ -110,6 +110,15 @@ def test_glsl_may_take_asinh_from_its_formula(run_kernel):
     assert statuses(run_kernel, source, "np.arcsinh(src)", file="k.comp") == {"pass"}
 
 
+@pytest.mark.parametrize(("factor", "status"), [("0.3f", "pass"), ("0.30001f", "fail")])
+def test_a_stated_limit_does_not_fail_honest_rounding_of_harsh_data(run_kernel, factor, status):
+    source, keys = (
+        MAP.format(f"dst[i] = x * {factor};"),
+        "tensors: {dst: {tolerance: {atol: 1e-6}}}",
+    )
+    assert statuses(run_kernel, source, "src * 0.3", keys) == {status}
+
+
 def test_a_long_softmax_passes(run_kernel):
     source = """
     kernel void k(global const float *src, global float *dst, int N) {

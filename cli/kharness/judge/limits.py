@@ -118,7 +118,7 @@ class Expectation:
             if not draw.pattern.is_harsh:
                 raise
             return [DerivedLimit(survey, tensor, draw)]  # its bound was written for other data
-        if self.as_format_1 and draw.pattern.is_harsh:  # it was chosen for other data
+        if draw.pattern.is_harsh:  # it was chosen for other data
             return [stated, DerivedLimit(survey, tensor, draw)]
         return [stated]
 
