@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kharness.judge.limits import Expectation
+from kharness.judge.limits import Expectation, StatedLimit
 from kharness.judge.probes import OLD_CONTENTS
 from kharness.reference.oracle import Oracle
 from kharness.reference.plan import draw_named
@@ -85,6 +85,4 @@ def _derived_limits(expectation: Expectation) -> Array | None:
 def _granted(expectation: Expectation) -> Array:
     """What every stated tolerance of this tensor gets on top of its terms."""
     bare = replace(expectation.tensor, tolerance=Tolerance(atol=0))
-    return Expectation(expectation.survey, bare.name, expectation.draw, tensor=bare).limit(
-        slice(None)
-    )
+    return StatedLimit(expectation.survey, bare, expectation.draw, "float32").at(slice(None))
