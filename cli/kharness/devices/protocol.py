@@ -130,10 +130,13 @@ class Buffer(Struct, frozen=True, tag=True):
 
 class Image(Struct, frozen=True, tag=True):
     extent: tuple[int, ...]
-    """Width, height and perhaps depth."""
+    """Width, then height and depth where it has them. An array's layers come last."""
     channels: int
     dtype: str
+    """A NumPy type's name, or unorm8, snorm8, unorm16 or snorm16."""
     filter: str = "nearest"
+    kind: str = ""
+    """image1d, image1d_buffer, image1d_array, image2d, image2d_array or image3d."""
 
 
 class Range(Struct, frozen=True, tag=True):
