@@ -56,7 +56,7 @@ class _Watched(SourceFiles):
         return super().read(path)
 
     def unit(self, request: Request, macros: Mapping[str, str]) -> Unit:
-        self.sources.add(request.path)
+        self.sources.update(request.paths)
         self._current = self._tried.setdefault(request, set())
         unit = super().unit(request, macros)
         self.sought |= self._current

@@ -1,4 +1,4 @@
-"""Kernels held in the string literals of a C or C++ file."""
+"""Kernels held in the string literals of a C or C++ file, or in a file of bare raw strings."""
 
 import re
 from collections.abc import Iterator
@@ -11,6 +11,7 @@ HOST_SUFFIXES = {".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".inc", ".clembed", 
 
 _KERNEL = re.compile(r"\b(?:__)?kernel\b[^;{}\"]*\bvoid\b|\bvoid\s+main\s*\(")
 _ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{1,2}|[0-7]{1,3}|.)", re.DOTALL)
+_RAW = re.compile(r'(?:u8)?R"[^(]*\((.*)\)[^)]*"', re.DOTALL)
 _LETTERS = {"n": "\n", "t": "\t", "r": "", "\n": ""}
 
 
@@ -30,6 +31,26 @@ class _Literal:
             if not self.lines[-1]:
                 self.numbers[-1] = line + index if raw else line
             self.lines[-1] += part
+
+
+def unwrap(text: str) -> list[tuple[str, int]] | None:
+    """As `extract`, for a file of nothing but raw strings, which a host pulls in by `#include`.
+
+    An `#include "..."` between them brings in more of the same, so it stays as a line.
+    """
+    if 'R"' not in text:
+        return None
+    content, has_string = _Literal(""), False
+    for token in tokens(text):
+        line = text.count("\n", 0, token.start) + 1
+        if raw := _RAW.fullmatch(token.text):
+            content.append(raw[1], line, raw=True)
+            has_string = True
+        elif token.text == "#include" and token.operands.startswith('"'):
+            content.append(f"\n#include {token.operands}\n", line, raw=False)
+        else:
+            return None
+    return list(zip(content.lines, content.numbers, strict=True)) if has_string else None
 
 
 def extract(text: str, file: str, symbol: str | None) -> list[tuple[str, int]] | None:
@@ -63,11 +84,9 @@ def _split(text: str) -> tuple[list[_Literal], str]:
             line, counted = line + text.count("\n", counted, token.start), token.start
             if not adjacent:
                 literals.append(_Literal(symbol or word))
-            if raw := not token.text.startswith('"'):
-                body = token.text[token.text.index("(") + 1 : token.text.rindex(")")]
-            else:
-                body = _ESCAPE.sub(_unescape, token.text[1:-1])
-            literals[-1].append(body, line, raw)
+            raw = _RAW.fullmatch(token.text)
+            body = raw[1] if raw else _ESCAPE.sub(_unescape, token.text[1:-1])
+            literals[-1].append(body, line, bool(raw))
             adjacent = True
         else:
             code.append(token.text)

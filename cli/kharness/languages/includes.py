@@ -8,8 +8,8 @@ its guard is sure to be defined there; what stands in its place makes the compil
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from kharness.core.errors import InputError, Place, shown
@@ -45,10 +45,21 @@ class Request:
     """Everything that decides a unit's text, apart from the files' contents and the macros."""
 
     path: Path
+    """The source file; of several, the last. It gives the unit its name and its own folder."""
     folders: tuple[Path, ...] = ()
     symbol: str | None = None
     prelude: str = ""
     prelude_place: Place = Place("prelude")  # noqa: RUF009 (immutable)
+    before: tuple[Path, ...] = ()
+    """Source files that are joined, in order, in front of `path`."""
+
+    @property
+    def paths(self) -> tuple[Path, ...]:
+        return (*self.before, self.path)
+
+    def with_paths(self, paths: Iterable[Path]) -> "Request":
+        *before, last = paths
+        return replace(self, path=last, before=tuple(before))
 
 
 class _TooManyCopies(Exception):
@@ -71,6 +82,8 @@ class _Splicer:
         """A line that only defines a marker has its name, and stays only if that is tested."""
         self.hashes: dict[Path, str] = {}
         self.files: dict[Path, ScannedFile] = {}
+        self.sources: dict[str, Found] = {}
+        """The request's own files, by the names that places give them."""
         self.only_once: set[Path] = set()
         self.copies: Counter[Path] = Counter()
         self.dead_copies: Counter[Path] = Counter()
@@ -81,11 +94,7 @@ class _Splicer:
 
     def unit(self) -> tuple[Unit, set[str]]:
         request, path = self.request, self.request.path
-        if not self._exists(path):
-            raise InputError(f"source file '{shown(path)}' does not exist")
-        lines = source_lines(path, self.read(path) or b"", request.symbol)
-        self.is_shader = is_shader(path, lines)
-        found, source = Found(path, path.parent, None), self._scan(path, lines)
+        found, source = Found(path, path.parent, None), self._joined_sources()
         if request.prelude:
             lines = [(line, request.prelude_place) for line in request.prelude.splitlines()]
             self._copy(ScannedFile(lines), found)
@@ -94,6 +103,21 @@ class _Splicer:
         text = "".join(f"{text}\n" for text, _, _ in kept)
         unit = Unit(text, tuple(place for _, place, _ in kept), self.hashes, path)
         return with_true_line_macro(unit), self.history.consulted
+
+    def _joined_sources(self) -> ScannedFile:
+        """As a host joins strings: a function or a conditional may go on in the next file."""
+        paths = self.request.paths
+        for path in paths:
+            if not self._exists(path):
+                raise InputError(f"source file '{shown(path)}' does not exist")
+        pieces = source_lines({path: self.read(path) or b"" for path in paths}, self.request.symbol)
+        self.is_shader = any(is_shader(path, lines) for path, lines in pieces.items())
+        for path, lines in pieces.items():
+            self._scan(path, lines)
+            self.sources[shown(path)] = Found(path, path.parent, None)
+        if len(paths) == 1:
+            return self.files[paths[0]]
+        return ScannedFile([line for path in paths for line in self.files[path].lines])
 
     def _exists(self, path: Path) -> bool:
         if path not in self.hashes and (content := self.read(path)) is not None:
@@ -120,6 +144,8 @@ class _Splicer:
         for token, first, end in file.directives:
             self._code(file.lines[copied:first], found)
             written, copied = file.lines[first:end], end
+            if not self.depth:
+                found = self.sources.get(written[0][1].file, found)
             if token.text in ("#elif", "#else", "#endif") and self.history.depth == outer:
                 self._add(f"#error {token.text[1:]} without an if", written[0][1])
             else:

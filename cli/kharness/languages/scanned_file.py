@@ -1,10 +1,11 @@
 """One file's lines, and what splicing needs to know of them before it starts."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from kharness.core.errors import InputError, Place, shown
-from kharness.languages.embedded import HOST_SUFFIXES, extract
+from kharness.languages.embedded import HOST_SUFFIXES, extract, unwrap
 from kharness.languages.entries import entries
 from kharness.languages.lexer import OPENERS, Token, tokens
 
@@ -51,14 +52,29 @@ def _guard(found: list[Token]) -> str | None:
 
 
 def header_lines(path: Path, content: bytes) -> Lines:
-    name, lines = shown(path), _decoded(path, content).split("\n")
-    return [(line, Place(name, number)) for number, line in enumerate(lines, 1)]
+    """Of a file of raw strings, those inside them."""
+    name, text = shown(path), _decoded(path, content)
+    if lines := unwrap(text):
+        return [(line, Place(name, number)) for line, number in lines]
+    return [(line, Place(name, number)) for number, line in enumerate(text.split("\n"), 1)]
 
 
-def source_lines(path: Path, content: bytes, symbol: str | None) -> Lines:
+def source_lines(contents: Mapping[Path, bytes], symbol: str | None) -> dict[Path, Lines]:
+    """For each source file. `symbol` is sought in the last host's file that mentions it."""
+    hosts = [path for path in contents if path.suffix in HOST_SUFFIXES]
+    mention = re.compile(rb"\b%b\b" % re.escape((symbol or "").encode()))
+    holders = [path for path in hosts if mention.search(contents[path])] or hosts
+    return {
+        path: _kernel_lines(path, content, symbol if path in holders[-1:] else None)
+        for path, content in contents.items()
+    }
+
+
+def _kernel_lines(path: Path, content: bytes, symbol: str | None) -> Lines:
     """Of a host's file, those of the string that holds the kernel."""
-    name = shown(path)
-    if path.suffix in HOST_SUFFIXES and (lines := extract(_decoded(path, content), name, symbol)):
+    name, text = shown(path), _decoded(path, content)
+    is_host = path.suffix in HOST_SUFFIXES and (symbol or not unwrap(text))
+    if is_host and (lines := extract(text, name, symbol)):
         return [(line, Place(name, number)) for line, number in lines]
     return header_lines(path, content)
 

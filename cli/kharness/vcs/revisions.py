@@ -41,7 +41,8 @@ class RevisionFiles(SourceFiles):
     def unit(self, request: Request, macros: Mapping[str, str]) -> Unit:
         if request not in self._moved:
             folders = tuple(moved for folder in request.folders for moved in self._folders(folder))
-            self._moved[request] = replace(request, path=self._file(request.path), folders=folders)
+            moved = request.with_paths(map(self._file, request.paths))
+            self._moved[request] = replace(moved, folders=folders)
         return super().unit(self._moved[request], macros)
 
     @cached_property
