@@ -90,7 +90,7 @@ def test_isolation_hides_no_error_of_the_kernel_itself_and_keeps_its_line(projec
 
 def test_a_missing_entry_point_names_its_condition(project):
     [result] = run(project, LIBRARY, "kernel: wide", "isolate: true")
-    assert "compiled only if defined(WIDTH) && WIDTH > 1" in explained(result)
+    assert "which needs WIDTH > 1 (WIDTH is not defined)" in explained(result)
 
 
 def test_unbound_descriptors_are_marked_and_suggest_the_convention(project):

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from itertools import groupby
 
 from kharness.catalogue.variant import Stage
 from kharness.core.errors import InputError, Place
 from kharness.core.results import Finding, Kind
 from kharness.languages.entries import entries
 from kharness.languages.includes import UNFOLLOWED
+from kharness.languages.lexer import blank_comments
 
 _UNDECLARED = re.compile(
     r"(?:undeclared identifier|unknown type name|declaration of function) '([A-Z][A-Z\d_]+)'"
@@ -32,16 +34,40 @@ def build_finding(log: str, place: Place | None, stage: Stage) -> Finding:
 
 def _advice(log: str, place: Place | None, stage: Stage) -> Iterator[str]:
     unit = stage.program.unit
+    yield from _why_hidden(stage, is_missing="no entry point" in log)
     for entry in entries(unit.text):
         first, last = unit.origin_at(entry.start), unit.origin_at(entry.end)
-        if entry.name == stage.kernel:
-            if "no entry point" in log and entry.guards:
-                where = f"'{entry.name}' ({first})"
-                yield f"{where} is compiled only if {entry.condition}; see 'defines'"
-        elif place and first <= place <= last:
+        if entry.name != stage.kernel and place and first <= place <= last:
             yield (
                 f"the error is in another kernel, '{entry.name}'; "
                 f"'isolate: true' builds '{stage.kernel}' without the others"
             )
     if names := dict.fromkeys(one or other for one, other in _UNDECLARED.findall(log)):
         yield f"nothing defines {', '.join(names)}; a macro from the host goes under 'defines'"
+
+
+def _why_hidden(stage: Stage, is_missing: bool) -> Iterator[str]:
+    """Of the kernel's definitions, those nearest to being compiled; nothing if one of them is."""
+    from kharness.languages.unmet_conditions import unmet_conditions
+
+    program, own = stage.program, re.compile(rf"\b{re.escape(stage.kernel)}\s*\(")
+    text = blank_comments(program.unit.text)
+    # At the name, as the branches of an #if may each give the kernel another head.
+    names = (
+        own.search(text, e.start) for e in entries(program.unit.text) if e.name == stage.kernel
+    )
+    found = [unmet_conditions(program, name.start()) for name in names if name]
+    if not is_missing and not all(unmet and unmet[0].is_sure for unmet in found):
+        return
+    found = list(filter(None, found))
+    for number, unmet in enumerate(u for u in found if len(u) == min(map(len, found))):
+        subject = f"another '{stage.kernel}'" if number else f"'{stage.kernel}'"
+        for place, parts in groupby(unmet, lambda one: one.place):
+            needs = " and ".join(one.need for one in parts)
+            if unmet[0].is_sure:
+                yield f"{subject} is hidden by {place}, which needs {needs}"
+            else:
+                doubt = "that depends on the device's own macros"
+                yield f"{subject} may be hidden by {place}, which needs {needs}; {doubt}"
+    if any(unmet[0].is_sure for unmet in found):
+        yield "set macros under 'defines', or with -D NAME=VALUE"

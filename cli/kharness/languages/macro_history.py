@@ -24,6 +24,10 @@ _STANDARD = re.compile(
 """The macros of OpenCL C's own header."""
 
 
+def may_be_built_in(name: str) -> bool:
+    return bool(_STANDARD.fullmatch(name) or FROM_DRIVER.fullmatch(name))
+
+
 class _Definition(NamedTuple):
     text: str | None
     """All that follows `#define`; None for `#undef`."""
