@@ -1,6 +1,7 @@
 """The names that one variant's expressions see, each worked out when it is first needed."""
 
 from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
 from typing import Any, TypeVar
 
 from kharness.catalogue.document import KeyPath
@@ -16,9 +17,13 @@ class Scope(Mapping[str, Any]):
     """Every method takes the path of the catalogue key it evaluates, and blames that line."""
 
     def __init__(
-        self, known: dict[str, Any], pending: Mapping[str, Callable[[], Any]], locate: Locate
+        self,
+        known: dict[str, Any],
+        pending: Mapping[str, Callable[[], Any]],
+        locate: Locate,
+        folder: Path = Path(),
     ) -> None:
-        self.known, self.pending, self.locate = known, pending, locate
+        self.known, self.pending, self.locate, self.folder = known, pending, locate, folder
         self._resolving: list[str] = []
 
     def __getitem__(self, name: str) -> Any:
@@ -88,3 +93,7 @@ class Scope(Mapping[str, Any]):
 
     def text(self, raw: str, path: KeyPath) -> str:
         return spell(self.substituted(raw, path))
+
+    def file(self, raw: str, path: KeyPath) -> Path:
+        """The absolute path that a text names, from the catalogue that holds the key."""
+        return (self.folder / self.text(raw, path)).resolve()
