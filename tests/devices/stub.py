@@ -77,7 +77,9 @@ class Stub:
 
     def allocate(self, memory):
         if isinstance(memory, protocol.Image):
-            size = np.prod(memory.extent) * memory.channels * np.dtype(memory.dtype).itemsize
+            size = (
+                np.prod(memory.extent) * memory.channels * int(re.sub(r"\D", "", memory.dtype)) // 8
+            )
         elif (size := memory.nbytes) > 1 << 32:
             raise protocol.Unsupported("too large")
         return self.keep(np.zeros(size, np.uint8))

@@ -119,11 +119,31 @@ def test_two_ranges_may_share_an_allocation_and_the_rest_of_it_is_kept(subject, 
     assert subject.values(whole) == before.tolist()
 
 
-@pytest.mark.parametrize("extent", [(5, 3), (5, 3, 2)])
-@pytest.mark.parametrize(("channels", "dtype"), [(4, "float32"), (4, "float16"), (1, "uint8")])
-def test_an_image_keeps_its_bytes(subject, extent, channels, dtype):
-    content = np.arange(np.prod(extent) * channels).astype(dtype).view(np.uint8)
-    handle, found = subject.device.allocate(Image(extent, channels, dtype)), np.zeros_like(content)
+@pytest.mark.parametrize("kind", protocol.IMAGE_KINDS)
+@pytest.mark.parametrize(
+    ("channels", "dtype", "stored"),
+    [
+        (4, "float32", "f4"),
+        (4, "float16", "f2"),
+        (1, "uint8", "u1"),
+        (4, "unorm8", "u1"),
+        (4, "snorm8", "i1"),
+        (1, "unorm16", "u2"),
+        (4, "snorm16", "i2"),
+    ],
+)
+def test_an_image_keeps_its_bytes(subject, kind, channels, dtype, stored):
+    extent = (5, 3, 2)[: int(kind[5]) + kind.endswith("array")]
+    image = Image(extent, channels, dtype, kind=kind)
+    if subject.source == SHADER and kind.startswith("image1d"):
+        with pytest.raises(protocol.Unsupported, match="only image2d, image2d_array, image3d"):
+            subject.device.allocate(image)
+        return
+    content = np.arange(np.prod(extent) * channels).astype(stored)
+    if content.dtype.kind == "i":
+        content += np.iinfo(stored).min
+    content = content.view(np.uint8)
+    handle, found = subject.device.allocate(image), np.zeros_like(content)
     subject.device.write(handle, content.data)
     subject.device.read(handle, found.data)
     subject.device.release(handle)

@@ -92,7 +92,7 @@ def test_an_image_is_known_by_its_type_and_not_by_a_name(
     keys = keys.replace("IMAGE", "tensors: {src: {axes: [w], layout: 1 w, storage: image2d}}")
     (result,) = run_kernel(kernel(body, f"{declared}, global float *dst", before), keys)
     assert result.status == status
-    assert all("cannot bind" in finding.message for finding in result.findings)
+    assert all("needs 'storage: image" in finding.message for finding in result.findings)
 
 
 def test_a_typedef_of_an_image_binds_once_it_is_named(run_kernel):

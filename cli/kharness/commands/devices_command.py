@@ -29,6 +29,9 @@ def command() -> None:
                 marks.append("for --sanitize" if api in SANITIZERS.values() else "default")
             say(console, f"{device.id:<11}{device.name}  [{', '.join(marks)}]")
             say(console, f"{'':<11}{device.driver}", "dim")
+            if device.subgroup_sizes:
+                sizes = ", ".join(map(str, device.subgroup_sizes))
+                say(console, f"{'':<11}subgroups of {sizes}", "dim")
     raise SystemExit(
         Exit.NOTHING_RAN if all(isinstance(d, str) for d in found.values()) else Exit.OK
     )

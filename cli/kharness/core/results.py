@@ -139,6 +139,8 @@ class Result:
     timings: tuple[float, ...] = ()
     arguments: tuple[str, ...] = ()
     """With evidence: each stage's first launch, a line per bound argument."""
+    subgroup_sizes: tuple[int | None, ...] = ()
+    """With evidence: the size at which each of those launches runs, where the driver tells."""
     evidence: Evidence | None = None
     arithmetic: Arithmetic | None = None
     """With evidence: what its language lets the kernel do with floats."""

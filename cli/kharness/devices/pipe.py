@@ -73,6 +73,13 @@ class PipeDevice:
     def reflect(self, program: int, entry: str) -> protocol.Interface:
         return self._call(protocol.Interface, "reflect", program, entry)
 
+    def subgroup_size(
+        self, program: int, entry: str, group_size: tuple[int, ...] | None, wanted: int | None
+    ) -> int | None:
+        returns: Any = int | None
+        size: int | None = self._call(returns, "subgroup_size", program, entry, group_size, wanted)
+        return size
+
     def allocate(self, memory: protocol.Buffer | protocol.Image) -> int:
         return self._call(int, "allocate", memory)
 

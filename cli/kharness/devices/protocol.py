@@ -5,12 +5,16 @@ each variant it allocates memory, then writes, dispatches and reads any number o
 releases the memory. Programs and allocations are known by integer handles.
 """
 
-from collections.abc import Sequence
-from typing import Literal, Protocol
+from collections.abc import Hashable, Sequence
+from typing import Literal, Protocol, get_args
 
 from msgspec import Struct
 
-ParameterKind = Literal["buffer", "image2d", "image3d", "other-image", "local", "sampler", "value"]
+ImageKind = Literal[
+    "image1d", "image1d_buffer", "image1d_array", "image2d", "image2d_array", "image3d"
+]
+IMAGE_KINDS: tuple[ImageKind, ...] = get_args(ImageKind)
+ParameterKind = Literal["buffer", ImageKind, "other-image", "local", "sampler", "value"]
 
 
 class Unsupported(Exception):
@@ -38,6 +42,8 @@ class DeviceRequest(Struct, frozen=True):
     only_races: bool = False
     outer_groups_only: bool = False
     """A sanitizer runs only the first and the last work-group of each launch."""
+    subgroup_size: int | None = None
+    """Wanted, where the device offers a choice."""
 
 
 class Identity(Struct, frozen=True):
@@ -46,6 +52,8 @@ class Identity(Struct, frozen=True):
     name: str
     driver: str
     is_gpu: bool
+    subgroup_sizes: tuple[int, ...] = ()
+    """Empty if it has none, or the driver does not tell. An open device gives all or none."""
 
     @property
     def id(self) -> str:
@@ -62,7 +70,7 @@ class Identity(Struct, frozen=True):
 class Description(Struct, frozen=True):
     identity: Identity
     features: frozenset[str]
-    """Its extensions, and those of `fp16`, `fp64` and `images` that it lists."""
+    """Its extensions, and those of `fp16`, `fp64`, `images` and `subgroups` that it lists."""
     fingerprint: str | None = None
     """All besides source and options that decides a binary. None: no batches and no cache."""
     saving_compiles_all: bool = False
@@ -75,6 +83,8 @@ class Description(Struct, frozen=True):
     """It may end an invocation's loops early, without an error."""
     scratch_folders: tuple[str, ...] = ()
     """Where the driver writes while it compiles."""
+    unseen: tuple[str, ...] = ()
+    """The kinds of fault that this sanitizer does not look for."""
 
 
 class Built(Struct, frozen=True):
@@ -110,6 +120,10 @@ class Parameter(Struct, frozen=True):
     members: tuple[Member, ...] = ()
     slot: str = ""
     """The binding point that the source gives it, such as `storage block binding 0`."""
+    is_optional: bool = False
+    """It has a default, or nothing reads it. Its value may be None."""
+    is_several: bool = False
+    """Its names are those of several declarations, which must get the same memory."""
 
     def __str__(self) -> str:
         return f"{self.space} {self.declared} {self.name}".lstrip()
@@ -122,6 +136,8 @@ class Interface(Struct, frozen=True):
     """The three sizes that the source demands, if it does."""
     local_bytes: int = 0
     """The local memory that the source declares, where the driver tells."""
+    group_size_from: tuple[str, ...] = ()
+    """For each axis, the parameter that sets its size; "" where that is fixed."""
 
 
 class Buffer(Struct, frozen=True, tag=True):
@@ -136,7 +152,11 @@ class Image(Struct, frozen=True, tag=True):
     """A NumPy type's name, or unorm8, snorm8, unorm16 or snorm16."""
     filter: str = "nearest"
     kind: str = ""
-    """image1d, image1d_buffer, image1d_array, image2d, image2d_array or image3d."""
+    """One of IMAGE_KINDS. Left empty, it is a plain image of as many dimensions as `extent`."""
+
+    @property
+    def storage(self) -> str:
+        return self.kind or f"image{len(self.extent)}d"
 
 
 class Range(Struct, frozen=True, tag=True):
@@ -167,6 +187,8 @@ class Dispatch(Struct, frozen=True):
     """One for each parameter, in order."""
     work_items: tuple[int, ...]
     group_size: tuple[int, ...] | None
+    subgroup_size: int | None = None
+    """The `wanted` that `Device.subgroup_size` has agreed to, for a device that can choose."""
 
 
 class Report(Struct, frozen=True):
@@ -186,7 +208,7 @@ class Completion(Struct, frozen=True):
     """The device must be opened anew before it judges another kernel."""
 
 
-class Device(Protocol):
+class Device(Hashable, Protocol):
     """Any call may raise DeviceLost."""
 
     def describe(self) -> Description: ...
@@ -202,6 +224,14 @@ class Device(Protocol):
 
     def reflect(self, program: int, entry: str) -> Interface:
         """Raises BuildError or Unsupported."""
+
+    def subgroup_size(
+        self, program: int, entry: str, group_size: tuple[int, ...] | None, wanted: int | None
+    ) -> int | None:
+        """The size at which such a dispatch would run; None if the driver cannot tell.
+
+        A device that can choose takes `wanted` if it can. Only one with `subgroups` is asked.
+        """
 
     def allocate(self, memory: Buffer | Image) -> int:
         """Raises Unsupported."""

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 from msgspec import Struct
 
 from kharness.core.arithmetic import Arithmetic
-from kharness.devices.protocol import Device, Interface, Parameter
+from kharness.devices.protocol import Device, Interface, Parameter, Sampler
 from kharness.languages.declarations import Slot, Types
 from kharness.languages.entries import EntryPoint
 from kharness.languages.lexer import Words
@@ -156,6 +156,17 @@ class Language(ABC):
     @abstractmethod
     def image_format(self, channels: int, dtype: str) -> str:
         """As `Kernel.image_formats` would name it."""
+
+    def image_misfits(
+        self,
+        device: Device,
+        program: Program,
+        entry: str,
+        elements: Mapping[str, str],
+        samplers: Mapping[str, Sampler],
+    ) -> Iterator[tuple[str, str]]:
+        """Image parameters whose use in the code does not suit their elements, each with why."""
+        return iter(())
 
     @abstractmethod
     def size_problem(self, size: LaunchSize, program: Program) -> tuple[str, str] | None:

@@ -1,14 +1,23 @@
 """The code in use, as one device's compiler preprocesses it."""
 
+from functools import lru_cache
+
 from kharness.devices.protocol import BuildError, Device
+from kharness.languages.lexer import Words
 from kharness.languages.program import Program
 
 
 def live_words(device: Device, program: Program, entry: str) -> list[str]:
+    return [word for item in live_items(device, program, entry) for word in item]
+
+
+@lru_cache(32)
+def live_items(device: Device, program: Program, entry: str) -> tuple[Words, ...]:
+    """The words of each item at file scope."""
     from kharness.languages.liveness import live_definitions  # most runs never need pcpp
 
     definitions = live_definitions(program, entry, _predefined(device, program))
-    return [word for definition in definitions for word in definition.words]
+    return tuple(definition.words for definition in definitions)
 
 
 def expanded_words(device: Device, program: Program) -> list[str]:

@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
+from kharness.devices.protocol import ImageKind
+
 LIBEGL, LIBGL = "libEGL.so.1", "libGL.so.1"
 
 UNIFORM, UNIFORM_BLOCK, BUFFER_VARIABLE, STORAGE_BLOCK = 0x92E1, 0x92E2, 0x92E5, 0x92E6
-_ACTIVE_RESOURCES, _COMPUTE_WORK_GROUP_SIZE = 0x92F5, 0x8267
+_ACTIVE_RESOURCES, _COMPUTE_WORK_GROUP_SIZE, _SUBGROUP_SIZE = 0x92F5, 0x8267, 0x9532
 _PROPERTIES = {
     "type": 0x92FA,
     "length": 0x92FB,
@@ -51,17 +53,22 @@ VALUE_TYPES = {
         )
     },
 }
+_TEXTURE_SHAPES: dict[str, ImageKind] = {
+    "2D": "image2d",
+    "3D": "image3d",
+    "2DArray": "image2d_array",
+}
 TEXTURE_TYPES = {
-    code + extra: (f"{name}{2 + extra}D", dtype)
-    for code, name, dtype in (
-        (0x8B5E, "sampler", "float32"),
-        (0x8DCA, "isampler", "int32"),
-        (0x8DD2, "usampler", "uint32"),
-        (0x904D, "image", "float32"),
-        (0x9058, "iimage", "int32"),
-        (0x9063, "uimage", "uint32"),
+    code: (name + shape, kind, dtype)
+    for name, dtype, codes in (
+        ("sampler", "float32", (0x8B5E, 0x8B5F, 0x8DC1)),
+        ("isampler", "int32", (0x8DCA, 0x8DCB, 0x8DCF)),
+        ("usampler", "uint32", (0x8DD2, 0x8DD3, 0x8DD7)),
+        ("image", "float32", (0x904D, 0x904E, 0x9053)),
+        ("iimage", "int32", (0x9058, 0x9059, 0x905E)),
+        ("uimage", "uint32", (0x9063, 0x9064, 0x9069)),
     )
-    for extra in (0, 1)
+    for code, (shape, kind) in zip(codes, _TEXTURE_SHAPES.items(), strict=True)
 }
 
 
@@ -96,6 +103,13 @@ def local_size(program: int) -> tuple[int, ...]:
     size = (ctypes.c_int * 3)()
     function("glGetProgramiv")(program, _COMPUTE_WORK_GROUP_SIZE, size)
     return tuple(size)
+
+
+def subgroup_size() -> int:
+    """Of the current context, which must have GL_KHR_shader_subgroup."""
+    size = ctypes.c_int()
+    function("glGetIntegerv")(_SUBGROUP_SIZE, ctypes.byref(size))
+    return size.value
 
 
 def texture_unit(program: int, location: int) -> int:

@@ -8,11 +8,10 @@ from itertools import count
 from typing import Any
 
 import moderngl
-import numpy as np
 import platformdirs
 
 from kharness.devices import protocol
-from kharness.devices.gl import api
+from kharness.devices.gl import api, textures
 from kharness.devices.gl.shader import Shader
 from kharness.devices.protocol import BuildError, DeviceLost, Identity, LaunchRefused, Unsupported
 
@@ -29,6 +28,7 @@ _FEATURES = {
     },
     "fp64": {"GL_ARB_gpu_shader_fp64"},
     "images": {"GL_ARB_shader_image_load_store"},
+    "subgroups": {"GL_KHR_shader_subgroup"},
 }
 
 
@@ -52,7 +52,8 @@ def devices() -> list[Identity]:
             problems.append(f"gl:{index}: {error}")
             continue
         name, driver = context.info["GL_RENDERER"], context.info["GL_VERSION"]
-        found.append(Identity("gl", index, name, driver, not _SOFTWARE.search(name)))
+        sizes = (api.subgroup_size(),) if _FEATURES["subgroups"] & context.extensions else ()
+        found.append(Identity("gl", index, name, driver, not _SOFTWARE.search(name), sizes))
         context.release()
     if not found:
         raise Unsupported(
@@ -104,9 +105,15 @@ class Gl:
         shader = self._shader(program)
         return protocol.Interface(tuple(shader.targets), shader.group_size)
 
+    def subgroup_size(
+        self, program: int, entry: str, group_size: tuple[int, ...] | None, wanted: int | None
+    ) -> int | None:
+        """GL has one size for every shader."""
+        return next(iter(self.identity.subgroup_sizes), None)
+
     def allocate(self, memory: protocol.Buffer | protocol.Image) -> int:
         if isinstance(memory, protocol.Image):
-            made = self._texture(memory)
+            made = textures.create(self.context, memory)
         elif memory.nbytes > self.context.info["GL_MAX_SHADER_STORAGE_BLOCK_SIZE"] > 0:
             raise Unsupported("it exceeds the largest storage block")
         else:
@@ -140,16 +147,6 @@ class Gl:
         if program not in self._shaders:
             self._shaders[program] = Shader(self._objects[program])
         return self._shaders[program]
-
-    def _texture(self, image: protocol.Image) -> Any:
-        make = self.context.texture if len(image.extent) == 2 else self.context.texture3d
-        dtype = np.dtype(image.dtype)
-        texture = make(image.extent, image.channels, dtype=f"{dtype.kind}{dtype.itemsize}")
-        texture.filter = (moderngl.LINEAR if image.filter == "linear" else moderngl.NEAREST,) * 2
-        texture.repeat_x = texture.repeat_y = False
-        if len(image.extent) == 3:
-            texture.repeat_z = False
-        return texture
 
     def _timed(self, dispatch: protocol.Dispatch) -> float:
         """By the wall clock: llvmpipe's timer queries always give 1 ns."""

@@ -51,9 +51,9 @@ class Shader:
             if isinstance(target, _StorageBlock):
                 memory.bind_to_storage_buffer(target.binding, offset=value.offset, size=value.size)
             elif target.is_image:
-                memory.bind_to_image(target.unit, read=True, write=True)
+                memory.handle.bind_to_image(target.unit, format=memory.format)
             else:
-                memory.use(target.unit)
+                memory.handle.use(target.unit)
         return blocks
 
     def _set(self, uniform: _Uniform, value: bytes, blocks: list[bytearray]) -> None:
@@ -98,16 +98,18 @@ class Shader:
                 if not name.startswith("gl_"):
                     yield self._value(name, found)
             elif found["type"] in api.TEXTURE_TYPES and found["length"] == 1:
-                declared, dtype = api.TEXTURE_TYPES[found["type"]]
+                declared, kind, dtype = api.TEXTURE_TYPES[found["type"]]
                 family = "image" if "image" in declared else "sampler"
                 slot = f"{family} binding {api.texture_unit(self.program, found['location'])}"
                 api.function("glProgramUniform1i")(self.program, found["location"], used[family])
-                kind: Any = f"image{declared[-2:].lower()}"
                 parameter = Parameter(name, kind, declared, dtype=dtype, slot=slot)
                 yield parameter, _Texture(used[family], family == "image")
                 used[family] += 1
             else:
-                raise Unsupported(f"uniform '{name}' has a type that kharness cannot bind")
+                raise Unsupported(
+                    f"uniform '{name}' has a type that kharness cannot bind; of opaque types, "
+                    "GL has single samplers and images that are 2D, 2DArray or 3D"
+                )
 
     def _value(self, name: str, found: dict[str, int]) -> tuple[Parameter, _Uniform]:
         kind, is_array = api.VALUE_TYPES[found["type"]], name.endswith("[0]")

@@ -10,9 +10,12 @@ from itertools import count
 from typing import Any
 
 import pyopencl as cl
+from msgspec.structs import replace
 
 from kharness.devices import protocol
+from kharness.devices.opencl import subgroups
 from kharness.devices.opencl.fences import fenced
+from kharness.devices.opencl.images import DeviceImage
 from kharness.devices.opencl.platforms import described, found_devices, shares_host_memory
 from kharness.devices.opencl.refusals import refusal, too_much_local_memory
 from kharness.devices.protocol import BuildError, DeviceLost, Identity, LaunchRefused, Unsupported
@@ -22,20 +25,18 @@ _SPACES = {
     cl.kernel_arg_address_qualifier.CONSTANT: "constant",
     cl.kernel_arg_address_qualifier.LOCAL: "local",
 }
-_CHANNEL_ORDERS = {1: "R", 2: "RG", 4: "RGBA"}
-_CHANNEL_TYPES = {
-    "float32": "FLOAT",
-    "float16": "HALF_FLOAT",
-    **{f"int{bits}": f"SIGNED_INT{bits}" for bits in (8, 16, 32)},
-    **{f"uint{bits}": f"UNSIGNED_INT{bits}" for bits in (8, 16, 32)},
-}
 _ERROR_NAMES = {code: name for name, code in vars(cl.status_code).items() if name.isupper()}
 _NULL = struct.pack("P", 0)  # before 2026, pyopencl's set_arg refuses None
 _POCL_PREFIX = "_cl_"  # PoCL's macros put it on any name that a built-in has, such as `step`
 
 
 def devices() -> list[Identity]:
-    return list(found_devices("opencl"))
+    found = []
+    for identity, handle in found_devices("opencl").items():
+        is_untold = subgroups.has_subgroups(handle) and not identity.subgroup_sizes
+        usual = subgroups.usual_size(handle) if is_untold else None
+        found.append(replace(identity, subgroup_sizes=(usual,)) if usual else identity)
+    return found
 
 
 def connect(request: protocol.DeviceRequest) -> "OpenCL":
@@ -60,11 +61,9 @@ class _Program:
 
 
 @dataclass
-class _Allocation:
+class _Buffer:
     whole: Any
     host: memoryview | None = None
-    region: dict[str, Any] = field(default_factory=dict)
-    """What a copy to or from an image must be told."""
     parts: dict[protocol.Range, Any] = field(default_factory=dict)
 
 
@@ -125,6 +124,12 @@ class OpenCL:
         local = kernel.get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, self.handle)
         return protocol.Interface(parameters, required if all(required) else None, local)
 
+    def subgroup_size(
+        self, program: int, entry: str, group_size: tuple[int, ...] | None, wanted: int | None
+    ) -> int | None:
+        """Only the source can choose one."""
+        return subgroups.running_size(self._kernel(program, entry), self.handle, group_size)
+
     def _kernel(self, handle: int, entry: str) -> Any:
         program = self._objects[handle]
         if entry not in program.kernels:
@@ -138,35 +143,36 @@ class OpenCL:
         flags = cl.mem_flags.READ_WRITE
         try:
             if isinstance(memory, protocol.Image):
-                order = getattr(cl.channel_order, _CHANNEL_ORDERS[memory.channels])
-                kind = getattr(cl.channel_type, _CHANNEL_TYPES[memory.dtype])
-                layout = cl.ImageFormat(order, kind)
-                image = cl.create_image(self.context, flags, layout, memory.extent)
-                region = {"origin": (0,) * len(memory.extent), "region": memory.extent}
-                return self._keep(_Allocation(image, region=region))
+                return self._keep(DeviceImage(self.queue, memory))
             if memory.nbytes > self.handle.global_mem_size:  # NVIDIA would object only at launch
                 raise Unsupported(f"it has {self.handle.global_mem_size:,} bytes")
             if not self._shares:
-                return self._keep(_Allocation(cl.Buffer(self.context, flags, memory.nbytes)))
+                return self._keep(_Buffer(cl.Buffer(self.context, flags, memory.nbytes)))
             host = fenced(memory.nbytes)
             buffer = cl.Buffer(self.context, flags | cl.mem_flags.USE_HOST_PTR, hostbuf=host)
-            return self._keep(_Allocation(buffer, host))
+            return self._keep(_Buffer(buffer, host))
         except cl.Error as error:
             raise Unsupported(str(error)) from None
 
     def shared(self, allocation: int) -> memoryview | None:
-        host: memoryview | None = self._objects[allocation].host
-        return host
+        memory = self._objects[allocation]
+        return memory.host if isinstance(memory, _Buffer) else None
 
     def write(self, allocation: int, content: memoryview) -> None:
         memory = self._objects[allocation]
         with _as_lost():
-            cl.enqueue_copy(self.queue, memory.whole, content, **memory.region)
+            if isinstance(memory, DeviceImage):
+                memory.write(content)
+            else:
+                cl.enqueue_copy(self.queue, memory.whole, content)
 
     def read(self, allocation: int, into: memoryview) -> None:
         memory = self._objects[allocation]
         with _as_lost():
-            cl.enqueue_copy(self.queue, into, memory.whole, **memory.region)
+            if isinstance(memory, DeviceImage):
+                memory.read(into)
+            else:
+                cl.enqueue_copy(self.queue, into, memory.whole)
 
     def dispatch(self, dispatches: Sequence[protocol.Dispatch]) -> protocol.Completion:
         with _as_lost():
@@ -183,7 +189,7 @@ class OpenCL:
     def release(self, handle: int) -> None:
         del self._objects[handle]
 
-    def _keep(self, kept: _Program | _Allocation) -> int:
+    def _keep(self, kept: _Program | _Buffer | DeviceImage) -> int:
         handle = next(self._handles)
         self._objects[handle] = kept
         return handle
@@ -211,7 +217,9 @@ class OpenCL:
     def _argument(self, value: protocol.Value) -> Any:
         if isinstance(value, protocol.Range):
             memory = self._objects[value.allocation]
-            if memory.region or value.size == memory.whole.size:
+            if isinstance(memory, DeviceImage):
+                return memory.handle
+            if value.size == memory.whole.size:
                 return memory.whole
             if value not in memory.parts:
                 memory.parts[value] = memory.whole.get_sub_region(value.offset, value.size)

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from kharness.devices import protocol
 from kharness.devices.opencl.device import OpenCL
+from kharness.devices.opencl.images import DeviceImage
 from kharness.devices.opencl.platforms import found_devices
 from kharness.devices.opencl.refusals import OverLimit
 from kharness.devices.protocol import BuildError, Identity, Unsupported
@@ -99,7 +100,7 @@ class Oclgrind(OpenCL):
             raise Unsupported(f"Oclgrind cannot run this kernel: {fatal[1].strip()}")
         reports = list(_reports(log))
         ranges = (v for one in dispatches for v in one.values if isinstance(v, protocol.Range))
-        if any(self._objects[value.allocation].region for value in ranges):
+        if any(isinstance(self._objects[value.allocation], DeviceImage) for value in ranges):
             # Oclgrind erratically takes values read from images for uninitialised.
             reports = [report for report in reports if report.kind != "uninitialised"]
         if self._only_races:

@@ -9,6 +9,7 @@ import platformdirs
 import pyopencl as cl
 
 from kharness.devices.opencl.fences import fenced
+from kharness.devices.opencl.subgroups import has_subgroups, listed_sizes
 from kharness.devices.protocol import Description, Identity, Unsupported
 
 _INSTALL = (
@@ -34,7 +35,8 @@ def found_devices(api: str) -> dict[Identity, Any]:
             for handle in platform.get_devices():
                 driver = f"{vendor} {handle.driver_version.removeprefix(vendor).strip()}"
                 is_gpu = bool(handle.type & cl.device_type.GPU) and "Oclgrind" not in vendor
-                found[Identity(api, len(found), handle.name.strip(), driver, is_gpu)] = handle
+                name, sizes = handle.name.strip(), listed_sizes(handle)
+                found[Identity(api, len(found), name, driver, is_gpu, sizes)] = handle
         except cl.Error as error:
             problems.append(f"{vendor}: {error}")
     if not found:
@@ -47,6 +49,8 @@ def described(identity: Identity, handle: Any) -> Description:
     features |= {extension.removeprefix("cl_khr_") for extension in features}
     if handle.image_support:
         features.add("images")
+    if has_subgroups(handle):
+        features.add("subgroups")
     settings = sorted(item for item in os.environ.items() if item[0].startswith(_DRIVER_VARIABLES))
     versions = (handle.version, handle.platform.version)
     is_pocl = identity.driver.startswith("PoCL")

@@ -4,14 +4,16 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from kharness.devices.protocol import ImageKind
 from kharness.languages.declarations import Slot, Types, members_of
 from kharness.languages.lexer import Words, enclosed, split
 
-_TEXTURE = re.compile(r"[iu]?(?:image|sampler)([23])D")
-_COMPOUND = re.compile(r"([iud]?)(?:(?:vec|mat)[234x]+|(?:image|sampler)[23]D)")
+_TEXTURE = re.compile(r"[iu]?(?:image|sampler)(2D|3D|2DArray)")
+_KINDS: dict[str, ImageKind] = {"2D": "image2d", "3D": "image3d", "2DArray": "image2d_array"}
+_COMPOUND = re.compile(r"([iud]?)(?:(?:vec|mat)[234x]+|(?:image|sampler)[23]D(?:Array)?)")
 _ELEMENTS = {"": "float32", "i": "int32", "u": "uint32", "d": "float64"}
 _FORMAT = re.compile(r"(rgba|rg|r)(8|16|32)(f|i|ui|_snorm|)|r11f_g11f_b10f|rgb10_a2(?:ui)?")
-_FORMAT_KINDS = {"f": "float", "i": "int", "ui": "uint"}
+_FORMAT_KINDS = {"f": "float", "i": "int", "ui": "uint", "": "unorm", "_snorm": "snorm"}
 
 
 def shader_slots(words: Words, types: Types) -> Iterator[Slot]:
@@ -33,7 +35,7 @@ def declared_format(slot: Slot) -> str | None:
 
 
 def format_of(channels: int, dtype: str) -> str:
-    kind, bits = dtype.rstrip("0123456789"), dtype.lstrip("floatuin")
+    kind, bits = dtype.rstrip("0123456789"), re.sub(r"\D", "", dtype)
     return "rgba"[:channels] + bits + {name: end for end, name in _FORMAT_KINDS.items()}[kind]
 
 
@@ -66,7 +68,7 @@ def _uniform(slot: Slot, types: Types) -> Iterator[Slot]:
     if texture := _TEXTURE.fullmatch(slot.type):
         if "sampler" in slot.type:
             slot = replace(slot, qualifiers=slot.qualifiers | {"readonly"})
-        yield replace(slot, kind="image2d" if texture[1] == "2" else "image3d")
+        yield replace(slot, kind=_KINDS[texture[1]])
     elif slot.type in types.structs and not slot.is_array:
         for member in types.structs[slot.type]:
             yield from _uniform(replace(member, name=f"{slot.name}.{member.name}"), types)

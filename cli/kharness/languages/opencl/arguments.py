@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from kharness.core.errors import InputError
-from kharness.devices.protocol import Parameter, ParameterKind
+from kharness.devices.protocol import IMAGE_KINDS, Parameter, ParameterKind
 from kharness.tensors.dtypes import NUMPY_NAMES, packed
 
 _VECTOR = re.compile(r"([a-z]+?)(2|3|4|8|16)?")
@@ -13,8 +13,7 @@ _QUALIFIERS = re.compile(
     r"\b(__)?(const|restrict|volatile|private|read_only|write_only|read_write)\b"
 )
 _OPAQUE: dict[str, ParameterKind] = {
-    "image2d_t": "image2d",
-    "image3d_t": "image3d",
+    **{f"{kind}_t": kind for kind in IMAGE_KINDS},
     "sampler_t": "sampler",
 }
 _OTHER_IMAGE = re.compile(r"image[12]d(_buffer|_array|_msaa|_depth)*_t")

@@ -3,20 +3,23 @@
 import re
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 from msgspec import structs
 
 from kharness.core.arithmetic import Arithmetic
 from kharness.core.errors import InputError
-from kharness.devices.protocol import BuildError, Built, Device, Parameter
+from kharness.devices.protocol import BuildError, Built, Device, Parameter, Sampler
 from kharness.languages.declarations import Slot, Types
 from kharness.languages.entries import EntryPoint
 from kharness.languages.language import Halves, Kernel, Language, LaunchSize
 from kharness.languages.lexer import Words, names_in
-from kharness.languages.live_words import live_words
+from kharness.languages.live_words import live_items, live_words
 from kharness.languages.opencl import arguments, batch
 from kharness.languages.opencl.arithmetic import arithmetic
+from kharness.languages.opencl.image_formats import misfits
+from kharness.languages.opencl.image_uses import Use, image_uses
 from kharness.languages.opencl.isolation import isolated
 from kharness.languages.opencl.slots import kernel_slots
 from kharness.languages.program import Define, Program, Unit
@@ -106,20 +109,34 @@ class OpenClC(Language):
     def parameters(
         self, kernel: Kernel, signature: Sequence[str] | None, types: Mapping[str, str]
     ) -> Sequence[Parameter]:
-        found = kernel.interface.parameters
-        if signature is not None:
-            if found is not None and len(found) != len(signature):
-                raise InputError(f"'signature' must list {len(found)} arguments")
-            found = tuple(map(arguments.parse_declaration, signature))
-        if found is None:
-            raise InputError("this driver does not report kernel arguments; give a 'signature'")
-        return [_as_written(parameter, types, kernel.entry) for parameter in found]
+        reported = kernel.interface.parameters
+        if signature is None:
+            if reported is None:
+                raise InputError("this driver does not report kernel arguments; give a 'signature'")
+            return [_as_written(parameter, types, kernel.entry) for parameter in reported]
+        if reported is not None and len(reported) != len(signature):
+            raise InputError(f"'signature' must list {len(reported)} arguments")
+        stated = [_as_written(arguments.parse_declaration(text), types, "") for text in signature]
+        for ours, theirs in zip(stated, reported or (), strict=False):
+            if arguments.opaque_kind(theirs.declared) not in (None, ours.kind):
+                raise InputError(f"'signature' has '{ours}', but the kernel has {theirs.declared}")
+        return stated
 
     def pack(self, value: Any, parameter: Parameter, types: Mapping[str, str]) -> bytes:
         return arguments.pack(value, parameter.declared, types)
 
     def image_format(self, channels: int, dtype: str) -> str:
         return ""  # a kernel does not declare one
+
+    def image_misfits(
+        self,
+        device: Device,
+        program: Program,
+        entry: str,
+        elements: Mapping[str, str],
+        samplers: Mapping[str, Sampler],
+    ) -> Iterator[tuple[str, str]]:
+        return misfits(program, elements, samplers, lambda: _image_uses(device, program, entry))
 
     def size_problem(self, size: LaunchSize, program: Program) -> tuple[str, str] | None:
         if size.groups and not size.local and "reqd_work_group_size" not in program.text:
@@ -165,6 +182,11 @@ def _kernel(device: Device, built: Built, entry: str, log: str) -> Kernel:
     return Kernel(
         built.program, entry, interface, log, len(built.entries), uses_local_memory=is_local
     )
+
+
+@lru_cache(256)
+def _image_uses(device: Device, program: Program, entry: str) -> list[Use]:
+    return image_uses(live_items(device, program, entry), entry)
 
 
 def _options(program: Program, optimise: bool) -> tuple[str, ...]:

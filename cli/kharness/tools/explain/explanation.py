@@ -80,7 +80,7 @@ def explain(
     else:  # the worker died, and what it knew with it
         built = run(compile_only=True)
         pattern = next((f.details.get("pattern") for f in result.findings), None) or PATTERNS[0]
-    result = replace(result, arithmetic=built.arithmetic)
+    result = replace(result, arithmetic=built.arithmetic, subgroup_sizes=built.subgroup_sizes)
     found = Explanation(variant, result, pattern, built.arguments, built.log)
     if unbuilt or options.sanitize:  # Oclgrind never optimises
         return found

@@ -73,9 +73,9 @@ def _sections(found: Explanation, listing: bool) -> Iterator[tuple[str, Iterable
         facts.append(f"device: {result.device} ({result.driver})")
     yield f"variant {variant.id}", [*facts, f"data: '{found.pattern}' pattern, seed {result.seed}"]
     yield "tensors", [line for tensor in variant.tensors.values() for line in _tensor(tensor)]
-    for stage, arguments in zip(variant.stages, _arguments(found), strict=True):
+    for stage, arguments, subgroup_size in _stages(found):
         title = f"stage '{stage.name}': {stage.title}" if stage.name else stage.title
-        yield title, _stage(stage, arguments)
+        yield title, _stage(stage, arguments, subgroup_size)
     if Kind.BUILD_ERROR not in result.kinds:  # the failure shows it
         yield "compiler log", found.log.splitlines() or ["empty"]
     if result.output and not result.findings:
@@ -86,8 +86,11 @@ def _sections(found: Explanation, listing: bool) -> Iterator[tuple[str, Iterable
         yield "with optimisation off", [f"{_outcome(found.unoptimised)}: {_EFFECTS[found.effect]}"]
 
 
-def _arguments(found: Explanation) -> list[list[str]]:
-    return [text.splitlines() for text in found.arguments or [""] * len(found.variant.stages)]
+def _stages(found: Explanation) -> Iterator[tuple[Stage, list[str], int | None]]:
+    """Each with its arguments and its subgroup size, which only a kernel that was built has."""
+    stages = found.variant.stages
+    arguments = [text.splitlines() for text in found.arguments or [""] * len(stages)]
+    return zip(stages, arguments, found.result.subgroup_sizes or [None] * len(stages), strict=True)
 
 
 def _listing(program: Program) -> Iterator[str]:
@@ -108,12 +111,14 @@ def _tensor(tensor: Tensor) -> Iterator[str]:
     )
 
 
-def _stage(stage: Stage, arguments: list[str]) -> Iterator[str]:
+def _stage(stage: Stage, arguments: list[str], subgroup_size: int | None) -> Iterator[str]:
     yield from stage.program.header.splitlines() or ["no defines"]
     if stage.program.options:
         yield f"options: {' '.join(stage.program.options)}"
     yield from arguments
     sizes = ", ".join(f"{name} {spell(size)}" for name, size in _sizes(stage).items() if size)
+    if subgroup_size:
+        sizes += f", subgroups of {subgroup_size}"
     count = len(stage.launches)
     yield f"{sizes} (the first of {count} launches)" if count > 1 else sizes
 
@@ -150,10 +155,11 @@ def explanation_to_json(found: Explanation) -> dict[str, Any]:
             "options": stage.program.options,
             "arguments": arguments,
             **_sizes(stage),
+            "subgroup_size": subgroup_size,
             "launches": len(stage.launches),
             "source": stage.program.text,
         }
-        for stage, arguments in zip(found.variant.stages, _arguments(found), strict=True)
+        for stage, arguments, subgroup_size in _stages(found)
     ]
     unoptimised = found.unoptimised and result_to_json(found.unoptimised) | {"effect": found.effect}
     return {

@@ -1,0 +1,76 @@
+"""Whether an image's format suits the functions that a kernel applies to it.
+
+No driver checks this. The result of a misfit is undefined, so it may fail or pass by chance.
+"""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import lru_cache
+
+from kharness.devices.protocol import Sampler
+from kharness.languages.lexer import without_comments
+from kharness.languages.opencl.image_uses import ACCESS, LINEAR, Use
+from kharness.languages.program import Program
+
+_NORMALISED = ("unorm8", "snorm8", "unorm16", "snorm16")
+# By the end of the function's name, the formats for which OpenCL defines it.
+_FORMATS = {
+    "f": ("float32", "float16", *_NORMALISED),
+    "h": ("float16", *_NORMALISED),
+    "i": ("int8", "int16", "int32"),
+    "ui": ("uint8", "uint16", "uint32"),
+}
+_INTEGERS = (*_FORMATS["i"], *_FORMATS["ui"])
+_PIECE_OF_A_NAME = re.compile(r"\b((read|write)(_|_imageu?)?|_?image(f|h|i|ui))\b")
+
+
+def misfits(
+    program: Program,
+    elements: Mapping[str, str],
+    samplers: Mapping[str, Sampler],
+    uses: Callable[[], Sequence[Use]],
+) -> Iterator[tuple[str, str]]:
+    """Parameters, each with what is wrong. `uses` is slow, and asked only if there is a doubt."""
+    texts = (program.unit.text, " ".join([program.header, *program.options]))
+    named = frozenset().union(*map(_named, texts))
+    if "##" in named and "piece" in named:
+        named |= _FORMATS.keys()
+    linear = {LINEAR, *(name for name, one in samplers.items() if one.filter == "linear")}
+    may_be_linear = LINEAR in named or len(linear) > 1
+    for name, element in elements.items():
+        all_fit = all(element in _FORMATS[end] for end in named & _FORMATS.keys())
+        if all_fit and not (may_be_linear and element in _INTEGERS):
+            continue
+        own = [use for use in uses() if use.image == name]
+        if problem := _problem({use: _fault(use, element, linear) for use in own}):
+            yield name, problem
+
+
+@lru_cache(256)
+def _named(text: str) -> frozenset[str]:
+    """The ends of the image functions that a text spells out, and marks for what else it has."""
+    code = without_comments(text)
+    found = {*ACCESS.findall(code), *(mark for mark in ("##", LINEAR) if mark in code)}
+    if _PIECE_OF_A_NAME.search(code):
+        found.add("piece")
+    return frozenset(found)
+
+
+def _fault(use: Use, element: str, linear: set[str]) -> str | None:
+    *others, last = allowed = _FORMATS[use.function.partition("_image")[2]]
+    if element not in allowed:
+        return f"the kernel applies {use.function} to it, which needs {', '.join(others)} or {last}"
+    if element in _INTEGERS and use.sampler in linear:
+        sampler = "a linear sampler" if use.sampler == LINEAR else f"the linear '{use.sampler}'"
+        return f"the kernel reads it through {sampler}, and integers cannot be filtered"
+    return None
+
+
+def _problem(faults: Mapping[Use, str | None]) -> str | None:
+    """None if some sound use can run without any faulty one, as a flag may choose between them."""
+    faulty = [use for use, fault in faults.items() if fault]
+    for use, fault in faults.items():
+        if not fault and not any(other.conditions <= use.conditions for other in faulty):
+            return None
+    surest = min(faulty, key=lambda use: len(use.conditions), default=None)
+    return faults[surest] if surest else None
