@@ -8,6 +8,7 @@ from math import floor, prod
 from pathlib import Path
 from typing import Any
 
+from kharness.catalogue.criteria import checks_of, expected_of, requirements
 from kharness.catalogue.expressions import spell
 from kharness.catalogue.gaps import with_gapped
 from kharness.catalogue.ignored import ignored_keys
@@ -15,7 +16,7 @@ from kharness.catalogue.schema import CaseModel, RangeModel, StageModel, XfailMo
 from kharness.catalogue.scope import Locate, Scope
 from kharness.catalogue.settings import setting
 from kharness.catalogue.stages import StageResolver
-from kharness.catalogue.tensors import TensorResolver
+from kharness.catalogue.tensors import TensorResolver, flattened
 from kharness.catalogue.values import TensorSlice
 from kharness.catalogue.variant import Params, Stage, Variant, Xfail
 from kharness.core.errors import InputError, Place, shown
@@ -23,7 +24,6 @@ from kharness.core.limits import Limit
 from kharness.languages.files import SourceFiles
 from kharness.languages.language import Language
 from kharness.languages.registry import LANGUAGES
-from kharness.tensors.spec import Python
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,15 +107,20 @@ class Case:
 
     def variant(self, params: Params) -> Variant:
         """Resolve one variant, and the layouts with gaps that it has to pass too."""
-        variant = self.as_stated(params)
+        scope = self._scope(params, dense=False)
+        variant = self._resolved(params, scope)
         if self._may_pass_strides and variant.checks("gaps"):
-            return with_gapped(variant, partial(self._with_views, params))
+            slices = {name: scope[name] for name in variant.declared}
+            return with_gapped(variant, slices, partial(self._with_views, params))
         return variant
 
     def as_stated(self, params: Params, dense: bool = False) -> Variant:
         """`dense` drops the padding that holds only poison."""
+        return self._resolved(params, self._scope(params, dense))
+
+    def _resolved(self, params: Params, scope: Scope) -> Variant:
         try:
-            return self._variant(params, self._scope(params, dense))
+            return self._variant(params, scope)
         except InputError as error:
             raise self._in_variant(error, params) from None
 
@@ -152,8 +157,8 @@ class Case:
         values = {**params, **{name: scope[name] for name in model.let}}
         views = {name: scope[name] for name in model.tensors}
         variant_id = self.variant_id(params)
-        needs = model.requires
-        needs = needs if isinstance(needs, dict) else dict.fromkeys(needs, True)
+        tensors = flattened({name: view.tensor for name, view in views.items() if view is not None})
+        features, subgroup_size = requirements(model, scope)
         return Variant(
             id=variant_id,
             case=self.id,
@@ -161,17 +166,20 @@ class Case:
             backend=model.backend or "",
             params=params,
             values=values,
-            tensors={name: view.tensor for name, view in views.items() if view is not None},
+            tensors=tensors,
             absent=tuple(name for name, view in views.items() if view is None),
             stages=self._stages(scope),
             references=self.references,
-            expect={
-                name: Python(text, self.locate(("expect", name)))
-                for name, text in model.expect.items()
-                if views[name] is not None
+            modules={
+                alias: (name, self.locate(("references", alias)))
+                for alias, name in model.references.items()
+                if alias not in self.references
             },
+            expect=expected_of(model, tensors, scope, self.path.parent),
+            check=checks_of(model, tensors, scope),
             data_key=f"{self.name}{spell(sorted(params.items()))}",
-            requires=tuple(n for n, raw in needs.items() if scope.flag(raw, ("requires", n))),
+            requires=features,
+            subgroup_size=subgroup_size,
             xfail=tuple(self._xfails(scope)),
             deterministic=scope.flag(model.deterministic, ("deterministic",)),
             selectors=(self.place.file, "-k", variant_id, *self._selectors(params)),

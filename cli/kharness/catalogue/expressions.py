@@ -9,14 +9,13 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-import numpy as np
 import simpleeval
 
 from kharness.catalogue.values import TensorSlice, sampler
 from kharness.core.errors import InputError, suggestion
 from kharness.core.limits import Limit
 from kharness.devices.protocol import LocalMemory
-from kharness.tensors.dtypes import C_NAMES, canonical
+from kharness.tensors.codec import codec_for, size_of
 
 CONSTANTS = {"true": True, "false": False, "null": None, "inf": math.inf, "nan": math.nan}
 _DOLLAR = re.compile(r"\$(?:(\$)|([^\W\d]\w*)|\{(\w+)\}|(\())")
@@ -65,15 +64,15 @@ def _range(*bounds: int) -> list[int]:
     return list(range(*bounds))
 
 
-def _sizeof(dtype: str) -> int:
-    return np.dtype(canonical(dtype)).itemsize
+def _local(count: int, dtype: str = "uint8") -> LocalMemory:
+    return LocalMemory(math.ceil(operator.index(count) * size_of(dtype)))
 
 
 HELPERS: dict[str, Callable[..., Any]] = {
     "cdiv": lambda a, b: -(-a // b),
     "round_up": lambda a, b: -(-a // b) * b,
-    "ctype": lambda dtype: C_NAMES[canonical(dtype)],
-    "sizeof": _sizeof,
+    "ctype": lambda dtype: codec_for(dtype).c_name,
+    "sizeof": size_of,
     **{f.__name__: f for f in (math.prod, math.floor, math.ceil, math.sqrt, math.log2)},
 }
 """The functions that are not Python built-ins."""
@@ -81,7 +80,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     **HELPERS,
     **{f.__name__: f for f in (min, max, abs, sum, len, all, any, round, int, float, str, bool)},
     "range": _range,
-    "local": lambda count, dtype="uint8": LocalMemory(operator.index(count) * _sizeof(dtype)),
+    "local": _local,
     "sampler": sampler,
 }
 _OPERATORS = simpleeval.DEFAULT_OPERATORS | {

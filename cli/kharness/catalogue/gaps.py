@@ -30,15 +30,17 @@ _RATIOS = [Fraction(n) ** sign for n in (1, 2, 3, 4) for sign in (1, -1)]  # as 
 _MOST_BYTES = 1 << 28  # of one tensor with its gaps
 
 
-def with_gapped(variant: Variant, resolve: Resolve) -> Variant:
+def with_gapped(variant: Variant, slices: Mapping[str, TensorSlice], resolve: Resolve) -> Variant:
     """Unchanged if gaps would change more than memory and arguments."""
-    slices = {name: TensorSlice(tensor) for name, tensor in variant.tensors.items()}
+    declared = {name: one.tensor for name, one in slices.items()}
+    if any(tensor.is_view for tensor in declared.values()):  # the catalogue has placed them itself
+        return variant
     if not (told := tuple(_told(variant, slices, resolve))):
         return variant
     gapped = []
-    guesses, is_every_guess = _guesses(variant.tensors, told)
+    guesses, is_every_guess = _guesses(declared, told)
     for layouts in guesses:
-        tensors = {n: replace(variant.tensors[n], layout=one) for n, one in layouts.items()}
+        tensors = {n: replace(declared[n], layout=one) for n, one in layouts.items()}
         try:
             other = resolve({name: TensorSlice(tensor) for name, tensor in tensors.items()})
         except InputError:
@@ -53,7 +55,7 @@ def with_gapped(variant: Variant, resolve: Resolve) -> Variant:
 
 def _told(variant: Variant, slices: Mapping[str, TensorSlice], resolve: Resolve) -> Iterator[Told]:
     """Found by misreporting each stride and offset in turn."""
-    for name, tensor in variant.tensors.items():
+    for name, tensor in ((name, one.tensor) for name, one in slices.items()):
         whole = [axis for axis, lanes in enumerate(tensor.layout.lanes) if lanes == 1]
         for axis in (*whole, None) if tensor.storage == "buffer" else ():
             wrong = replace(slices[name], misreports="offset" if axis is None else axis)
@@ -164,4 +166,5 @@ def _with_gaps(tensor: Tensor, gaps: Gaps) -> Layout:
         if axis in gaps:
             step, length = layout.inside(axis)
             layout = layout.with_gap(axis, step * gcd(length, _KEPT_DIVISORS) * gaps[axis])
-    return replace(layout, lead=gaps.get(None, 0) * _LEAD_BYTES // tensor.itemsize)
+    aligned = 8 * _LEAD_BYTES // gcd(8 * _LEAD_BYTES, tensor.bits)
+    return replace(layout, lead=gaps.get(None, 0) * aligned)

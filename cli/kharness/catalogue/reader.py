@@ -1,27 +1,24 @@
 """Reads a catalogue file into cases, checking all that does not depend on the parameters."""
 
-import builtins
 import math
-from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from kharness.catalogue.case import Case
 from kharness.catalogue.checks import FORMAT_VERSION
+from kharness.catalogue.consistency import check_python, check_tensors, reference_files, require
 from kharness.catalogue.document import Document, KeyPath, read_document
-from kharness.catalogue.expressions import CONSTANTS, HELPERS, parse
 from kharness.catalogue.placeholders import refuse_placeholders
 from kharness.catalogue.schema import (
     CaseModel,
     LaunchModel,
     RangeModel,
     StageModel,
-    ToleranceModel,
 )
 from kharness.catalogue.scope import Locate
 from kharness.catalogue.validation import merge, validate
-from kharness.core.errors import InputError, Place, shown, suggestion
+from kharness.core.errors import InputError, Place, suggestion
 from kharness.languages.files import SourceFiles
 from kharness.languages.registry import LANGUAGES
 
@@ -85,7 +82,7 @@ def _case(
     if isinstance(raw_stages, list) and all(isinstance(stage, dict) for stage in raw_stages):
         data["stages"] = [merge({}, stage) for stage in raw_stages]
     model = validate(CaseModel, data, locate)
-    _require(model, ("name", "backend", "tensors"), "the case", locate(()))
+    require(model, ("name", "backend", "tensors"), "the case", locate(()))
     shared = {key: value for key, value in data.items() if key in _STAGE_KEYS}
     stages = []
     for number, raw in enumerate(raw_stages or [{}]):
@@ -95,24 +92,18 @@ def _case(
         stages.append((validate(StageModel, merge(shared | named, raw), at), at))
         _check_stage(stages[-1][0], model, at)
     _check_parameters(model, locate)
-    _check_tensors(model, locate)
-    _check_python(model, locate)
+    check_tensors(model, locate)
+    check_python(model, locate)
     references, version = (
-        dict(_references(model, path, locate)),
+        dict(reference_files(model, path.parent, locate)),
         int(float(document.data["version"])),
     )
     return Case(path, model, locate, stages, references, version, files=files)
 
 
-def _require(model: object, keys: tuple[str, ...], owner: str, place: Place) -> None:
-    for key in keys:
-        if getattr(model, key) in (None, "", {}):
-            raise InputError(f"{owner} needs '{key}'", place)
-
-
 def _check_stage(stage: StageModel, case: CaseModel, locate: Locate) -> None:
     owner = f"'{stage.name or case.name}'"
-    _require(stage, LANGUAGES[case.backend or ""].required_keys, owner, locate(()))
+    require(stage, LANGUAGES[case.backend or ""].required_keys, owner, locate(()))
     if (stage.global_size is None) == (stage.groups is None):
         raise InputError(f"{owner} needs one launch size: 'global' or 'groups'", locate(()))
 
@@ -147,56 +138,3 @@ def _check_parameters(model: CaseModel, locate: Locate) -> None:
 def _is_range(raw: RangeModel) -> bool:
     step = 1 if raw.step is None else raw.step
     return step > 0 and raw.min <= raw.max and math.isfinite((raw.max - raw.min) / step)
-
-
-def _check_tensors(model: CaseModel, locate: Locate) -> None:
-    for name, tensor in model.tensors.items():
-        _require(tensor, ("shape", "dtype"), f"tensor '{name}'", locate(("tensors", name)))
-    for name in model.expect:
-        place = locate(("expect", name))
-        if name not in model.tensors:
-            raise InputError(f"'{name}' is not a tensor{suggestion(name, model.tensors)}", place)
-        if model.tensors[name].role == "input":
-            raise InputError(f"'{name}' is an input; give it 'role: output' to check it", place)
-    if not any(tensor.role in ("output", "inout") for tensor in model.tensors.values()):
-        raise InputError("no tensor has 'role: output' or 'role: inout'", locate(("tensors",)))
-
-
-def _check_python(model: CaseModel, locate: Locate) -> None:
-    """Find syntax errors and unknown names in the catalogue's Python, without running it."""
-    known = {*model.params, *model.let, *model.references, *CONSTANTS, *HELPERS, "np"}
-    known |= {name for one in model.sets for name in one}
-    for name, tensor in model.tensors.items():
-        for key in ("data", "prefill"):
-            if isinstance(text := getattr(tensor, key), str):
-                _check_names(text, known | {"rng", "shape"}, locate(("tensors", name, key)))
-        if tensor.role in ("input", "inout"):
-            known.add(name)
-    for name, text in model.expect.items():
-        _check_names(text, known, locate(("expect", name)))
-        known.add(name)
-    for name, tensor in model.tensors.items():
-        if isinstance(tensor.tolerance, ToleranceModel) and tensor.tolerance.bound:
-            place = locate(("tensors", name, "tolerance", "bound"))
-            _check_names(tensor.tolerance.bound, known | {"expected", "eps"}, place)
-
-
-def _check_names(text: str, known: set[str], place: Place) -> None:
-    try:
-        unknown = sorted(parse(text).names - known - vars(builtins).keys())
-    except InputError as error:
-        raise InputError(error.message, place) from None
-    if unknown:
-        raise InputError(
-            f"unknown name '{unknown[0]}'{suggestion(unknown[0], sorted(known))}", place
-        )
-
-
-def _references(
-    model: CaseModel, path: Path, locate: Locate
-) -> Iterator[tuple[str, tuple[Path, Place]]]:
-    for alias, name in model.references.items():
-        file, place = (path.parent / name).resolve(), locate(("references", alias))
-        if not file.is_file():
-            raise InputError(f"reference file '{shown(file)}' does not exist", place)
-        yield alias, (file, place)

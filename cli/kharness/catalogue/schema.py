@@ -54,7 +54,13 @@ class DataModel(Model):
     min: Expression | None = key("Smallest generated value")
     max: Expression | None = key("Largest generated value")
     special: Several[Special] = key("Values to sprinkle in", [])
-    file: Text | None = key("A .npy file that holds the values")
+    file: Text | None = key("A .npy or .npz file, or a raw dump, that holds the values")
+    member: Text | None = key("Which array of a .npz file")
+
+
+class FileModel(Model):
+    file: Text = key("A .npy or .npz file, or a raw dump, that holds the values", ...)
+    member: Text | None = key("Which array of a .npz file")
 
 
 class ToleranceModel(Model):
@@ -67,21 +73,36 @@ class ToleranceModel(Model):
     factor: Expression | None = key("Multiplies the default limit")
 
 
-class TensorModel(Model):
+class ValuesModel(Model):
+    """The keys that a tensor and a struct's field share."""
+
     shape: Expressions | None = key("Logical shape, outermost axis first")
     dtype: Text | None = key("float32, float16, uint8, ...")
+    prefill: Expression | list[Any] | None = key("What an output holds before the launch")
+    data: DataModel | list[Any] | Expression | None = key("A range, a file, values or Python")
+    tolerance: ToleranceModel | Literal["exact"] | None = key("The error allowed")
+
+
+class FieldModel(ValuesModel):
+    offset: Expression | None = key("Bytes from the start of the struct; by default as in C")
+    align: Expression | None = key("Bytes that its offset is a multiple of, such as 16 for float4")
+
+
+class TensorModel(ValuesModel):
+    fields: dict[str, FieldModel | Text] = key("A struct's fields, such as qs: int8[32]", {})
+    itemsize: Expression | None = key("Bytes from one struct to the next; by default as in C")
+    strides: Expressions | None = key("Elements between neighbours on each axis; 0 broadcasts")
+    offset: Expression | None = key("Elements before it in its buffer")
+    within: Text | None = key("The tensor whose buffer it shares")
     role: Literal["input", "output", "inout", "scratch"] = key("How the kernel uses it", "input")
     axes: list[str] = key("Axis names, for the layout and for reports", [])
     padding: list[Expressions] | str | None = key("A [before, after] pair per logical axis")
     layout: Text | None = key("Axes in storage order, such as '(n h) (c/4 w) c%4'")
-    storage: Text = key("buffer, image2d or image3d", "buffer")
+    storage: Text = key("buffer, or a kind of image such as image2d", "buffer")
     filter: Literal["nearest", "linear"] = key("Filter of a GL sampler", "nearest")
     pad_value: Expression | None = key("What padding holds: a number or finite")
     lane_value: Expression | None = key("What unused lanes hold: a number or finite")
     pad_writable: Expression = key("Whether the kernel may write into the padding", False)
-    prefill: Expression | list[Any] | None = key("What an output holds before the launch")
-    data: DataModel | list[Any] | Expression | None = key("A range, a file, values or Python")
-    tolerance: ToleranceModel | Literal["exact"] | None = key("The error allowed")
     when: Expression = key("The tensor exists only where this holds", True)
 
 
@@ -96,7 +117,7 @@ class LaunchModel(Model):
     """The keys that a case and a stage share."""
 
     name: Text | None = key("The name in ids and reports")
-    source: Text | None = key("The source file")
+    source: Text | list[Text] | None = key("The source file, or several to join in order")
     kernel: Text | None = key("The OpenCL entry point")
     defines: dict[str, Expression | None] = key("Macros; false or null leaves one out", {})
     includes: Several[Text] = key("Folders searched by #include", [])
@@ -132,8 +153,9 @@ class CaseModel(LaunchModel):
     domain: dict[str, RangeModel | list[Any]] = key("Values for fuzzing and shrinking", {})
     tensors: dict[str, TensorModel] = key("The kernel's memory", {})
     stages: list[StageModel] = key("Launches that share the tensors, in order", [])
-    references: dict[str, Text] = key("Alias to Python file", {})
-    expect: dict[str, Text] = key("Per output, a NumPy expression", {})
+    references: dict[str, Text] = key("Alias to Python file, or to an importable module", {})
+    expect: dict[str, Text | FileModel] = key("Per output, a NumPy expression or a file", {})
+    check: dict[str, Text] = key("Per output, Python that is true if the actual values do", {})
     requires: dict[str, Expression] | Several[Text] = key("Device features needed", [])
     xfail: Several[XfailModel | str] = key("Expected failures, with their reasons", [])
     deterministic: Expression = key("false lets identical runs differ", True)
@@ -144,4 +166,5 @@ class CatalogueModel(CaseModel):
     """A kharness catalogue. Any case key may stand at the top as a default."""
 
     version: Literal[1, 2]
+    extends: Text | None = key("A file, or bundled:NAME, whose defaults come before these")
     cases: list[CaseModel]

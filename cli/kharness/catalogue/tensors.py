@@ -1,25 +1,64 @@
 """Resolves a case's tensor entries for one variant."""
 
-import math
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from math import prod
 from pathlib import Path
-from typing import Any
 
+from kharness.catalogue.contents import ContentResolver
 from kharness.catalogue.document import KeyPath
-from kharness.catalogue.schema import DataModel, TensorModel
+from kharness.catalogue.schema import DataModel, FieldModel, TensorModel
 from kharness.catalogue.scope import Scope
-from kharness.core.errors import shown, suggestion
+from kharness.core.errors import InputError, suggestion
 from kharness.core.limits import Limit
-from kharness.tensors.dtypes import canonical, convert, is_float
-from kharness.tensors.layout import Layout, Padding, make_layout
-from kharness.tensors.poison import Content
-from kharness.tensors.spec import IMAGE_RANKS, Data, Generated, Python, Tensor, Tolerance
+from kharness.core.words import counted
+from kharness.tensors.layout import Layout, Padding, Shape, make_layout
+from kharness.tensors.sharing import require_outputs_apart
+from kharness.tensors.spec import IMAGE_RANKS, STRUCT, Field, Tensor
 
 _STORAGES = ("buffer", *IMAGE_RANKS)
+_ARRAY_TYPE = re.compile(r"([^\[]+?)\s*((?:\[.+\])?)")
+
+
+def flattened(declared: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """With each struct's fields in its place, once it is known that they all fit together."""
+    for tensor in declared.values():
+        if tensor.within is not None:
+            _check_host(tensor, declared)
+    if any(tensor.is_view for tensor in declared.values()):
+        require_outputs_apart(declared)
+    return {part.name: part for whole in declared.values() for part in whole.fields or [whole]}
+
+
+def _check_host(tensor: Tensor, declared: Mapping[str, Tensor]) -> None:
+    name, problem = tensor.within or "", None
+    if name not in declared:
+        problem = f"which is no tensor of this variant{suggestion(name, declared)}"
+    elif name == tensor.name:
+        problem = "which is itself"
+    elif declared[name].within:
+        problem = f"which is within '{declared[name].within}'; name the tensor that has the buffer"
+    elif declared[name].storage != "buffer":
+        problem = "which is an image; only a buffer can be shared"
+    if problem:
+        raise InputError(f"'{tensor.name}' is within '{name}', {problem}", tensor.place)
+
+
+def field_model(raw: FieldModel | str) -> FieldModel:
+    """`int8[4][8]` is short for a dtype and a shape."""
+    if isinstance(raw, FieldModel):
+        return raw
+    if not (match := _ARRAY_TYPE.fullmatch(raw.strip())):
+        raise InputError(f"cannot read the field's type '{raw}'; write it like int8[32]")
+    shape = re.sub(r"\]\s*\[", ",", match[2])
+    return FieldModel(dtype=match[1], shape=shape or None)
 
 
 class TensorResolver:
     def __init__(self, name: str, model: TensorModel, scope: Scope, folder: Path) -> None:
         self.name, self.model, self.scope, self.folder = name, model, scope, folder
+        self.contents = ContentResolver(model, self._path(), scope, folder)
 
     def _path(self, *keys: str | int) -> KeyPath:
         return ("tensors", self.name, *keys)
@@ -27,33 +66,88 @@ class TensorResolver:
     def resolve(self, dense: bool) -> Tensor:
         """The tensor; with `dense`, less any padding that holds only poison."""
         model, scope = self.model, self.scope
-        dtype = self._dtype(model.dtype or "", "dtype")
         writable = scope.flag(model.pad_writable, self._path("pad_writable"))
-        pad_value = self._content(model.pad_value, "pad_value", dtype)
-        tensor = Tensor(
+        holds_poison = self.contents.content(model.pad_value, "pad_value") == "poison"
+        within = model.within and scope.substituted(model.within, self._path("within"))
+        layout = self._placed(self._layout(dense and holds_poison and not writable))
+        frame = Tensor(
             name=self.name,
-            dtype=dtype,
+            dtype="uint8",
             role=model.role,
-            layout=self._layout(dense and pad_value == "poison" and not writable),
+            layout=layout,
             place=scope.locate(self._path()),
             axes=tuple(model.axes),
             storage=scope.text(model.storage, self._path("storage")),
             filter=model.filter,
-            pad_value=pad_value,
-            lane_value=self._content(model.lane_value, "lane_value", dtype),
             pad_writable=writable,
-            data=self._data(dtype),
-            tolerance=self._tolerance(),
             sizes=tuple(map(str, model.shape)) if isinstance(model.shape, list) else (),
+            within=str(within) if within else None,
+            is_view=bool(within or layout.lead) or layout.stated_strides is not None,
         )
+        tensor = self._struct(frame) if model.fields else self._filled(frame, self.contents, ())
         what = f"tensor '{self.name}' needs {{}} bytes"
-        Limit.MAX_TENSOR_BYTES.enforce(tensor.nbytes, what, tensor.place)
+        values = prod(layout.shape) * tensor.bits // 8  # more than is stored, if it broadcasts
+        Limit.MAX_TENSOR_BYTES.enforce(max(tensor.nbytes, values), what, tensor.place)
         self._check_storage(tensor)
         return tensor
 
-    def _dtype(self, raw: str, *keys: str) -> str:
+    def _filled(self, frame: Tensor, contents: ContentResolver, shape: Shape) -> Tensor:
+        """With a type and data. `shape` is that of a field within its struct."""
+        model, codec = self.model, contents.codec()
+        # A struct's data is that of each field that has none of its own.
+        source = contents if contents.has_data else self.contents
+        limits = contents if contents.model.tolerance is not None else self.contents
+        inner = shape + codec.inner
+        names = [*(f"i{number}" for number in range(len(shape))), *("part" for _ in codec.inner)]
+        return replace(
+            frame,
+            dtype=codec.dtype,
+            encoding="" if codec.name == codec.dtype else codec.name,
+            inner=inner,
+            axes=frame.axes and (*frame.axes, *names),
+            sizes=frame.sizes and (*frame.sizes, *map(str, inner)),
+            pad_value=self.contents.content(model.pad_value, "pad_value", codec),
+            lane_value=self.contents.content(model.lane_value, "lane_value", codec),
+            data=source.data(codec, frame.is_read),
+            tolerance=limits.tolerance(),
+        )
+
+    def _struct(self, frame: Tensor) -> Tensor:
+        model, scope = self.model, self.scope
+        if isinstance(model.data, DataModel) and model.data.file is None:
+            raise scope.error("give each field a range of its own", self._path("data"))
+        placed = list(self._fields(frame))
+        end, alignment = placed[-1][2], max(aligned for *_, aligned in placed)
+        size = self._bytes(model.itemsize, ("itemsize",), end) or -(-end // alignment) * alignment
+        fields = tuple(replace(t, field=Field(self.name, start, size)) for t, start, *_ in placed)
+        return replace(frame, encoding=STRUCT, inner=(size,), fields=fields)
+
+    def _fields(self, frame: Tensor) -> Iterator[tuple[Tensor, int, int, int]]:
+        """Each with the bytes at which it starts and ends, and its alignment."""
+        scope, end = self.scope, 0
+        for name, raw in self.model.fields.items():
+            path = self._path("fields", name)
+            model = scope.at(path, field_model, raw)
+            shape = () if model.shape is None else scope.sizes(model.shape, (*path, "shape"))
+            contents = ContentResolver(model, path, scope, self.folder)
+            tensor = self._filled(replace(frame, name=f"{self.name}.{name}"), contents, shape)
+            if tensor.bits % 8:
+                raise scope.error("a 4-bit field needs an even number of values", path)
+            if tensor.codec.is_normalised:
+                raise scope.error(f"only an image can hold {tensor.element}", path)
+            natural = tensor.itemsize * prod(tensor.codec.inner)
+            alignment = self._bytes(model.align, ("fields", name, "align"), 1) or natural
+            start = self._bytes(model.offset, ("fields", name, "offset"), end)
+            start = -(-end // alignment) * alignment if start is None else start
+            end = start + tensor.bits // 8
+            yield tensor, start, end, alignment
+
+    def _bytes(self, raw: object, keys: KeyPath, least: int) -> int | None:
+        """One whole number, or None if the key is absent or null."""
         path = self._path(*keys)
-        return self.scope.at(path, canonical, self.scope.text(raw, path))
+        if (value := self.scope.number(raw, path)) is None:
+            return None
+        return self.scope.whole(value, path, least)[0]
 
     def _layout(self, dense: bool) -> Layout:
         model, scope = self.model, self.scope
@@ -67,6 +161,19 @@ class TensorResolver:
         path = self._path("layout")
         text = None if model.layout is None else scope.text(model.layout, path)
         return scope.at(path, make_layout, shape, padding, tuple(model.axes), text)
+
+    def _placed(self, layout: Layout) -> Layout:
+        """With its `offset` and `strides`."""
+        if lead := self._bytes(self.model.offset, ("offset",), 0):
+            layout = replace(layout, lead=lead)
+        path, rank = self._path("strides"), len(layout.shape)
+        if (value := self.scope.value(self.model.strides, path)) is None:
+            return layout
+        if self.model.layout is not None or layout.padded != layout.shape:
+            raise self.scope.error("'strides' takes the place of 'layout' and 'padding'", path)
+        if len(strides := self.scope.whole(value, path, 0)) != rank:
+            raise self.scope.error(f"'strides' needs one number for each of the {rank} axes", path)
+        return replace(layout, stated_strides=strides)
 
     def _padding(self, rank: int) -> Padding | None:
         path = self._path("padding")
@@ -84,86 +191,19 @@ class TensorResolver:
         if tensor.storage not in _STORAGES:
             hint = suggestion(tensor.storage, _STORAGES)
             raise self.scope.error(f"unknown storage '{tensor.storage}'{hint}", path)
-        if rank := IMAGE_RANKS.get(tensor.storage):
-            dims = tensor.layout.storage_shape
-            if len(dims) not in (rank, rank + 1) or tensor.channels not in (1, 2, 4):
-                raise self.scope.error(
-                    f"an {tensor.storage} needs {rank} storage dimensions, then 1, 2 or 4 lanes; "
-                    f"the layout of '{self.name}' gives {dims}",
-                    path,
-                )
-            if tensor.itemsize > 4:
-                raise self.scope.error(f"an image cannot hold {tensor.dtype}", path)
-
-    def _content(self, raw: Any, key: str, dtype: str) -> Content:
-        path = self._path(key)
-        value = raw if raw in ("finite", "poison") else self.scope.value(raw, path)
-        if value is None or value in ("finite", "poison"):
-            return "finite" if value == "finite" else "poison"
-        number = self.scope.number(value, path) or 0
-        self.scope.at(path, convert, number, dtype)
-        return number
-
-    def _data(self, dtype: str) -> Data | None:
-        model = self.model
-        is_read = model.role in ("input", "inout")
-        if is_read and model.prefill is not None:
-            message = "'prefill' is for outputs; give an input 'data'"
-            raise self.scope.error(message, self._path("prefill"))
-        key = "data" if model.prefill is None else "prefill"
-        raw = model.data if model.prefill is None else model.prefill
-        if raw is None:
-            return Generated() if is_read else None
-        if not isinstance(raw, DataModel):
-            return Python(_python(raw), self.scope.locate(self._path(key)))
-        if raw.file is None:
-            return self._generated(raw, dtype)
-        path = self._path("data", "file")
-        file = (self.folder / self.scope.text(raw.file, path)).resolve()
-        if not file.is_file():
-            raise self.scope.error(f"data file '{shown(file)}' does not exist", path)
-        return file
-
-    def _generated(self, raw: DataModel, dtype: str) -> Generated:
-        path = self._path("data")
-        low = self.scope.number(raw.min, (*path, "min"))
-        high = self.scope.number(raw.max, (*path, "max"))
-        given = [bound for bound in (low, high) if bound is not None]
-        if given != sorted(given) or not all(map(math.isfinite, given)):
-            raise self.scope.error("'data' needs finite bounds, with min no more than max", path)
-        for bound in given:
-            self.scope.at(path, convert, bound, dtype)
-        return Generated(low, high, tuple(raw.special) if is_float(dtype) else ())
-
-    def _tolerance(self) -> Tolerance:
-        raw, scope = self.model.tolerance, self.scope
-        if raw is None or raw == "exact":
-            return Tolerance(exact=raw == "exact")
-        path = self._path("tolerance")
-        terms = {
-            key: scope.number(getattr(raw, key), (*path, key)) for key in ("ulp", "rtol", "atol")
-        }
-        for key, term in terms.items():
-            if term is not None and not 0 <= term < math.inf:
-                raise scope.error(f"'{key}' must be finite and not negative", (*path, key))
-        precision = raw.precision and self._dtype(raw.precision, "tolerance", "precision")
-        if precision and not is_float(precision):
-            raise scope.error("'precision' must be a float type", (*path, "precision"))
-        factor = scope.number(raw.factor, (*path, "factor"))
-        if factor is not None and not 0 < factor < math.inf:
-            raise scope.error("'factor' must be finite and above 0", (*path, "factor"))
-        if factor is not None and (raw.bound or any(term is not None for term in terms.values())):
-            message = "'factor' multiplies the default limit, which the other terms replace"
-            raise scope.error(message, (*path, "factor"))
-        return Tolerance(
-            factor=factor or 1.0,
-            exact=scope.flag(raw.exact, (*path, "exact")),
-            bound=Python(raw.bound, scope.locate((*path, "bound"))) if raw.bound else None,
-            precision=precision,
-            **terms,
-        )
-
-
-def _python(raw: Any) -> str:
-    """Literal data as one Python expression; strings in it already are expressions."""
-    return f"[{', '.join(map(_python, raw))}]" if isinstance(raw, list) else str(raw)
+        if not (rank := IMAGE_RANKS.get(tensor.storage)):
+            if tensor.codec.is_normalised:
+                message = f"only an image can hold {tensor.element}; a buffer holds the integers"
+                raise self.scope.error(message, self._path("dtype"))
+            return
+        if tensor.is_view:
+            raise self.scope.error("an image has no 'strides', 'offset' or 'within'", path)
+        if tensor.itemsize > 4 or (tensor.encoding and not tensor.codec.is_normalised):
+            raise self.scope.error(f"an image cannot hold {tensor.element}", path)
+        dims = tensor.layout.storage_shape
+        if len(dims) not in (rank, rank + 1) or tensor.channels not in (1, 2, 4):
+            raise self.scope.error(
+                f"an {tensor.storage} needs {counted(rank, 'storage dimension')}, then 1, 2 or 4 "
+                f"lanes; the layout of '{self.name}' gives {dims}",
+                path,
+            )

@@ -21,6 +21,8 @@ _MODEL_UNDER: dict[object, type[schema.Model]] = {
     "domain": schema.RangeModel,
     "sets": schema.RangeModel,
     "data": schema.DataModel,
+    "expect": schema.FileModel,
+    "fields": schema.FieldModel,
     "tolerance": schema.ToleranceModel,
 }
 _WANTED = {
@@ -86,6 +88,8 @@ def _path(error: ErrorDetails, data: Any) -> KeyPath:
 def _unknown_key(path: KeyPath, top: type[schema.Model]) -> str:
     name = str(path[-1])
     owner = path[2] if path[0] == "tensors" and len(path) > 3 else path[0]
+    if owner == "fields" and len(path) > 5:
+        owner = path[4]
     model = _MODEL_UNDER.get(owner, top) if len(path) > 1 else top
     if name.count(")") > name.count("("):
         return f"unknown key '{name}'; inside {{...}}, quote a value that holds a comma"

@@ -6,6 +6,7 @@ from typing import Literal
 
 from kharness.core.errors import InputError
 from kharness.devices.protocol import Sampler
+from kharness.tensors.codec import in_bytes
 from kharness.tensors.layout import Shape
 from kharness.tensors.spec import Tensor
 
@@ -33,11 +34,14 @@ class TensorSlice:
     misreports: int | Literal["offset"] | None = None
     """The stride or offset that it gives wrongly, to find out what depends on it."""
 
-    ATTRIBUTES = ("shape", "stride", "offset", "size", "dtype", "itemsize", "nbytes", "extent")
+    ATTRIBUTES = (
+        *("shape", "stride", "offset", "byte_stride", "byte_offset"),
+        *("size", "dtype", "itemsize", "nbytes", "extent"),
+    )
 
     @property
     def shape(self) -> Shape:
-        return self.tensor.shape[len(self.index) :]
+        return self.tensor.layout.shape[len(self.index) :]
 
     @property
     def stride(self) -> tuple[int | None, ...]:
@@ -55,16 +59,24 @@ class TensorSlice:
         )
 
     @property
+    def byte_stride(self) -> tuple[int | float | None, ...]:
+        return tuple(None if n is None else in_bytes(n * self.tensor.bits) for n in self.stride)
+
+    @property
+    def byte_offset(self) -> int | float:
+        return in_bytes(self.offset * self.tensor.bits)
+
+    @property
     def size(self) -> int:
         return prod(self.shape)
 
     @property
     def dtype(self) -> str:
-        return self.tensor.dtype
+        return self.tensor.element
 
     @property
-    def itemsize(self) -> int:
-        return self.tensor.itemsize
+    def itemsize(self) -> int | float:
+        return in_bytes(self.tensor.bits)
 
     @property
     def nbytes(self) -> int:

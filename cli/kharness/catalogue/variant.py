@@ -1,7 +1,7 @@
 """One variant, resolved: all that a worker needs, in values that can be pickled."""
 
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,7 +10,7 @@ from kharness.core.errors import InputError, Place
 from kharness.languages.language import LaunchSize
 from kharness.languages.program import Program
 from kharness.tensors.layout import Layout
-from kharness.tensors.spec import Generated, Python, Tensor
+from kharness.tensors.spec import DataFile, Generated, Python, Tensor
 
 Params = Mapping[str, Any]
 
@@ -78,11 +78,12 @@ class Variant:
     values: Params
     """The parameters and the `let` values."""
     tensors: Mapping[str, Tensor]
+    """With each field of a struct in the struct's place."""
     absent: tuple[str, ...]
     """Tensors whose `when` is false."""
     stages: tuple[Stage, ...]
     references: Mapping[str, tuple[Path, Place]]
-    expect: Mapping[str, Python]
+    expect: Mapping[str, Python | DataFile]
     data_key: str
     """With the seed, decides the variant's data."""
     requires: tuple[str, ...] = ()
@@ -99,17 +100,52 @@ class Variant:
     """It has to pass one of these too."""
     gaps_are_sure: bool = True
     """False if there are too many ways to share strides for `gapped` to hold them all."""
+    check: Mapping[str, Python] = field(default_factory=dict)
+    """For each output, a condition on its actual values."""
+    modules: Mapping[str, tuple[str, Place]] = field(default_factory=dict)
+    """The references that are imported by name."""
+    subgroup_size: int | None = None
+
+    @property
+    def declared(self) -> dict[str, Tensor]:
+        """The tensors as the catalogue names them, and as a kernel takes them."""
+        return {tensor.owner: tensor.whole for tensor in self.tensors.values()}
+
+    def is_steady(self, name: str) -> bool:
+        """Whether an output must have the same bits in every run."""
+        return self.deterministic and name not in self.check
+
+    @property
+    def data_files(self) -> list[Path]:
+        """Those that hold data or expected values."""
+        sources = (*(tensor.data for tensor in self.tensors.values()), *self.expect.values())
+        return list(dict.fromkeys(one.path for one in sources if isinstance(one, DataFile)))
+
+    def with_files_moved(self, moved: Callable[[Path], Path]) -> "Variant":
+        """For a machine that has the references and the data files elsewhere."""
+
+        def there(source: Any) -> Any:
+            is_file = isinstance(source, DataFile)
+            return source._replace(path=moved(source.path)) if is_file else source
+
+        return replace(
+            self,
+            references={n: (moved(file), place) for n, (file, place) in self.references.items()},
+            tensors={n: replace(t, data=there(t.data)) for n, t in self.tensors.items()},
+            expect={name: there(source) for name, source in self.expect.items()},
+        )
 
     def checks(self, name: str) -> bool:
         return name not in self.unchecked
 
     def with_gaps(self, gapped: Gapped) -> "Variant":
-        changed = {n: replace(self.tensors[n], layout=one) for n, one in gapped.layouts.items()}
+        changed = {
+            name: replace(tensor, layout=gapped.layouts.get(tensor.owner, tensor.layout))
+            for name, tensor in self.tensors.items()
+        }
         pairs = zip(self.stages, gapped.launches, strict=True)
         stages = tuple(replace(stage, launches=launches) for stage, launches in pairs)
-        return replace(
-            self, tensors={**self.tensors, **changed}, values=gapped.values, stages=stages
-        )
+        return replace(self, tensors=changed, values=gapped.values, stages=stages)
 
     @property
     def program_identity(self) -> Hashable:
@@ -136,14 +172,16 @@ class Variant:
 
     @property
     def judged(self) -> list[str]:
-        """Outputs, and the scratch tensors that have an `expect`."""
-        return [name for name, t in self.tensors.items() if t.is_output or name in self.expect]
+        """Outputs, and the scratch tensors that have an `expect` or a `check`."""
+        stated = {*self.expect, *self.check}
+        return [name for name, t in self.tensors.items() if t.is_output or name in stated]
 
     @property
     def python(self) -> tuple[str, ...]:
         """The text of each expression that runs as real Python."""
         own = (code for t in self.tensors.values() for code in (t.data, t.tolerance.bound))
-        return tuple(one.text for one in (*self.expect.values(), *own) if isinstance(one, Python))
+        sources = (*self.expect.values(), *self.check.values(), *own)
+        return tuple(one.text for one in sources if isinstance(one, Python))
 
     def require_judged(self) -> None:
         if not self.judged:

@@ -20,7 +20,7 @@ from kharness.reference.widening import widened
 from kharness.tensors.dtypes import Arrays, is_float
 from kharness.tensors.patterns import span
 from kharness.tensors.poison import Fill
-from kharness.tensors.spec import Generated, Tolerance
+from kharness.tensors.spec import Generated, Python, Tolerance
 
 _FEW = 0.1  # of the elements; truncating where one should round gets half of them wrong
 _FEWEST_FOR_BIAS, _MOST_LEAN = 6, 0.8  # nine errors in ten lie one way
@@ -65,9 +65,13 @@ def _wrapping(wrong: list[Expectation], got: Arrays) -> Iterator[str]:
         return
     for one in wrong:
         name = one.tensor.name
-        other = Expectation(survey, name, Draw(draw.pattern, {**draw.data, **wide}, expected))
-        if other.compare(got[name]).wrong is None:
-            text, used = widened(survey.oracle.variant.expect[name].text, narrow.keys())
+        other = draw._replace(data={**draw.data, **wide}, expected=expected)
+        source = survey.oracle.variant.expect[name]
+        if (
+            isinstance(source, Python)
+            and Expectation(survey, name, other).compare(got[name]).wrong is None
+        ):
+            text, used = widened(source.text, narrow.keys())
             types = " and ".join(sorted({narrow[n] for n in used} or {*narrow.values()}))
             yield (
                 f"the reference wraps around in {types}, and the kernel is right without that; "
@@ -100,7 +104,7 @@ def _passes(survey: Survey, draw: Draw, memory: DeviceMemory, changed: Arrays) -
     data = {**draw.data, **changed}
     if (expected := survey.oracle.attempt(data)) is None:
         return False
-    trial, other = memory.run(data, Fill.NAN), Draw(draw.pattern, data, expected)
+    trial, other = memory.run(data, Fill.NAN), draw._replace(data=data, expected=expected)
     return not trial.damage and all(
         Expectation(survey, n, other).compare(trial.outputs[n]).wrong is None for n in expected
     )
@@ -127,6 +131,8 @@ def _rounding(expectation: Expectation, output: Output) -> Iterator[str]:
         is_one_way = faults.count >= _FEWEST_FOR_BIAS and np.ptp(faults.sample.error) == 0
         if survey.has_steps and is_rare and not is_one_way and used_with(Tolerance(atol=1)) <= 1:
             line = "atol: 1"
+    elif tensor.element == "bfloat16" and used_with(Tolerance(ulp=1)) <= 1:
+        line = "ulp: 1"  # as if it cuts the lower half off
     elif _is_biased(faults) or _is_large(faults):
         return
     elif _is_like_half(faults) and used_with(Tolerance(precision="float16")) <= 1:

@@ -8,15 +8,20 @@ import numpy as np
 
 from kharness.core.results import Evidence, Finding, Kind, Output
 from kharness.judge import dependence
+from kharness.judge.checks import Checks
 from kharness.judge.dependence import Masks
 from kharness.judge.elements import element_finding
 from kharness.judge.limits import Expectation
-from kharness.judge.stray_writes import PLACES, damage_finding
+from kharness.judge.stray_writes import damage_finding, place_of
 from kharness.launch.memory import BODY, DeviceMemory, Region, Trial
 from kharness.tensors.dtypes import Arrays, Mask, bits
 from kharness.tensors.poison import Fill
 
 _MAX_STRAY_INDICES = 4096
+_PARTLY = (
+    "if it may leave them: a check that indexes the output, as in dst[:count[0]], lets a kernel "
+    "write just that part, and so does an output with a 'prefill'"
+)
 
 
 class CauseFinder:
@@ -25,10 +30,12 @@ class CauseFinder:
         memory: DeviceMemory,
         data: Arrays,
         expectations: Mapping[str, Expectation],
+        checks: Checks,
         seen: Sequence[Trial],
     ) -> None:
         """`seen` are the kept trials that raised the alarm; they count even if it never recurs."""
         self.memory, self.data, self.expectations = memory, data, expectations
+        self.checks, self.variant = checks, memory.variant
         self.judged = memory.variant.judged
         self.masks: dict[tuple[str, Kind], Mask] = {}
         missing = [fill for fill in Fill if all(trial.fill is not fill for trial in seen)]
@@ -42,7 +49,7 @@ class CauseFinder:
     def evidence(self, pattern: str) -> Evidence:
         stray = {
             name: tuple(
-                self.memory.variant.tensors[name].layout.index_of(int(position))
+                self.variant.tensors[name].layout.index_of(int(position))
                 for position in positions[:_MAX_STRAY_INDICES]
             )
             for trial in self.trials
@@ -61,24 +68,45 @@ class CauseFinder:
             self.masks[name, kind] = mask if earlier is None else mask | earlier
             return element_finding(kind, claim, mask, output, self.expectations.get(name))
 
+        is_steady = self.variant.is_steady(name)
         if output.unwritten.any():
-            yield report(Kind.UNWRITTEN, "were never written", output.unwritten)
+            finding = report(Kind.UNWRITTEN, "were never written", output.unwritten)
+            yield replace(finding, diagnosis=(_PARTLY,) if name in self.checks.names else ())
         suspect = (changed & ~explained).any() or output.wrong.any()
-        if suspect and self.memory.variant.deterministic and self._unstable[name].any():
+        if suspect and is_steady and self._unstable[name].any():
             mask = self._unstable[name] | (changed & ~explained)
             yield report(Kind.NONDETERMINISTIC, "differ between identical runs", mask)
         if (changed & ~explained).any():
             for region, masks in self._culprits.items():
                 if (mask := masks[name] & ~output.unwritten).any():
-                    finding = report(*_dependence_on(region, name), mask)
+                    finding = report(*self._dependence_on(region, name), mask)
                     blame = {"depends_on": region.tensor, "region": region.part}
                     yield replace(finding, details={**finding.details, **blame})
-        if self.memory.variant.deterministic and (changed & ~explained).any():
+        if is_steady and (changed & ~explained).any():
             yield report(
                 Kind.STRAY_READ, "depend on memory outside the inputs", changed & ~explained
             )
-        if (output.wrong & ~explained).any():
-            yield report(Kind.MISMATCH, "are out of tolerance", output.wrong & ~explained)
+        if not (rest := output.wrong & ~explained).any():
+            return
+        if name not in self.checks.names:
+            yield report(Kind.MISMATCH, "are out of tolerance", rest)
+        elif (complaint := self._complaint(name)) is None:
+            claim = "fail its 'check'" + (" or its 'expect'" if name in self.expectations else "")
+            yield report(Kind.MISMATCH, claim, rest)
+        elif not explained.any():  # a check that is false as a whole is so for that cause
+            place, text = self.variant.check[name].place, self.variant.check[name].text
+            message = f"the check of '{name}' {complaint}"
+            yield Finding(Kind.MISMATCH, message, name, notes=(f"{place}: {text}",))
+
+    def _complaint(self, name: str) -> str | None:
+        complaints = (self.checks.outcome(name, trial.outputs).complaint for trial in self.trials)
+        return next(filter(None, complaints), None)
+
+    def _dependence_on(self, region: Region, name: str) -> tuple[Kind, str]:
+        if region.part != BODY:
+            return Kind.STRAY_READ, f"depend on {place_of(region, self.memory)}"
+        holder = "it" if region.tensor == name else f"'{region.tensor}'"
+        return Kind.UNWRITTEN, f"depend on what {holder} held before the launch"
 
     @cached_property
     def _outputs(self) -> dict[str, Output]:
@@ -91,7 +119,7 @@ class CauseFinder:
                 np.copyto(got, trial.outputs[name], where=mask)
             expectation = self.expectations.get(name)
             outputs[name] = Output(
-                tensor=self.memory.variant.tensors[name],
+                tensor=self.variant.tensors[name],
                 got=got,
                 expected=expectation.values if expectation else None,
                 wrong=(ever_wrong := np.asarray(np.logical_or.reduce(wrong))),
@@ -101,15 +129,25 @@ class CauseFinder:
 
     def _unwritten(self, name: str, wrong: Mask) -> Mask:
         """Elements that keep what they started with, except where a prefill is the right value."""
-        tensor = self.memory.variant.tensors[name]
+        tensor = self.variant.tensors[name]
         if (prefill := self.data.get(name)) is None:
             kept = [self.memory.holds_poison(name, trial) for trial in self.trials]
         else:
+            if name in self.checks.names and self._complaint(name):
+                return np.zeros(tensor.shape, bool)  # no element is known to be wrong
             kept = [wrong & (bits(trial.outputs[name]) == bits(prefill)) for trial in self.trials]
         mask = np.asarray(np.logical_and.reduce(kept) & (tensor.role != "inout"))
+        if name in self.checks.names and prefill is None:
+            mask &= self._poisoned[name]
+        elif name in self.variant.check and prefill is None:
+            mask &= wrong
+        mask &= ~self._free(name)
         if mask.any():
             # Adding to NaN or to a huge value leaves it as it was, and a prefill can be written.
-            start = np.asarray(np.where(self.trials[0].outputs[name] == 3, 5, 3), tensor.dtype)
+            one, other = (1 / 3, 2 / 3) if tensor.codec.is_normalised else (3, 5)
+            one_stored = tensor.codec.rounded(np.array(one))
+            is_taken = self.trials[0].outputs[name] == one_stored
+            start = tensor.codec.rounded(np.where(is_taken, other, one))
             probe = self.memory.run({**self.data, name: start}, self.trials[0].fill)
             mask &= probe.outputs[name] == start
         return mask
@@ -117,15 +155,30 @@ class CauseFinder:
     def _wrong(self, name: str, trial: Trial) -> Mask:
         got, expectation = trial.outputs[name], self.expectations.get(name)
         wrong = expectation.compare(got).wrong if expectation else None
-        return np.zeros(got.shape, bool) if wrong is None else wrong
+        wrong = np.zeros(got.shape, bool) if wrong is None else wrong
+        if name in self.checks.names:
+            wrong = wrong | self.checks.outcome(name, trial.outputs).wrong | self._poisoned[name]
+        return wrong
+
+    def _free(self, name: str) -> Mask:
+        """The elements that the reference masks."""
+        expectation = self.expectations.get(name)
+        return expectation.draw.free(name) if expectation else np.asarray(False)
+
+    @cached_property
+    def _poisoned(self) -> Masks:
+        return {
+            name: self.checks.poisoned(name, self.memory, self.trials) & ~self._free(name)
+            for name in self.checks.names
+        }
 
     def _differ(self, one: Trial, other: Trial) -> Masks:
-        masks = {n: bits(one.outputs[n]) != bits(other.outputs[n]) for n in self.judged}
-        if self.memory.variant.deterministic:
-            return masks
-        return {
-            n: mask & (self._wrong(n, one) | self._wrong(n, other)) for n, mask in masks.items()
-        }
+        masks = {}
+        for name in self.judged:
+            masks[name] = (bits(one.outputs[name]) != bits(other.outputs[name])) & ~self._free(name)
+            if not self.variant.is_steady(name):
+                masks[name] &= self._wrong(name, one) | self._wrong(name, other)
+        return masks
 
     @cached_property
     def _changed(self) -> Masks:
@@ -140,10 +193,3 @@ class CauseFinder:
         if any(mask.any() for mask in self._unstable.values()):
             return {}
         return dependence.culprits(self.memory, self.data, self.trials, self._differ)
-
-
-def _dependence_on(region: Region, name: str) -> tuple[Kind, str]:
-    if region.part != BODY:
-        return Kind.STRAY_READ, f"depend on {PLACES[region.part].format(region.tensor)}"
-    holder = "it" if region.tensor == name else f"'{region.tensor}'"
-    return Kind.UNWRITTEN, f"depend on what {holder} held before the launch"

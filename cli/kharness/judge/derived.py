@@ -12,7 +12,7 @@ from itertools import islice
 import numpy as np
 
 from kharness.judge.precision import precision_of
-from kharness.reference.noise import SAMPLES, Noise
+from kharness.reference.noise import MOST_LOST, SAMPLES, Noise
 from kharness.reference.oracle import Draw
 from kharness.reference.sensitivity import term_sizes
 from kharness.reference.survey import Survey
@@ -30,7 +30,7 @@ _PAST_A_STEP = 1.02  # a noisy run lands near the other side of a step, and the 
 _MOST_FROM_TABLES = 1 / 32  # an angle of 30,000 is good to 1%; a wrong index is far worse
 _LONGEST_COORDINATE = 4096
 _MADE_SMALL = ("small", "dominant", "tiny", "spike", "dip")
-_MOST_LOST = 1 / 16  # as in a traced sum
+_NORMALISED_STORE = 0.6  # of a step: what OpenCL and Direct3D allow a float's conversion
 _ONLY_ROUNDED_ONCE = 2**15  # below this, float32 has 8 bits to spare for an integer's fraction
 
 
@@ -38,6 +38,7 @@ class DerivedLimit:
     def __init__(self, survey: Survey, tensor: Tensor, draw: Draw) -> None:
         self.survey, self.oracle, self.tensor, self.draw = survey, survey.oracle, tensor, draw
         self.flat = np.ravel(draw.expected[tensor.name])
+        self._sizes = tensor.codec.sizes(self.flat)
         self.precision = precision_of(tensor, self.oracle.arithmetic)
         self.eps = float(np.finfo(self.precision).eps)
         method = "traced" if survey.is_complete else "estimated"
@@ -54,7 +55,7 @@ class DerivedLimit:
         self._is_ordered = is_given or draw.pattern.is_harsh or survey.makes_tables
 
     def at(self, where: Where) -> Array:
-        size = np.abs(self.flat[where], dtype=np.float64)
+        size = np.abs(self._sizes[where], dtype=np.float64)
         limit: Array = np.zeros(size.shape)
         for part in self._parts.values():
             limit += part[where]
@@ -70,6 +71,10 @@ class DerivedLimit:
         is_flushed = not variant.has_denormals
         info = np.finfo(self.precision)
         underflow = float(info.smallest_normal if is_flushed else info.smallest_subnormal)
+        if tensor.codec.is_normalised:
+            return _NORMALISED_STORE * tensor.codec.spacing(size)
+        if tensor.element == "bfloat16":  # no driver converts it, so it is rounded to nearest
+            return 0.5 * tensor.codec.spacing(size) + underflow
         if tensor.dtype != "float16":
             return np.asarray(underflow)
         is_rounded = tensor.storage == "buffer" and self.oracle.arithmetic.rounds_stores
@@ -106,7 +111,7 @@ class DerivedLimit:
             longest = max(max(one.shape, default=1) for one in self.survey.tensors.values())
             epsilons = max(epsilons, min(longest, _LONGEST_COORDINATE))
         allowed = map(sum, self.oracle.arithmetic.allowances.values())
-        return min(epsilons * self.eps + max(allowed, default=0), _MOST_LOST)
+        return min(epsilons * self.eps + max(allowed, default=0), MOST_LOST)
 
     def _usual(self) -> Array:
         share, pattern = self._slack, self.draw.pattern
@@ -134,10 +139,10 @@ class DerivedLimit:
     def _noise(self) -> Iterator[None]:
         widest = self._parts["noise"] = np.zeros(self.flat.size)
         has_floats = self.oracle.arithmetic.has_floats
+        # Noise in a table can change the reference's indices, and few kernels' can be so. For
+        # the others, every second run has exact tables, and the rest count only so far.
+        is_split = self.survey.has_tables and has_floats and not self.oracle.takes_whole_parts()
         for sample in range(SAMPLES):
-            # Noise in a table can change the reference's indices, and few kernels' can be so. For
-            # the others, every second run has exact tables, and the rest count only so far.
-            is_split = self.survey.has_tables and has_floats and not self.oracle.takes_whole_parts()
             has_exact_tables = is_split and sample % 2 == 1
             if (values := self._sample(sample, has_exact_tables)) is not None:
                 strayed = self._strayed(np.ravel(values))

@@ -7,6 +7,7 @@ from kharness.catalogue.checks import opt_out
 from kharness.core.results import Evidence, Finding, Kind
 from kharness.devices.protocol import Unsupported
 from kharness.judge.causes import CauseFinder
+from kharness.judge.checks import Checks
 from kharness.judge.limits import Expectation
 from kharness.judge.probes import GAPS, LANES, OLD_CONTENTS, Probe
 from kharness.judge.stages import attribute
@@ -27,11 +28,12 @@ def failure(
     probe: Probe,
     memory: DeviceMemory,
     expectations: Mapping[str, Expectation],
+    checks: Checks,
     seen: Sequence[Trial],
     passed: Sequence[Probe],
 ) -> Verdict:
     try:
-        verdict = _explained(probe, memory, expectations, seen)
+        verdict = _explained(probe, memory, expectations, checks, seen)
     except Unsupported as error:  # a skip must not hide what has been seen
         kind = Kind.STRAY_WRITE if any(trial.damage for trial in seen) else Kind.MISMATCH
         note = f"the runs that would say more could not be made: {error}"
@@ -49,19 +51,20 @@ def _explained(
     probe: Probe,
     memory: DeviceMemory,
     expectations: Mapping[str, Expectation],
+    checks: Checks,
     seen: Sequence[Trial],
 ) -> Verdict:
     from kharness.judge.advice import advice  # a green run never pays for these
     from kharness.judge.diagnosis import diagnosed
 
-    finder = CauseFinder(memory, probe.data, expectations, seen)
+    finder = CauseFinder(memory, probe.data, expectations, checks, seen)
     findings = attribute(finder.findings(), memory, probe.data) or [
         # The alarm was real, so it must never end as a pass.
         Finding(Kind.NONDETERMINISTIC, "was wrong on one run and right on the next")
     ]
     evidence, tensors = finder.evidence(probe.name), memory.variant.tensors
     *others, last = (diagnosed(f, evidence, expectations, tensors) for f in findings)
-    if not probe.variants:
+    if not (probe.variants or memory.variant.check):
         remedies = advice(probe, memory, expectations, evidence, {f.kind for f in findings})
         last = replace(last, diagnosis=(*last.diagnosis, *remedies))
     return Verdict((*others, last), evidence=evidence)
@@ -74,7 +77,7 @@ def _circumstances(probe: Probe, memory: DeviceMemory, passed: Sequence[str]) ->
     if probe.name == LANES:
         return (f"if nothing relies on those lanes, add '{opt_out(LANES)}'",)
     if probe.name == GAPS:
-        layouts = {name: tensor.layout for name, tensor in memory.variant.tensors.items()}
+        layouts = {name: tensor.layout for name, tensor in memory.variant.declared.items()}
         changed = ", ".join(
             f"'{name}' has strides {list(layout.stride)} and offset {layout.offset}"
             for name, layout in layouts.items()

@@ -13,8 +13,9 @@ from kharness.judge.derived import DerivedLimit
 from kharness.judge.estimate import Format1Limit
 from kharness.reference.oracle import Draw
 from kharness.reference.survey import Survey
-from kharness.tensors.dtypes import Array, Mask, Where, is_float, ulp
-from kharness.tensors.spec import Tensor
+from kharness.tensors.codec import codec_for
+from kharness.tensors.dtypes import Array, Mask, Where, is_float
+from kharness.tensors.spec import DataFile, Tensor
 
 _CHUNK = 1 << 18  # elements compared at once, which bounds the temporaries
 _FIRST_REFINEMENTS = 5  # made even for a pass past half its limit, so that `used` means something
@@ -47,7 +48,7 @@ class StatedLimit:
     """The sum of the terms that the catalogue gives."""
 
     def __init__(self, survey: Survey, tensor: Tensor, draw: Draw, precision: str) -> None:
-        self.tensor, self.flat = tensor, np.ravel(draw.expected[tensor.name])
+        self.tensor, self.sizes = tensor, tensor.codec.sizes(np.ravel(draw.expected[tensor.name]))
         self.refinements: Iterator[None] = iter(())
         tolerance, eps = tensor.tolerance, float(np.finfo(precision).eps)
         self._bound = tolerance.bound and np.ravel(survey.oracle.bound(tensor, draw, eps))
@@ -57,11 +58,12 @@ class StatedLimit:
 
     def at(self, where: Where) -> Array:
         tensor, tolerance = self.tensor, self.tensor.tolerance
-        size = np.abs(self.flat[where], dtype=np.float64)
+        size = np.abs(self.sizes[where], dtype=np.float64)
         limit: Array = (tolerance.atol or 0) + (tolerance.rtol or 0) * size
         if ulps := (tolerance.ulp or 0) + tensor.may_truncate:
-            unit = ulp(size, tolerance.precision or tensor.dtype) if is_float(tensor.dtype) else 1
-            limit += ulps * unit
+            has_own_unit = tolerance.precision is None or not is_float(tensor.dtype)
+            codec = tensor.codec if has_own_unit else codec_for(tolerance.precision or "")
+            limit += ulps * codec.spacing(size)
         return limit if self._bound is None else limit + self._bound[where]
 
 
@@ -85,6 +87,8 @@ class Expectation:
         self.tensor = tensor = tensor or survey.tensors[name]
         self.values = draw.expected[name]
         self.flat = np.ravel(self.values)
+        self.free = np.ravel(draw.masks[name]) if name in draw.masks else None
+        """The elements that may hold anything."""
         self.is_float = is_float(tensor.dtype)
         self._refined = 0
         if tensor.tolerance.bound and not draw.pattern.is_harsh:
@@ -109,7 +113,9 @@ class Expectation:
         )
         if not tensor.tolerance.stated:
             derived = DerivedLimit(survey, tensor, draw)
-            if self.as_format_1 and self.is_float:
+            # A file shows nothing of how its values were computed, so there is no noise to find.
+            is_from_file = isinstance(self.oracle.variant.expect.get(tensor.name), DataFile)
+            if (self.as_format_1 or is_from_file) and self.is_float:
                 return [Format1Limit(self.oracle, tensor, draw, coarsest), derived]
             return [derived]
         try:
@@ -163,7 +169,7 @@ class Expectation:
         """Each error over its limit: 0 for a correctly rounded value, infinite with no limit."""
         want = self.flat[where]
         if self.is_float:
-            right = (got == want.astype(got.dtype)) | (np.isnan(got) & np.isnan(want))
+            right = (got == self.tensor.codec.rounded(want)) | (np.isnan(got) & np.isnan(want))
             if self.tensor.may_truncate and not self.exact:  # it stops at the largest finite value
                 top = np.finfo(got.dtype).max
                 right |= (np.abs(want) > top) & np.isfinite(want) & (got == np.copysign(top, want))
@@ -172,6 +178,8 @@ class Expectation:
             if self.draw.pattern.family == "extremes" and got.itemsize >= 4:
                 # Overflow has no right answer.
                 right |= (want < np.iinfo(got.dtype).min) | (want > np.iinfo(got.dtype).max)
+        if self.free is not None:
+            right |= self.free[where]
         if right.all():
             return np.zeros(got.shape)
         error = np.abs(np.subtract(got, want, dtype=np.float64))
@@ -190,11 +198,16 @@ class Expectation:
     def constants_allowed(self) -> tuple[float, float]:
         """The range of constants that would pass for every element; empty if low > high."""
         with np.errstate(all="ignore"):
-            ends = np.array([self.flat.argmax(), self.flat.argmin()])
-            values = self.flat[ends].astype(np.float64)
-            limits = np.nan_to_num(self.limit(ends), posinf=0)
+            cared_for = np.arange(0) if self.free is None else np.flatnonzero(~self.free)
+            flat = self.flat if self.free is None else self.flat[cared_for]
+            if not flat.size:
+                return -math.inf, math.inf
+            ends = np.array([flat.argmax(), flat.argmin()])
+            values = flat[ends].astype(np.float64)
+            limits = self.limit(ends if self.free is None else cared_for[ends])
+            limits = np.nan_to_num(limits, posinf=0)
             if np.isnan(values[0]):
-                return (-math.inf, math.inf) if np.isnan(self.flat).all() else (math.inf, -math.inf)
+                return (-math.inf, math.inf) if np.isnan(flat).all() else (math.inf, -math.inf)
             return float(values[0] - limits[0]), float(values[1] + limits[1])
 
     def _compare(self, got: Array) -> Judgement:

@@ -41,7 +41,7 @@ def through_halves(memory: DeviceMemory, data: Callable[[], Arrays]) -> frozense
     for index, launches in steps:
         after = memory.run(given, Fill.SMALL, stages=index + 1, launches=launches).kept().outputs
         changed = {name: bits(values) != bits(before[name]) for name, values in after.items()}
-        bound = memory.stages[index][0].tensors
+        bound = {name for name in tensors if memory.binds(index, name)}
         # What a launch goes on writing elsewhere, such as the next batch, it does not read.
         is_read = any(
             (written[name] & changed[name]).any() if changed[name].any() else written[name].any()

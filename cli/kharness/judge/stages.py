@@ -39,10 +39,7 @@ def _trace(memory: DeviceMemory, data: Arrays) -> tuple[dict[str, int], dict[Reg
         for index in range(len(memory.stages)):
             after = memory.run(data, fill, stages=index + 1).kept()
             for name, values in after.outputs.items():
-                if (
-                    _binds(memory, index, name)
-                    and (bits(values) != bits(before.outputs[name])).any()
-                ):
+                if memory.binds(index, name) and (bits(values) != bits(before.outputs[name])).any():
                     writers[name] = max(index, writers.get(name, 0))
             for damage in after.damage:
                 damagers[damage.region] = min(index, damagers.get(damage.region, index))
@@ -50,10 +47,6 @@ def _trace(memory: DeviceMemory, data: Arrays) -> tuple[dict[str, int], dict[Reg
     return writers, damagers
 
 
-def _binds(memory: DeviceMemory, index: int, name: str) -> bool:
-    return any(name in call.tensors for call in memory.stages[index])
-
-
 def _first_user(memory: DeviceMemory, name: str) -> int:
     last = len(memory.stages) - 1
-    return next((index for index in range(last) if _binds(memory, index, name)), last)
+    return next((index for index in range(last) if memory.binds(index, name)), last)

@@ -14,11 +14,13 @@ from kharness.catalogue.variant import Variant
 from kharness.core.options import Options
 from kharness.devices.protocol import Unsupported
 from kharness.judge.causes import CauseFinder
+from kharness.judge.checks import Checks
 from kharness.judge.failure import Verdict, failure
 from kharness.judge.limits import Expectation
 from kharness.judge.probes import Caution, Probe, data_probes, memory_probes
 from kharness.judge.vacuity import Vacuity
 from kharness.launch.memory import DeviceMemory, Trial
+from kharness.reference.oracle import Draw
 from kharness.reference.survey import Survey
 from kharness.tensors.dtypes import bits
 from kharness.tensors.poison import Fill
@@ -60,6 +62,7 @@ class Trials:
             self.session.announce("harsh", False)  # the survey tries the reference on other data
         warnings = self._warnings()
         if not (self.options.sanitize or self.options.patterns):
+            self.vacuity.require_something_judged()
             warnings += tuple(self.vacuity.warnings())
         return Verdict((), self.used, warnings, evidence, self.rules)
 
@@ -105,21 +108,23 @@ class Trials:
 
     def _judged(self, probe: Probe, memory: DeviceMemory) -> Verdict:
         expectations = self._expectations(probe)
+        checks = Checks(self.survey.oracle, probe.draw)
         seen = self._alarm(probe, memory, expectations)
         evidence = None
         if not seen and self.options.evidence == "all" and not self.passed:
-            finder = CauseFinder(memory, probe.data, expectations, [])
+            finder = CauseFinder(memory, probe.data, expectations, checks, [])
             seen = finder.trials if finder.findings() else []  # its runs count as any others do
             evidence = finder.evidence(probe.name)
         if not self.rules:
             self.rules = {name: expectation.rule for name, expectation in expectations.items()}
+            self.rules |= {name: "check" for name in checks.names if name not in self.rules}
         if seen and probe.warning is None:
             for expectation in expectations.values() if self.options.evidence == "all" else ():
                 expectation.refine_fully()  # an explanation shows the limits that it saves
-            return failure(probe, memory, expectations, seen, self.passed)
+            return failure(probe, memory, expectations, checks, seen, self.passed)
         if seen and probe.warning:
             self.cautions[probe.warning.check] = probe.warning.text
-        self.passed.append(probe._replace(draw=probe.draw._replace(data={}, expected={})))
+        self.passed.append(probe._replace(draw=probe.draw._replace(data={}, expected={}, masks={})))
         return Verdict(evidence=evidence)
 
     def _expectations(self, probe: Probe) -> dict[str, Expectation]:
@@ -129,26 +134,33 @@ class Trials:
         self, probe: Probe, memory: DeviceMemory, expectations: dict[str, Expectation]
     ) -> list[Trial]:
         """The trials that show a fault, if any does."""
+        checks = Checks(self.survey.oracle, probe.draw)
         fills = [_LATER_FILLS.get(probe.name, Fill.HIGH)]
-        if (probe.variants or not self.passed) and not self.options.sanitize:
+        if (probe.variants or checks.names or not self.passed) and not self.options.sanitize:
             fills = list(Fill)
         first = memory.run(probe.data, fills[0])
-        if self._is_wrong(probe, first, expectations):
+        if self._is_wrong(probe, first, expectations) or checks.fail(first):
             return [first.kept()]
         if not probe.variants and probe.warning is None:
-            self.vacuity.see(expectations)
+            self.vacuity.see(expectations, checks, first)
         if len(fills) == 1:
             return []
-        same_bits = self.variant.judged if self.variant.deterministic else []
-        first = first.kept()
+        steady = list(filter(self.variant.is_steady, self.variant.judged))
+        # Equal bits need no second judgement.
+        unsteady = {name: one for name, one in expectations.items() if name not in steady}
+        trials = [first.kept()]
         for fill in fills[1:]:
             trial = memory.run(probe.data, fill)
-            differs = any(
-                (bits(first.outputs[n]) != bits(trial.outputs[n])).any() for n in same_bits
-            )
-            # Equal bits need no second judgement.
-            if differs or self._is_wrong(probe, trial, {} if same_bits else expectations):
-                return [first, trial.kept()]
+            differs = any(_differs(name, trials[0], trial, probe.draw) for name in steady)
+            is_wrong = differs or self._is_wrong(probe, trial, unsteady) or checks.fail(trial)
+            expectations |= unsteady
+            if is_wrong:
+                return [trials[0], trial.kept()]
+            if checks.names:
+                trials.append(trial.kept())
+        for name in checks.names:
+            if (checks.poisoned(name, memory, trials) & ~probe.draw.free(name)).any():
+                return trials
         return []
 
     def _is_wrong(self, probe: Probe, trial: Trial, expectations: dict[str, Expectation]) -> bool:
@@ -170,3 +182,8 @@ class Trials:
 def _used(trial: Trial, expectations: Mapping[str, Expectation]) -> float:
     shares = (one.compare(trial.outputs[name]).used for name, one in expectations.items())
     return max(shares, default=0.0)
+
+
+def _differs(name: str, one: Trial, other: Trial, draw: Draw) -> bool:
+    unequal = bits(one.outputs[name]) != bits(other.outputs[name])
+    return bool(unequal.any() and (unequal & ~draw.free(name)).any())

@@ -79,7 +79,7 @@ class _Binder:
     def __init__(self, kernel: Kernel, stage: Stage, variant: Variant) -> None:
         self.kernel, self.stage, self.language = kernel, stage, stage.program.language
         self.parameters = self.language.parameters(kernel, stage.signature, stage.types)
-        tensors = {name: TensorSlice(tensor) for name, tensor in variant.tensors.items()}
+        tensors = {name: TensorSlice(tensor) for name, tensor in variant.declared.items()}
         self.names = {**variant.values, **dict.fromkeys(variant.absent), **tensors}
 
     def call(self, launch: Launch) -> Call:

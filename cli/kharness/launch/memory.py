@@ -14,8 +14,10 @@ from kharness.devices.protocol import Device, LaunchRefused, Range, Unsupported
 from kharness.languages.language import GuardZones, Tripwire
 from kharness.launch.binding import Argument, Call
 from kharness.tensors.allocation import Allocation, guarded_size
-from kharness.tensors.dtypes import Array, Arrays, Mask
+from kharness.tensors.codec import Codec, codec_for
+from kharness.tensors.dtypes import Array, Arrays, Mask, bits
 from kharness.tensors.poison import Fill
+from kharness.tensors.sharing import SPARE, buffer_size, by_buffer, share
 from kharness.tensors.spec import Tensor
 from kharness.tensors.view import View
 
@@ -23,7 +25,10 @@ BODY = "body"
 
 
 class Region(NamedTuple):
-    """A tensor's logical elements (`body`), `padding`, `lanes`, `gaps`, `before` or `after`."""
+    """A tensor's logical elements (`body`), `padding`, `lanes`, `gaps`, `before` or `after`.
+
+    The first tensor of a shared buffer has its guard zones, and its `spare` bytes.
+    """
 
     tensor: str
     part: str
@@ -34,7 +39,10 @@ class Damage(NamedTuple):
 
     region: Region
     positions: Array
-    """Flat indices: logical ones for the body, otherwise in storage, from the tensor's start."""
+    """Flat indices: logical ones for the body, otherwise in storage, from the buffer's start.
+
+    Those of spare bytes count bytes.
+    """
     values: Array
 
 
@@ -68,7 +76,9 @@ class DeviceMemory:
         self._allocations: dict[str, Allocation] = {}
         self._copied: dict[int, memoryview] = {}
         try:
-            self.views = {n: View(t, self._allocate(t)) for n, t in variant.tensors.items()}
+            groups = by_buffer(variant.tensors.values()).values()
+            placed = {view.tensor.name: view for group in groups for view in self._placed(group)}
+            self.views = {name: placed[name] for name in variant.tensors}
             self._dispatches = [list(map(self._dispatch, calls)) for calls in stages]
         except (Unsupported, MemoryError):
             self.close()
@@ -76,8 +86,10 @@ class DeviceMemory:
         self._zones = {
             Region(name, part): zone
             for name, view in self.views.items()
-            for part, zone in (self._allocations[name].zones | view.zones).items()
+            for part, zone in view.zones.items()
         }
+        # Where an output overlaps an input, the input's data comes last, and stays.
+        self._writing_order = sorted(self.views.items(), key=lambda item: item[1].tensor.is_read)
 
     def close(self) -> None:
         while self._handles:
@@ -97,9 +109,9 @@ class DeviceMemory:
         """
         fills = dict([odd]) if odd else {}
         for region, zone in self._zones.items():
-            codec, number = self.views[region.tensor].codec, self._numbers[region.tensor]
-            zone.fill(codec.filler(zone.content, fills.get(region, fill), number))
-        for name, view in self.views.items():
+            number = self._numbers[region.tensor]
+            zone.fill(self._codec(region).filler(zone.content, fills.get(region, fill), number))
+        for name, view in self._writing_order:
             if name in data:
                 view.write(view.codec.encode(data[name]))
             else:
@@ -144,27 +156,55 @@ class DeviceMemory:
         words = self.views[name].codec.encode(trial.outputs[name])
         return np.asarray(words == self._poison(name, trial.fill))
 
+    def holds_any_poison(self, name: str, trial: Trial) -> Mask:
+        """Which elements of an output hold the poison of some tensor of its type."""
+        codec = self.views[name].codec
+        alike = (other for other, view in self.views.items() if view.codec == codec)
+        poisons = [self._poison(other, trial.fill) for other in alike]
+        return np.isin(codec.encode(trial.outputs[name]), poisons)
+
     def poison_owner(self, value: Array, fill: Fill) -> str | None:
         """The tensor whose poison this value is. A small integer could be so by chance."""
         if value.dtype.kind != "f" and value.itemsize <= 2:
             return None
         for name, view in self.views.items():
-            alike = value.dtype == view.tensor.dtype
-            if alike and view.codec.encode(value) == self._poison(name, fill):
+            alike = value.dtype == view.tensor.dtype and not view.codec.is_normalised
+            if alike and bits(value) == bits(view.codec.decode(self._poison(name, fill))):
                 return name
         return None
+
+    def binds(self, stage: int, name: str) -> bool:
+        """Whether a stage is given the buffer that a tensor lies in."""
+        values = (one.value for call in self.stages[stage] for one in call.arguments)
+        buffer = self.views[name].tensor.buffer
+        return any(isinstance(value, Tensor) and value.buffer == buffer for value in values)
+
+    def element_count(self, name: str) -> int:
+        """How many of a tensor's elements its buffer would hold."""
+        tensor = self.views[name].tensor
+        return self._allocations[tensor.buffer].body.size * 8 // tensor.bits
 
     def _poison(self, name: str, fill: Fill) -> Array:
         return self.views[name].codec.filler("poison", fill, self._numbers[name])
 
+    def _codec(self, region: Region) -> Codec:
+        return codec_for("uint8") if region.part == SPARE else self.views[region.tensor].codec
+
     def _damage(self, data: Arrays) -> Iterator[Damage]:
         for name, view in self.views.items():
-            for part, zone in (self._allocations[name].zones | view.zones).items():
+            for part, zone in view.zones.items():
                 if found := zone.overwritten():
-                    yield Damage(Region(name, part), found[0], view.codec.decode(found[1]))
+                    positions, words = found
+                    if part in ("before", "after"):  # from words to elements
+                        positions = positions * view.codec.bits // view.tensor.bits
+                    region = Region(name, part)
+                    yield Damage(region, positions, self._codec(region).decode(words))
             if view.tensor.role == "input" and name in data:
                 now = view.read()
-                if np.count_nonzero(modified := now != view.codec.encode(data[name])):
+                modified = now != view.codec.encode(data[name])
+                if view.unchanging is not None:
+                    modified &= view.unchanging
+                if np.count_nonzero(modified):
                     values = view.codec.decode(now[modified])
                     yield Damage(Region(name, BODY), np.flatnonzero(modified), values)
 
@@ -175,23 +215,36 @@ class DeviceMemory:
                 if now != tripwire.content:
                     raise Unsupported(tripwire.reason)
 
-    def _allocate(self, tensor: Tensor) -> Allocation:
-        size = tensor.nbytes
+    def _placed(self, group: Sequence[Tensor]) -> list[View]:
+        """Views of the tensors that have one buffer."""
+        allocation = self._allocate(group[0], buffer_size(group))
+        views = [View(tensor, allocation.body) for tensor in group]
+        if len(group) > 1 or group[0].field:
+            share(views, allocation.body)
+        views[0].zones = allocation.zones | views[0].zones
+        return views
+
+    def _allocate(self, tensor: Tensor, nbytes: int) -> Allocation:
+        size = nbytes
         wanted: protocol.Buffer | protocol.Image
         if tensor.storage == "buffer":
             size = size if self._description.sanitizes else guarded_size(size)
             wanted = protocol.Buffer(size)
         else:
-            wanted = protocol.Image(tensor.extent, tensor.channels, tensor.dtype, tensor.filter)
+            wanted = protocol.Image(
+                tensor.extent, tensor.channels, tensor.element, tensor.filter, tensor.storage
+            )
         try:
-            handle = self._handles[tensor.name] = self.device.allocate(wanted)
+            handle = self._handles[tensor.buffer] = self.device.allocate(wanted)
         except Unsupported as error:
-            what = f"{tensor.storage}, {tensor.nbytes:,} bytes of {tensor.dtype}"
-            raise Unsupported(f"the device cannot hold '{tensor.name}' ({what}): {error}") from None
+            what = f"{tensor.storage}, {nbytes:,} bytes of {tensor.whole.element}"
+            raise Unsupported(
+                f"the device cannot hold '{tensor.buffer}' ({what}): {error}"
+            ) from None
         if (memory := self.device.shared(handle)) is None:
             memory = self._copied[handle] = np.empty(size, np.uint8).data
-        allocation = Allocation(np.frombuffer(memory, np.uint8), tensor.nbytes, tensor.codec)
-        self._allocations[tensor.name] = allocation
+        allocation = Allocation(np.frombuffer(memory, np.uint8), nbytes, tensor.codec.bits)
+        self._allocations[tensor.buffer] = allocation
         return allocation
 
     def _dispatch(self, call: Call) -> protocol.Dispatch:
@@ -208,18 +261,20 @@ class DeviceMemory:
             return Range(self._handles[value], 0, len(value.content))
         if not isinstance(value, Tensor):
             return value
-        handle, start = self._handles[value.name], self._allocations[value.name].start
+        handle, allocation = self._handles[value.buffer], self._allocations[value.buffer]
+        start, nbytes = allocation.start, allocation.body.size
         if not start:
-            return Range(handle, 0, value.nbytes)
+            return Range(handle, 0, nbytes)
         # The rear guard is inside the range, as a driver need only keep what is.
         zones = call.kernel.guard_zones.get(parameter.name, GuardZones())
         rear = zones.rear
         if parameter.space == "constant":
             rear = min(rear, self._constant_room(call))
-        return Range(handle, start - zones.front, zones.front + value.nbytes + rear)
+        return Range(handle, start - zones.front, zones.front + nbytes + rear)
 
     def _constant_room(self, call: Call) -> int:
         """Each constant argument's share of the constant memory that the tensors leave."""
         constants = [a.value for a in call.arguments if a.parameter.space == "constant"]
-        used = sum(value.nbytes for value in constants if isinstance(value, Tensor))
+        buffers = (value.buffer for value in constants if isinstance(value, Tensor))
+        used = sum(self._allocations[buffer].body.size for buffer in buffers)
         return max(0, (self._description.constant_bytes or 0) - used) // len(constants)

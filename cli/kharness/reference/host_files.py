@@ -23,8 +23,7 @@ class HostFiles:
         references = tuple(file for file, _ in variant.references.values())
         if references not in self._python:
             self._python[references] = self._needed_by(references)
-        data = [tensor.data for tensor in variant.tensors.values() if isinstance(tensor.data, Path)]
-        return {file: self.read(file) for file in (*self._python[references], *data)}
+        return {file: self.read(file) for file in (*self._python[references], *variant.data_files)}
 
     def read(self, file: Path) -> bytes:
         if file not in self._contents:

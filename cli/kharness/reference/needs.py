@@ -31,11 +31,15 @@ class Needs(NamedTuple):
     """Those of `files` that exist, by the paths that Python finds them at."""
 
 
-def python_needs(references: Iterable[Path], expressions: Iterable[str]) -> Needs:
+def python_needs(
+    references: Iterable[Path], expressions: Iterable[str], imported: Iterable[str] = ()
+) -> Needs:
+    """`imported` are the references that are modules."""
     pending = list(references)
     folders = {file.parent for file in pending}
     files = set(pending)
     opaque = any(_opens_files(_parsed(f"({text}\n)")) for text in expressions)
+    opaque |= not all(map(_PURE.fullmatch, imported))
     while pending:
         file = pending.pop()
         tree = _parsed(file.read_bytes())

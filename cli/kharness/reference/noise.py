@@ -21,7 +21,7 @@ SAMPLES = 32
 # needs. The others leave room for a kernel that takes several times as many steps.
 _MARGINS = {"float16": 4.0, "float32": 16.0, "float64": 16.0}
 # Past this, a sum has stopped growing rather than been rounded.
-_MOST_LOST = 1 / 16
+MOST_LOST = 1 / 16
 
 _EXACT = frozenset(
     {
@@ -244,7 +244,7 @@ class Noise(Tracer):
         at_random = max(self.format.margin / 4, 2) * np.sqrt(additions) * partial
         # Terms of one sign may all round the same way, and the partial sums average half the total.
         one_way = additions / 2 * size * np.nan_to_num(size / unsigned)
-        error = np.fmin(self.format.u * (at_random + one_way), _MOST_LOST * partial)
+        error = np.fmin(self.format.u * (at_random + one_way), MOST_LOST * partial)
         if len(factors) > 1:
             error = (
                 error + self.format.rounding * spread + self.format.smallest * np.sqrt(additions)

@@ -2,9 +2,10 @@
 
 import re
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Set
 from contextlib import contextmanager
 from functools import cache, cached_property, lru_cache
+from importlib import import_module
 from pathlib import Path
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple
@@ -15,19 +16,26 @@ from kharness.catalogue.expressions import CONSTANTS, HELPERS, parse
 from kharness.catalogue.variant import Variant
 from kharness.core.arithmetic import Arithmetic
 from kharness.core.errors import InputError, Place, shown
+from kharness.reference.fields import Fields, own_part
+from kharness.reference.files import read_values
 from kharness.reference.indices import needed_ranges, range_line, sign_lines
+from kharness.reference.masks import spread, unmasked
 from kharness.reference.modules import expose_siblings, load_module, own_namespaces
 from kharness.reference.scalars import compiled_with_calls, replaced, replacements
 from kharness.reference.stand_ins import tracing
 from kharness.reference.tracing import Table, Traced, Tracer
-from kharness.tensors.codec import Codec
-from kharness.tensors.dtypes import Array, Arrays, convert, is_float
+from kharness.tensors.dtypes import Array, Arrays, Mask, is_float
 from kharness.tensors.harsh import generate_harsh
 from kharness.tensors.patterns import Pattern, generate, generator, patterns_for
-from kharness.tensors.spec import Generated, Python, Tensor
+from kharness.tensors.sharing import as_in_memory
+from kharness.tensors.spec import DataFile, Generated, Python, Tensor
 
 _FILE = "<catalogue>"
 _POSITIONS = ("int32", "uint32", "int64", "uint64")  # too long for a half to hold
+FROM_WRONG_OUTPUTS = (ArithmeticError, AssertionError, LookupError, MemoryError, ValueError)
+"""What a `check` may raise when it indexes or counts by garbage."""
+
+Wrap = Callable[[Tensor, Array], Array]
 
 
 class Draw(NamedTuple):
@@ -36,6 +44,11 @@ class Draw(NamedTuple):
     pattern: Pattern
     data: Arrays
     expected: Arrays
+    masks: Mapping[str, Mask] = {}
+    """The elements that the reference does not care about. Their expected value reads 0."""
+
+    def free(self, name: str) -> Mask:
+        return self.masks.get(name, np.asarray(False))
 
 
 class Oracle:
@@ -59,6 +72,9 @@ class Oracle:
         for alias, (file, place) in variant.references.items():
             with self._blame(f"loading '{alias}'", place):
                 self.names[alias] = load_module(file)
+        for alias, (module, place) in variant.modules.items():
+            with self._blame(f"importing '{module}'", place):
+                self.names[alias] = import_module(module)
 
     @cached_property
     def arithmetic(self) -> Arithmetic:
@@ -75,7 +91,7 @@ class Oracle:
     def draw(self, pattern: Pattern) -> Draw:
         data = self.data(pattern)
         try:
-            return Draw(pattern, data, self.expected(data))
+            return Draw(pattern, data, *self.answer(data))
         except InputError as error:
             if pattern.is_harsh:
                 raise
@@ -117,31 +133,44 @@ class Oracle:
     def data(self, pattern: Pattern) -> Arrays:
         """What each tensor that is not poisoned holds before the launch, in its own dtype."""
         data: dict[str, Array] = {}
-        for name, tensor in self.variant.tensors.items():
+        tensors = self.variant.tensors
+        for name, tensor in tensors.items():
             if isinstance(tensor.data, Generated):
-                data[name] = self.generated(tensor, pattern, self.rng(pattern.name, name))
+                values = self.generated(tensor, pattern, self.rng(pattern.name, name))
             elif tensor.data is not None:
-                data[name] = self._given(tensor, tensor.data, pattern.name, data)
+                values = self._given(tensor, tensor.data, pattern.name, data)
+            else:
+                continue
+            data[name] = as_in_memory(tensor, values, ((tensors[n], v) for n, v in data.items()))
         return data
 
     @staticmethod
     def generated(tensor: Tensor, pattern: Pattern, rng: np.random.Generator) -> Array:
         assert isinstance(tensor.data, Generated)
         if pattern.is_harsh:
-            return generate_harsh(tensor, tensor.data, pattern, rng)
-        return generate(tensor, tensor.data, pattern.family, rng)
+            return tensor.codec.rounded(generate_harsh(tensor, tensor.data, pattern, rng))
+        return tensor.codec.rounded(generate(tensor, tensor.data, pattern.family, rng))
 
-    def _given(self, tensor: Tensor, source: Python | Path, pattern: str, earlier: Arrays) -> Array:
-        place = source.place if isinstance(source, Python) else tensor.place
-        with self._blame(f"the data of '{tensor.name}'", place):
-            if isinstance(source, Path):
-                values = np.load(source, allow_pickle=False)
+    def _given(
+        self, tensor: Tensor, source: Python | DataFile, pattern: str, earlier: Arrays
+    ) -> Array:
+        with self._blame(f"the data of '{tensor.name}'", source.place):
+            if isinstance(source, DataFile):
+                given = read_values(source, tensor)
             else:
-                rng = self.rng(pattern, tensor.name)
-                values = self._evaluate(source, earlier, rng=rng, shape=tensor.shape)
-            stored = convert(values, tensor.dtype)
-            if stored.shape != tensor.shape and (isinstance(source, Path) or stored.ndim):
-                raise InputError(f"has shape {stored.shape}, but the tensor has {tensor.shape}")
+                # The fields that one expression gives must come from one draw.
+                tensors = self.variant.tensors.values()
+                first = next(t for t in tensors if t.owner == tensor.owner and t.data == source)
+                rng = self.rng(pattern, first.name)
+                shape = tensor.reference_shape
+                if sum(t.owner == tensor.owner and t.data == source for t in tensors) > 1:
+                    shape = tensor.layout.shape
+                given = self._evaluate(source, earlier, rng=rng, shape=shape)
+            values, codec = _as_array(own_part(given, tensor)), tensor.codec
+            wanted = tensor.reference_shape
+            if values.shape != wanted and (isinstance(source, DataFile) or values.ndim):
+                raise InputError(f"has shape {values.shape}, but the tensor has {wanted}")
+            stored = codec.checked(codec.from_reference(values) if codec.inner else values)
             return np.broadcast_to(stored, tensor.shape)
 
     def attempt(self, data: Arrays, tracer: Tracer | None = None) -> Arrays | None:
@@ -163,64 +192,105 @@ class Oracle:
         return replacements(self._namespaces)
 
     def expected(self, data: Arrays, tracer: Tracer | None = None) -> Arrays:
-        known = {n: values for n, values in data.items() if self.variant.tensors[n].is_read}
-        results = {}
-        for name, code in self.variant.expect.items():
-            shape = self.variant.tensors[name].shape
-            with self._blame(f"the reference for '{name}'", code.place):
-                given = self._evaluate(code, known, np.ndarray if tracer is None else Traced)
-                values = np.asarray(given)
+        return self.answer(data, tracer)[0]
+
+    def answer(self, data: Arrays, tracer: Tracer | None = None) -> tuple[Arrays, dict[str, Mask]]:
+        """The expected values, and the masks of those that have any."""
+        known = self._inputs(data)
+        results, masks = {}, {}
+        structs: dict[tuple[str, Python], Any] = {}  # one evaluation serves all the fields
+        for name, source in self.variant.expect.items():
+            tensor = self.variant.tensors[name]
+            with self._blame(f"the reference for '{name}'", source.place):
+                if isinstance(source, DataFile):
+                    given = read_values(source, tensor)
+                elif (given := structs.get((tensor.owner, source))) is None:
+                    given = self._evaluate(source, known, np.ndarray if tracer is None else Traced)
+                    if tensor.field:
+                        structs[tensor.owner, source] = given
+                given = own_part(given, tensor)
+                given, mask = unmasked(given)
                 if tracer and not isinstance(given, Traced | np.integer | np.bool_):
                     tracer.is_complete = False
-                if values.dtype.kind not in "biuf":
-                    raise InputError(f"gives {given!r:.60}, not an array of real numbers")
-                if values.shape != shape and not values.size == np.prod(shape) == 1:
-                    raise InputError(f"has shape {values.shape}, but the tensor has {shape}")
-            # A copy, as a reference may write its next result into the same array.
-            results[name] = values.reshape(shape).astype(
-                np.uint8 if values.dtype == bool else values.dtype
-            )
-            known.setdefault(name, results[name])
-        return results
+                values = _as_expected(given, tensor)
+            known.setdefault(name, values)
+            if mask is not None:
+                masks[name] = spread(np.reshape(mask, tensor.reference_shape), tensor.shape)
+                values = np.where(masks[name], 0, values)
+            results[name] = values
+        return results, masks
+
+    def _inputs(self, data: Arrays) -> dict[str, Array]:
+        return {name: values for name, values in data.items() if self.variant.tensors[name].is_read}
 
     def bound(self, tensor: Tensor, draw: Draw, eps: float) -> Array:
         """The values of the tensor's `tolerance.bound`, with its shape."""
-        code = tensor.tolerance.bound
+        code, expected = tensor.tolerance.bound, draw.expected[tensor.name]
         assert code is not None
-        _, data, expected = draw
-        inputs = {n: values for n, values in data.items() if self.variant.tensors[n].is_read}
-        known = {**expected, **inputs, "expected": expected[tensor.name]}
+        known = {**draw.expected, **self._inputs(draw.data)}
         with self._blame(f"the bound for '{tensor.name}'", code.place):
-            bound = np.broadcast_to(
-                np.asarray(self._evaluate(code, known, eps=eps), float), tensor.shape
-            )
-            usable = (np.isfinite(bound) & (bound >= 0)) | ~np.isfinite(known["expected"])
-            if not usable.all():
+            names = self._named(known, parse(code.text).names, lambda _, values: values)
+            names["expected"] = tensor.codec.for_reference(expected)
+            given = np.asarray(self._run(_compiled(code.text), {"eps": eps}, names), float)
+            if tensor.codec.inner and given.ndim < len(tensor.shape):
+                given = given[..., None]
+            bound = np.broadcast_to(given, tensor.shape)
+            usable = (np.isfinite(bound) & (bound >= 0)) | ~np.isfinite(expected)
+            if not (usable | draw.free(tensor.name)).all():
                 raise InputError("must be finite and not negative")
         return bound
+
+    def check(self, name: str, data: Arrays, outputs: Arrays, wrap: Wrap) -> Any:
+        """The value of an output's `check`. `wrap` gets each array on its way there.
+
+        Errors that wrong outputs can cause are raised as they are.
+        """
+        code = self.variant.check[name]
+        with self._blame(f"the check of '{name}'", code.place, passing=FROM_WRONG_OUTPUTS):
+            names = self._named({**data, **outputs}, parse(code.text).names, wrap)
+            before = {}
+            if "before" in parse(code.text).names:
+                before = self._named(data, self.variant.declared.keys(), lambda _, values: values)
+            return self._run(_compiled(code.text), {"before": Fields(**before)}, names)
+
+    def _named(self, arrays: Arrays, wanted: Set[str], wrap: Wrap) -> dict[str, Any]:
+        """Copies for a catalogue's Python, with the fields of each struct together."""
+        named: dict[str, Any] = {}
+        for name, values in arrays.items():
+            tensor = self.variant.tensors[name]
+            if tensor.owner in wanted:
+                own = wrap(tensor, tensor.codec.for_reference(values))
+                if tensor.field:
+                    setattr(named.setdefault(tensor.owner, Fields()), name.rpartition(".")[2], own)
+                else:
+                    named[name] = own
+        return named
 
     def _evaluate(
         self, code: Python, arrays: Arrays, kind: type[Array] = np.ndarray, **extra: Any
     ) -> Any:
-        tensors, own = self.variant.tensors, {}
-        for name in parse(code.text).names & arrays.keys():
-            codec = tensors[name].codec if name in tensors else Codec(arrays[name].dtype.name)
-            own[name] = codec.for_reference(arrays[name]).view(kind)
-            if kind is Traced and codec.dtype in _POSITIONS:
-                own[name] = own[name].view(Table)
-        text = f"({code.text}\n)"
-        compiled = compiled_with_calls(text, _FILE, "eval") if kind is Traced else _compiled(text)
+        def as_kind(tensor: Tensor, values: Array) -> Array:
+            return values.view(Table if kind is Traced and tensor.dtype in _POSITIONS else kind)
+
+        compiled = _compiled(code.text, kind is Traced)
+        return self._run(compiled, extra, self._named(arrays, parse(code.text).names, as_kind))
+
+    def _run(self, compiled: CodeType, extra: dict[str, Any], arrays: dict[str, Any]) -> Any:
         self.on_evaluation()
         with np.errstate(**self._handling):
-            return eval(compiled, {**extra, **self.names, **own})
+            return eval(compiled, {**extra, **self.names, **arrays})
 
     @contextmanager
-    def _blame(self, what: str, place: Place) -> Iterator[None]:
+    def _blame(
+        self, what: str, place: Place, passing: tuple[type[Exception], ...] = ()
+    ) -> Iterator[None]:
         """Turn a failure of the user's Python into an error at its innermost line."""
         try:
             yield
         except InputError as error:
             raise InputError(f"{what} {error.message}", place) from None
+        except passing:
+            raise
         except (Exception, SystemExit) as error:
             frames = [(f.filename, f.lineno) for f in traceback.extract_tb(error.__traceback__)]
             if isinstance(error, SyntaxError):
@@ -234,5 +304,23 @@ class Oracle:
 
 
 @lru_cache(256)
-def _compiled(text: str) -> CodeType:
-    return compile(text, _FILE, "eval")
+def _compiled(text: str, is_traced: bool = False) -> CodeType:
+    return (compiled_with_calls if is_traced else compile)(f"({text}\n)", _FILE, "eval")
+
+
+def _as_array(given: Any) -> Array:
+    try:
+        return np.asarray(given)
+    except ValueError:
+        raise InputError("the rows have different lengths") from None
+
+
+def _as_expected(given: Any, tensor: Tensor) -> Array:
+    values, shape, codec = np.asarray(given), tensor.reference_shape, tensor.codec
+    if values.dtype.kind not in ("biufc" if codec.inner else "biuf"):
+        raise InputError(f"gives {given!r:.60}, not an array of real numbers")
+    if values.shape != shape and not values.size == np.prod(shape) == 1:
+        raise InputError(f"has shape {values.shape}, but the tensor has {shape}")
+    # A copy, as a reference may write its next result into the same array.
+    copy = values.reshape(shape).astype(np.uint8 if values.dtype == bool else values.dtype)
+    return codec.from_reference(copy)

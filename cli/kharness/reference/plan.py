@@ -1,6 +1,7 @@
 """Chooses a variant's harsh patterns by what its reference is sensitive to."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, product
 from math import prod
 
 import numpy as np
@@ -23,6 +24,7 @@ _REACHES = {
     "offset": (1000, 100, 30),
     "huge": (1000, 300),  # a square overflows float16 past 256
 }
+_CHECKED_FAMILIES = ("zeros", "top", "bottom", "ramp", "spike", "dip", "large", "far-negative")
 _PAST_ANY_START = 1e12  # for a maximum that starts at -1e9, say; it computes nothing that overflows
 _PAST_16_BITS = 1e5
 _TALL_DRAWS = 3
@@ -39,10 +41,15 @@ _HEADROOM = 16  # partial sums may be this much larger than the largest result
 
 def harsh_draws(survey: Survey, wanted: Callable[[Pattern], bool]) -> Iterator[Draw]:
     """Those that format 1's data could have held come first, and NaN and -inf last."""
-    if not survey.generated or not survey.oracle.variant.expect:
+    variant, tried = survey.oracle.variant, set()
+    if not survey.generated:
         return
-    for ladder in _ladders(survey):
-        if wanted(ladder[0]):
+    ladders = _ladders(survey) if variant.expect else iter(())
+    if variant.check:
+        ladders = chain(_for_checks(survey), ladders)
+    for ladder in ladders:
+        if ladder[0].name not in tried and wanted(ladder[0]):
+            tried.add(ladder[0].name)
             yield from next(([d] for pattern in ladder if (d := _answerable(survey, pattern))), [])
 
 
@@ -82,6 +89,27 @@ def _ladders(survey: Survey) -> Iterator[Ladder]:
     for tensor in floats if survey.selects else ():
         yield from _tall(survey, tensor, axes[tensor.name])
     yield from _not_finite(survey, floats, axes)
+
+
+def _for_checks(survey: Survey) -> Iterator[Ladder]:
+    """A `check` cannot be surveyed. These upset sorting and selecting, and nothing cancels."""
+    inputs = survey.generated
+    if any(_span(tensor)[0] <= 0 <= _span(tensor)[1] for tensor in inputs):
+        yield [Pattern("zeros")]
+    yield from ([Pattern("top")], [Pattern("bottom")])
+    for tensor in inputs:
+        for axis in (axis for axis, length in enumerate(tensor.shape) if length > 1):
+            for family, number in product(("ramp", "spike", "dip"), (0, 1)):
+                yield [Pattern(family, 1, tensor.name, axis, number)]
+    for family in ("large", "far-negative"):
+        pattern = Pattern(family, _REACHES[family][0])
+        if any(harsh_span(tensor, _data(tensor), pattern) for tensor in inputs):
+            yield [pattern]
+
+
+def suits_checks(pattern: Pattern) -> bool:
+    """Whether a `check` has to hold on such data. Its own tolerances were chosen for other data."""
+    return not pattern.is_harsh or (pattern.family in _CHECKED_FAMILIES and not pattern.is_tall)
 
 
 def _span(tensor: Tensor, pattern: str = "mixed") -> tuple[float, float]:
@@ -189,8 +217,8 @@ def _answerable(survey: Survey, pattern: Pattern) -> Draw | None:
 
 def _can_hold(survey: Survey, tensor: Tensor, values: Array, pattern: Pattern) -> bool:
     if not is_float(tensor.dtype):
-        info = np.iinfo(tensor.dtype)
-        return bool(values.min() >= info.min and values.max() <= info.max)
+        low, high = tensor.codec.range
+        return bool(values.min() >= low and values.max() <= high)
     top = float(np.finfo(tensor.dtype).max)
     if survey.oracle.arithmetic.half:
         top = float(np.finfo(np.float16).max)

@@ -41,7 +41,7 @@ class Survey:
     @cached_property
     def _trace(self) -> Tracer | None:
         """None if the reference fails when it is traced, or gives something else."""
-        tracer, (_, data, expected) = Tracer(), self.ordinary
+        tracer, (_, data, expected, _) = Tracer(), self.ordinary
         traced = self.oracle.attempt(data, tracer)
         if traced is None or not all(_are_close(traced[n], expected[n]) for n in expected):
             return None
@@ -76,7 +76,7 @@ class Survey:
     def only_moves(self) -> bool:
         """Without even a change of float type."""
         used = [*self.generated, *(self.tensors[name] for name in self.ordinary.expected)]
-        converts = len({tensor.dtype for tensor in used if is_float(tensor.dtype)}) > 1
+        converts = len({tensor.element for tensor in used if is_float(tensor.dtype)}) > 1
         return self.is_complete and not self.operations and not converts
 
     @property
@@ -171,11 +171,13 @@ class Survey:
         return [tensor.name for tensor in candidates if self._ignores(tensor)]
 
     def _ignores(self, tensor: Tensor) -> bool:
-        if not self.oracle.variant.expect.keys() >= set(self.oracle.variant.judged):
+        variant = self.oracle.variant
+        is_shared = sum(other.buffer == tensor.buffer for other in self.tensors.values()) > 1
+        if is_shared or variant.check or not variant.expect.keys() >= set(variant.judged):
             return False
         far = 1e4 if is_float(tensor.dtype) else 100
         for name in self.oracle.patterns:
-            _, data, expected = self.draw(name)
+            _, data, expected, _ = self.draw(name)
             old = data[tensor.name]
             for other in (self._with(tensor, far), -self._with(tensor, far), np.zeros_like(old)):
                 results = self.oracle.attempt({**data, tensor.name: other})
@@ -208,7 +210,7 @@ class Survey:
     @cached_property
     def _term_counts(self) -> dict[str, float]:
         """An input's size times the results that one element reaches counts every term."""
-        _, data, expected = self.ordinary
+        _, data, expected, _ = self.ordinary
         rng, counts = self.oracle.rng("terms"), dict.fromkeys(expected, 1.0)
         for source, values in data.items():
             for _ in range(_PROBES if self.tensors[source].is_read else 0):

@@ -10,11 +10,13 @@ def widened(text: str, narrow: Collection[str]) -> tuple[str, set[str]]:
     used = set()
 
     class Widener(ast.NodeTransformer):
-        def visit_Name(self, node: ast.Name) -> ast.expr:
-            if node.id not in narrow or not isinstance(node.ctx, ast.Load):
-                return node
-            used.add(node.id)
-            return ast.parse(f"{node.id}.astype(int)", mode="eval").body
+        def visit_Name(self, node: ast.Name | ast.Attribute) -> ast.AST:
+            if (name := ast.unparse(node)) not in narrow or not isinstance(node.ctx, ast.Load):
+                return self.generic_visit(node)
+            used.add(name)
+            return ast.parse(f"{name}.astype(int)", mode="eval").body
+
+        visit_Attribute = visit_Name  # a struct's field
 
     tree = Widener().visit(ast.parse(f"({text}\n)", mode="eval"))
     return json.dumps(ast.unparse(tree), ensure_ascii=False), used

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kharness.tensors.codec import Codec
 from kharness.tensors.dtypes import Array, Mask
 from kharness.tensors.poison import Content
+from kharness.tensors.words import Words, words_in
 
 # A row of 4,096 floats, so that being one row out still lands in it. Devices align to its divisors.
 GUARD_BYTES = 16384
@@ -23,7 +23,7 @@ def guarded_size(nbytes: int) -> int:
 class Zone:
     """Words that hold no data: a guard zone, padding, unused lanes or gaps."""
 
-    words: Array
+    words: Words
     mask: Mask | None = None
     """Which of the words belong to it, if not all."""
     origin: int = 0
@@ -32,32 +32,36 @@ class Zone:
     protected: bool = True
     accepts: Callable[[Array], Mask] | None = None
     """Tells which words are right after a launch, if that is not those it was filled with."""
+    watched: Mask | None = None
+    """The words that are checked, if another view's claims make that other than `mask`."""
 
     def fill(self, word: Array) -> None:
         self._word = word
-        self.words[... if self.mask is None else self.mask] = word
+        self.words.put(... if self.mask is None else self.mask, word)
 
     def overwritten(self) -> tuple[Array, Array] | None:
         """The positions that have changed since `fill`, and their words."""
-        own = self.words if self.mask is None else self.words[self.mask]
-        if not self.protected or not np.count_nonzero(self._wrong(own)):
+        if not self.protected:
             return None
-        changed = self._wrong(self.words)
-        found = np.flatnonzero(changed if self.mask is None else changed & self.mask)
-        return found + self.origin, self.words[found]
+        words, mask = self.words.load(), self.mask if self.watched is None else self.watched
+        if not np.count_nonzero(self._wrong(words if mask is None else words[mask])):
+            return None
+        changed = self._wrong(words)
+        if mask is not None:
+            changed &= mask
+        return np.nonzero(changed)[0] + self.origin, words[changed]
 
     def _wrong(self, words: Array) -> Mask:
         return np.asarray(words != self._word if self.accepts is None else ~self.accepts(words))
 
 
 class Allocation:
-    def __init__(self, memory: Array, nbytes: int, codec: Codec) -> None:
-        """`memory` is `nbytes` long, or `guarded_size(nbytes)`. `codec` gives the guards' words."""
-        self.memory = memory
+    def __init__(self, memory: Array, nbytes: int, bits: int) -> None:
+        """`memory` is `nbytes` long, or `guarded_size(nbytes)`. The guards' words have `bits`."""
         self.start = GUARD_BYTES if memory.size > nbytes else 0
         self.body = memory[self.start : self.start + nbytes]
         self.zones: dict[str, Zone] = {}
         if self.start:
-            before, after = codec.words(memory[: self.start]), memory[self.start + nbytes :]
-            self.zones["before"] = Zone(before, origin=-before.size)
-            self.zones["after"] = Zone(codec.words(after), origin=nbytes // codec.itemsize)
+            before, after = memory[: self.start], memory[self.start + nbytes :]
+            self.zones["before"] = Zone(words_in(before, bits), origin=-self.start * 8 // bits)
+            self.zones["after"] = Zone(words_in(after, bits), origin=nbytes * 8 // bits)

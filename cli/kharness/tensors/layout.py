@@ -1,7 +1,8 @@
 """Where each logical element of a tensor is stored.
 
 Every axis is padded, then split into blocks of `lanes[axis]` elements (1 when it is not split).
-The pieces are stored in the order of `dims`, densely unless the layout has gaps.
+The pieces are stored in the order of `dims`, densely unless the layout has gaps or states its
+strides.
 """
 
 import re
@@ -11,6 +12,7 @@ from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from kharness.core.errors import InputError, suggestion
 from kharness.tensors.dtypes import Array, Mask
@@ -35,6 +37,8 @@ class Layout:
     lead: int = 0
     """Elements before all the others."""
     tail: int = 0
+    stated_strides: Shape | None = None
+    """For a layout with no padding and no lanes. Elements may then share their place."""
 
     @cached_property
     def padded(self) -> Shape:
@@ -48,7 +52,14 @@ class Layout:
     def size(self) -> int:
         """Stored elements, with padding, unused lanes and gaps."""
         spans = (step * self._length(piece) for piece, step in self._steps.items())
-        return self.lead + max(spans, default=1) + self.tail
+        last = sum(step * (self._length(piece) - 1) for piece, step in self._steps.items())
+        return self.lead + max([*spans, last + 1]) + self.tail
+
+    @cached_property
+    def overlaps_itself(self) -> bool:
+        if self.stated_strides is None:
+            return False
+        return int(np.count_nonzero(self._occupied())) < prod(self.shape)
 
     @property
     def has_unused_lanes(self) -> bool:
@@ -85,13 +96,19 @@ class Layout:
         return replace(self, gaps=(*self.gaps, (axis, elements))) if elements else self
 
     def read(self, stored: Array) -> Array:
-        """The logical elements of flat storage: a view where the layout allows one."""
+        """The logical elements of flat storage: a view where the layout allows one.
+
+        Any further axes of `stored` lie within an element, and stay.
+        """
         if None in self.stride:
             picked: Array = stored[self._positions]
             return picked
-        size = stored.itemsize
-        strides = [(step or 0) * size for step in self.stride]
-        return np.ndarray(self.shape, stored.dtype, stored, self.offset * size, strides)
+        size, *inner = stored.strides
+        strides = [*((step or 0) * size for step in self.stride), *inner]
+        if stored.flags.c_contiguous:  # several times faster
+            shape = self.shape + stored.shape[1:]
+            return np.ndarray(shape, stored.dtype, stored, self.offset * size, strides)
+        return as_strided(stored[self.offset :], self.shape + stored.shape[1:], strides)
 
     def write(self, stored: Array, values: Array) -> None:
         if None in self.stride:
@@ -118,7 +135,10 @@ class Layout:
 
     def gap_mask(self) -> Mask | None:
         """Which stored elements are gaps; None when there are none."""
-        return None if self.size == prod(self.storage_shape) else ~self._occupied()
+        if self.size == prod(self.storage_shape) and self.stated_strides is None:
+            return None
+        mask = ~self._occupied()
+        return mask if mask.any() else None
 
     def _occupied(self) -> Mask:
         whole, mask = self._whole(), np.zeros(self.size, bool)
@@ -131,7 +151,7 @@ class Layout:
         index = [-before for before, _ in self.padding]
         rest = position - self.lead
         for piece, step in reversed(self._steps.items()):
-            count, rest = divmod(rest, step)
+            count, rest = divmod(rest, step) if step else (0, rest)
             index[piece.axis] += count * (1 if piece.is_lane else self.lanes[piece.axis])
         return tuple(index)
 
@@ -145,6 +165,10 @@ class Layout:
 
     @cached_property
     def _steps(self) -> dict[Piece, int]:
+        """Innermost first."""
+        if self.stated_strides is not None:
+            pairs = reversed(list(enumerate(self.stated_strides)))
+            return {Piece(axis, False): n for axis, n in sorted(pairs, key=lambda pair: pair[1])}
         steps, step, gaps = {}, 1, dict(self.gaps)
         for piece in reversed([piece for dim in self.dims for piece in dim]):
             step += 0 if piece.is_lane else gaps.get(piece.axis, 0)

@@ -1,16 +1,25 @@
 """One variant's tensor, with every expression but real Python already evaluated."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from math import prod
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from kharness.core.errors import Place
-from kharness.tensors.codec import Codec
+from kharness.tensors.codec import Codec, codec_for
 from kharness.tensors.layout import Layout, Shape
 from kharness.tensors.poison import Content
 
 Role = Literal["input", "output", "inout", "scratch"]
-IMAGE_RANKS = {"image2d": 2, "image3d": 3}
+IMAGE_RANKS = {
+    "image1d": 1,
+    "image1d_buffer": 1,
+    "image1d_array": 2,
+    "image2d": 2,
+    "image2d_array": 3,
+    "image3d": 3,
+}
+STRUCT = "struct"
 
 
 class Python(NamedTuple):
@@ -29,7 +38,23 @@ class Generated:
     special: tuple[str, ...] = ()
 
 
-Data = Generated | Python | Path
+class DataFile(NamedTuple):
+    """A `.npy` or `.npz` file, or a dump of raw bytes."""
+
+    path: Path
+    place: Place
+    member: str | None = None
+
+
+Data = Generated | Python | DataFile
+
+
+class Field(NamedTuple):
+    """Where a field lies in each element of a struct tensor. Sizes are in bytes."""
+
+    struct: str
+    offset: int
+    struct_size: int
 
 
 @dataclass(frozen=True)
@@ -52,8 +77,11 @@ class Tolerance:
 
 @dataclass(frozen=True)
 class Tensor:
+    """Each field of a struct is a tensor of its own, named `struct.field`, on the same layout."""
+
     name: str
     dtype: str
+    """Of its values in NumPy. `element` says how they are stored."""
     role: Role
     layout: Layout
     place: Place
@@ -70,22 +98,67 @@ class Tensor:
     """Whether the unused lanes must hold `lane_value` after the launch."""
     sizes: tuple[str, ...] = ()
     """Each axis's length as the catalogue writes it, such as `W`; empty for a computed list."""
+    encoding: str = ""
+    """The type that the catalogue names, if that is not `dtype`."""
+    inner: Shape = ()
+    """The axes within one element of the layout: a field's own, and a complex number's parts."""
+    field: Field | None = None
+    fields: tuple["Tensor", ...] = ()
+    """Of a struct, on its way from the catalogue to a variant."""
+    within: str | None = None
+    """The tensor in whose buffer it lies."""
+    is_view: bool = False
+    """Whether the catalogue places it, by `strides`, `offset` or `within`."""
 
     @property
     def shape(self) -> Shape:
-        return self.layout.shape
+        return self.layout.shape + self.inner
+
+    @property
+    def reference_shape(self) -> Shape:
+        return self.shape[: len(self.shape) - len(self.codec.inner)]
+
+    @property
+    def element(self) -> str:
+        return self.encoding or self.dtype
 
     @property
     def codec(self) -> Codec:
-        return Codec(self.dtype)
+        return codec_for(self.dtype if self.encoding == STRUCT else self.element)
 
     @property
     def itemsize(self) -> int:
-        return self.codec.itemsize
+        """The bytes that one value takes, or shares."""
+        return -(-self.codec.bits // 8)
+
+    @property
+    def bits(self) -> int:
+        """Of one element of the layout."""
+        return self.field.struct_size * 8 if self.field else self.codec.bits * prod(self.inner)
 
     @property
     def nbytes(self) -> int:
-        return self.layout.size * self.itemsize
+        return -(-self.layout.size * self.bits // 8)
+
+    @property
+    def owner(self) -> str:
+        """The name under which the catalogue declares it."""
+        return self.field.struct if self.field else self.name
+
+    @property
+    def buffer(self) -> str:
+        """The name of its allocation."""
+        return self.within or self.owner
+
+    @property
+    def whole(self) -> "Tensor":
+        """Itself, or for a field the struct, whose values are its bytes."""
+        if self.field is None:
+            return self
+        inner = (self.field.struct_size,)
+        return replace(
+            self, name=self.owner, dtype="uint8", encoding=STRUCT, inner=inner, field=None
+        )
 
     @property
     def extent(self) -> Shape:

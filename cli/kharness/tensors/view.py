@@ -1,34 +1,48 @@
 """A tensor's place in an allocation: its layout and its codec, applied to real bytes."""
 
+from math import prod
+
 import numpy as np
 
-from kharness.tensors.allocation import Allocation, Zone
+from kharness.tensors.allocation import Zone
 from kharness.tensors.dtypes import Array, Mask
+from kharness.tensors.poison import Content
 from kharness.tensors.spec import Tensor
+from kharness.tensors.words import Words, words_in, words_in_records
+
+
+def stored_words(tensor: Tensor, body: Array) -> Words:
+    """All that a tensor's layout spans of an allocation's bytes, with its inner axes."""
+    bits, count = tensor.codec.bits, tensor.layout.size
+    if not (tensor.inner or tensor.field):
+        return words_in(body, bits, count)
+    offset = tensor.field.offset if tensor.field else 0
+    return words_in_records(body, bits, (count, *tensor.inner), offset, tensor.bits // 8)
 
 
 class View:
-    def __init__(self, tensor: Tensor, allocation: Allocation, offset: int = 0) -> None:
-        """`offset` is in bytes, from the allocation's body."""
-        self.tensor, self.codec = tensor, tensor.codec
-        self._stored = self.codec.words(allocation.body[offset : offset + tensor.nbytes])
+    def __init__(self, tensor: Tensor, body: Array) -> None:
+        self.tensor, self.codec, self._stored = tensor, tensor.codec, stored_words(tensor, body)
         self.zones: dict[str, Zone] = {}
-        if (padding := tensor.layout.padding_mask()) is not None:
-            protected = not tensor.pad_writable
-            self.zones["padding"] = Zone(self._stored, padding, 0, tensor.pad_value, protected)
-        if (lanes := tensor.layout.unused_mask()) is not None:
-            protected = tensor.role == "input"
-            self.zones["lanes"] = Zone(self._stored, lanes, 0, tensor.lane_value, protected)
+        self.unchanging: Mask | None = None
+        """Of an input that an output overlaps: the logical elements that must stay as they are."""
+        layout, is_protected = tensor.layout, not tensor.pad_writable
+        if (padding := layout.padding_mask()) is not None:
+            self.zones["padding"] = self._zone(padding, tensor.pad_value, is_protected)
+        if (lanes := layout.unused_mask()) is not None:
+            self.zones["lanes"] = self._zone(lanes, tensor.lane_value, tensor.role == "input")
             if tensor.lanes_are_expected:
                 start = "poison" if tensor.data is None else tensor.lane_value
-                self.zones["lanes"] = Zone(
-                    self._stored, lanes, 0, start, accepts=self._is_lane_value
-                )
-        if (gaps := tensor.layout.gap_mask()) is not None:
+                self.zones["lanes"] = self._zone(lanes, start, True)
+                self.zones["lanes"].accepts = self._is_lane_value
+        if (gaps := layout.gap_mask()) is not None:
             # What stands beside a row may be as free to read or write as its padding is.
-            self.zones["gaps"] = Zone(
-                self._stored, gaps, 0, tensor.pad_value, not tensor.pad_writable
-            )
+            self.zones["gaps"] = self._zone(gaps, tensor.pad_value, is_protected)
+
+    def _zone(self, elements: Mask, content: Content, protected: bool) -> Zone:
+        if inner := self.tensor.inner:
+            elements = np.repeat(elements, prod(inner)).reshape(-1, *inner)
+        return Zone(self._stored, elements, 0, content, protected)
 
     def _is_lane_value(self, words: Array) -> Mask:
         values, wanted = self.codec.decode(words), self.tensor.lane_value
@@ -38,8 +52,8 @@ class View:
         return np.asarray((values == stored) | (np.isnan(values) & np.isnan(stored)))
 
     def write(self, words: Array) -> None:
-        self.tensor.layout.write(self._stored, words)
+        self._stored.write(self.tensor.layout, words)
 
     def read(self) -> Array:
         """The logical elements' words: live memory, where the layout allows."""
-        return self.tensor.layout.read(self._stored)
+        return self.tensor.layout.read(self._stored.load())

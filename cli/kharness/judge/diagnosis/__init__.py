@@ -59,7 +59,7 @@ def diagnosed(
     except Exception as error:  # the finding stands whatever goes wrong here, memory included
         note = f"diagnosis stopped early: {type(error).__name__}: {error}"
         finding = replace(finding, notes=(*finding.notes, note))
-    return replace(finding, diagnosis=tuple(found))
+    return replace(finding, diagnosis=(*found, *finding.diagnosis))
 
 
 def account_of(faults: Faults) -> str | None:

@@ -94,6 +94,8 @@ class Faults:
         limit = self.judge.limit(at)
         if self.judge.is_float:  # even an exact output is rounded to its type
             limit = np.maximum(limit, np.abs(want) * float(np.finfo(self.got.dtype).eps))
+        if self.judge.is_float and self.tensor.encoding:
+            limit = np.maximum(limit, self.tensor.codec.spacing(np.abs(want)) / 2)
         return Elements(at, got, want, limit)
 
     def all(self, test: Callable[[Elements], Array]) -> bool:

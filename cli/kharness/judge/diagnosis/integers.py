@@ -16,7 +16,7 @@ def unrepresentable(faults: Faults) -> Iterator[str]:
         if faults.all(lambda e: np.isfinite(e.want) & (np.abs(e.want) > top)):
             yield f"the expected values do not fit {dtype}, whose largest is {top:g}"
         return
-    low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+    dtype, (low, high) = faults.tensor.element, faults.tensor.codec.range
     if faults.all(lambda e: (e.want < low) | (e.want > high)):
         text = f"the expected values do not fit {dtype}"
         if faults.all(lambda e: e.got == np.clip(e.want, low, high)):
@@ -29,7 +29,7 @@ def unrepresentable(faults: Faults) -> Iterator[str]:
 
 
 def out_of_range(faults: Faults) -> Iterator[str]:
-    if faults.judge.is_float:
+    if faults.judge.is_float or faults.tensor.encoding:
         return
     info = np.iinfo(faults.tensor.dtype)
     ends, sample = [float(info.min), float(info.max)], faults.sample

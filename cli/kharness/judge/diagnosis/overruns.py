@@ -14,7 +14,7 @@ _WIDTHS = (4, 2, 8, 16, 32, 64)
 def overruns(tensor: Tensor, stray: Sequence[Shape]) -> Iterator[str]:
     """`stray` are the logical indices of all the padding that was overwritten."""
     indices, sides = np.array(stray), []
-    for number, length in enumerate(tensor.shape):
+    for number, length in enumerate(tensor.layout.shape):
         axis = Axis(tensor, number)
         low, high = int(indices[:, number].min()), int(indices[:, number].max())
         if low < 0:

@@ -72,7 +72,7 @@ def _run(axis: Axis, hit: Mask) -> _Span | None:
     if last < length - 1:
         text = axis.at(f"{first} to {last}", several=True) if count > 1 else axis.at(str(first))
         return _Span(text, length * count)
-    lanes = axis.tensor.layout.lanes[axis.number]
+    lanes = (*axis.tensor.layout.lanes, *(1 for _ in axis.tensor.inner))[axis.number]
     width = next((w for w in (lanes, *_WIDTHS) if length % w == count), None)
     if width and axis.noun != "batch":
         return _Span(f"the last {axis.steps(count)} ({axis.size} % {width})", 2, is_tail=True)

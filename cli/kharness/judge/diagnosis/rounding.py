@@ -13,7 +13,7 @@ _FEWEST = 6
 
 def through_narrower(faults: Faults) -> Iterator[str]:
     """Every value fits the narrower type exactly, and is about as near as that type allows."""
-    for dtype in _NARROWER.get(faults.tensor.dtype, ()):
+    for dtype in _NARROWER.get(faults.tensor.element, ()):
         if np.unique(faults.sample.got).size > 2 and _fits(faults, dtype) and _small(faults, dtype):
             name = _NAMES[dtype]
             yield f"errors are the size of {name} rounding, and every wrong value fits a {name}"
@@ -24,7 +24,7 @@ def rounding_sized(faults: Faults) -> Iterator[str]:
     sample = faults.sample
     if faults.count < max(_FEWEST, faults.mask.size / 2):
         return
-    for dtype in _NARROWER.get(faults.tensor.dtype, ()):
+    for dtype in _NARROWER.get(faults.tensor.element, ()):
         typical = np.median(np.abs(sample.error) / (np.abs(sample.want) + _scale(faults)))
         if 1 / 128 <= typical / np.finfo(dtype).eps <= 1 and _small(faults, dtype):
             name = _NAMES[dtype]

@@ -65,7 +65,7 @@ def differences(variant: Variant, first: Result, second: Result) -> list[Differe
         other = b.outputs[name]
         if not (unequal := _unequal(one.got, other.got)).any():
             continue
-        if one.expected is None:
+        if one.expected is None and name not in variant.check:
             arithmetic = together(r.arithmetic for r in (first, second) if r.arithmetic)
             beyond = _out_of_tolerance(_StandIn(variant, first.seed, arithmetic, a), a, other)
         else:
@@ -92,7 +92,9 @@ class _StandIn(Oracle):
     ) -> None:
         bounded = any(tensor.tolerance.bound for tensor in variant.tensors.values())
         super().__init__(
-            variant if bounded else replace(variant, references={}), seed, lambda: arithmetic
+            variant if bounded else replace(variant, references={}, modules={}),
+            seed,
+            lambda: arithmetic,
         )
         self.outputs = {name: output.got for name, output in evidence.outputs.items()}
 

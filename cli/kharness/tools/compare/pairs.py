@@ -146,4 +146,6 @@ def _paired(variant: Variant, pattern: str, a: Result, b: Result) -> Pair:
         agreement = Agreement.CLOSE if found else Agreement.IDENTICAL
     outputs = [name for name, t in variant.tensors.items() if t.is_output]
     results = replace(a, evidence=None), replace(b, evidence=None)
-    return Pair(agreement, pattern, results, variant.expect.keys() >= {*outputs}, tuple(found))
+    return Pair(
+        agreement, pattern, results, {*variant.expect, *variant.check} >= {*outputs}, tuple(found)
+    )

@@ -38,7 +38,7 @@ class Frozen(NamedTuple):
 def frozen_data(oracle: Oracle, pattern: str, alias: str) -> Frozen:
     """`alias` is the name under which the catalogue loads `LOADER`."""
     survey = Survey(oracle)
-    _, data, expected = draw = draw_named(survey, pattern)
+    _, data, expected, masks = draw = draw_named(survey, pattern)
     frozen = Frozen({LOADER: _LOADER_TEXT}, {name: {} for name in oracle.variant.tensors}, {})
 
     def store(name: str, values: Array) -> str:
