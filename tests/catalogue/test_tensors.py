@@ -1,5 +1,7 @@
 """Layouts, data patterns and poison. No device is needed."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -7,7 +9,6 @@ from hypothesis import strategies as st
 
 from kharness.core.errors import Place
 from kharness.tensors.allocation import Allocation, guarded_size
-from kharness.tensors.codec import Codec
 from kharness.tensors.dtypes import C_NAMES
 from kharness.tensors.layout import make_layout
 from kharness.tensors.patterns import generate, generator, patterns_for
@@ -99,11 +100,11 @@ def test_poison_is_never_zero_and_differs_by_tensor_and_fill(dtype):
 
 def test_two_views_share_an_allocation_and_its_guards():
     def view(dtype, offset):
-        layout = make_layout((2,), ((0, 1),), (), None)
-        return View(Tensor("t", dtype, "output", layout, Place("c")), allocation, offset)
+        layout = replace(make_layout((2,), ((0, 1),), (), None), lead=offset // 4)
+        return View(Tensor("t", dtype, "output", layout, Place("c")), allocation.body)
 
     memory = np.zeros(guarded_size(24), np.uint8)
-    allocation = Allocation(memory, 24, Codec("float32"))
+    allocation = Allocation(memory, 24, 32)
     floats, integers = view("float32", 0), view("int32", 12)
     floats.write(floats.codec.encode(np.float32([1, 2])))
     integers.write(integers.codec.encode(np.int32([3, 4])))

@@ -139,7 +139,7 @@ class Case:
 
     def _scope(self, params: Params, dense: bool) -> Scope:
         pending: dict[str, Callable[[], Any]] = {}
-        scope = Scope(dict(params), pending, self.locate)
+        scope = Scope(dict(params), pending, self.locate, self.path.parent)
         for name, raw in self.model.let.items():
             pending[name] = partial(scope.value, raw, ("let", name))
         for name in self.model.tensors:
@@ -150,7 +150,7 @@ class Case:
         model = self.model.tensors[name]
         if not scope.flag(model.when, ("tensors", name, "when")):
             return None
-        return TensorSlice(TensorResolver(name, model, scope, self.path.parent).resolve(dense))
+        return TensorSlice(TensorResolver(name, model, scope).resolve(dense))
 
     def _variant(self, params: Params, scope: Scope) -> Variant:
         model = self.model
@@ -175,7 +175,7 @@ class Case:
                 for alias, name in model.references.items()
                 if alias not in self.references
             },
-            expect=expected_of(model, tensors, scope, self.path.parent),
+            expect=expected_of(model, tensors, scope),
             check=checks_of(model, tensors, scope),
             data_key=f"{self.name}{spell(sorted(params.items()))}",
             requires=features,

@@ -1,7 +1,6 @@
 """Resolves what a tensor, or a struct's field, holds: its type, its data and its tolerance."""
 
 import math
-from pathlib import Path
 from typing import Any
 
 from kharness.catalogue.document import KeyPath
@@ -14,9 +13,9 @@ from kharness.tensors.poison import Content
 from kharness.tensors.spec import Data, DataFile, Generated, Python, Tolerance
 
 
-def data_file(raw: DataModel | FileModel, path: KeyPath, scope: Scope, folder: Path) -> DataFile:
+def data_file(raw: DataModel | FileModel, path: KeyPath, scope: Scope) -> DataFile:
     at = (*path, "file")
-    file = (folder / scope.text(raw.file or "", at)).resolve()
+    file = scope.file(raw.file or "", at)
     if not file.is_file():
         raise scope.error(f"data file '{shown(file)}' does not exist", at)
     member = raw.member and scope.text(raw.member, (*path, "member"))
@@ -24,8 +23,8 @@ def data_file(raw: DataModel | FileModel, path: KeyPath, scope: Scope, folder: P
 
 
 class ContentResolver:
-    def __init__(self, model: ValuesModel, path: KeyPath, scope: Scope, folder: Path) -> None:
-        self.model, self.path, self.scope, self.folder = model, path, scope, folder
+    def __init__(self, model: ValuesModel, path: KeyPath, scope: Scope) -> None:
+        self.model, self.path, self.scope = model, path, scope
 
     @property
     def has_data(self) -> bool:
@@ -58,7 +57,7 @@ class ContentResolver:
         if not isinstance(raw, DataModel):
             return Python(_python(raw), self.scope.locate(path))
         if raw.file is not None:
-            return data_file(raw, path, self.scope, self.folder)
+            return data_file(raw, path, self.scope)
         if raw.member is not None:
             raise self.scope.error("'member' needs a 'file'", (*path, "member"))
         return self._generated(raw, codec)

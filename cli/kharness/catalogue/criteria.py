@@ -1,7 +1,6 @@
 """Resolves what one variant asks of its outputs and of its device."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
 
 from kharness.catalogue.contents import data_file
 from kharness.catalogue.expressions import parse
@@ -13,7 +12,7 @@ SUBGROUP_SIZE = "subgroup_size"
 
 
 def expected_of(
-    model: CaseModel, tensors: Mapping[str, Tensor], scope: Scope, folder: Path
+    model: CaseModel, tensors: Mapping[str, Tensor], scope: Scope
 ) -> dict[str, Python | DataFile]:
     found: dict[str, Python | DataFile] = {}
     for key, name in _covered(model.expect, tensors):
@@ -21,7 +20,7 @@ def expected_of(
         if isinstance(raw, str):
             found[name] = Python(raw, scope.locate(path))
             continue
-        found[name] = data_file(raw, path, scope, folder)
+        found[name] = data_file(raw, path, scope)
         for tensor in filter(_is_random, tensors.values()):
             message = f"a file holds the answer to one input, so '{tensor.name}' needs fixed 'data'"
             raise scope.error(message, path)

@@ -7,9 +7,10 @@ from typing import Any
 
 from kharness.catalogue.case import Case
 from kharness.catalogue.checks import FORMAT_VERSION
-from kharness.catalogue.consistency import check_python, check_tensors, reference_files, require
+from kharness.catalogue.consistency import check_python, check_tensors, require
 from kharness.catalogue.document import Document, KeyPath, read_document
 from kharness.catalogue.placeholders import refuse_placeholders
+from kharness.catalogue.references import reference_files
 from kharness.catalogue.schema import (
     CaseModel,
     LaunchModel,

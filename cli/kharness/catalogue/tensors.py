@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from math import prod
-from pathlib import Path
 
 from kharness.catalogue.contents import ContentResolver
 from kharness.catalogue.document import KeyPath
@@ -13,6 +12,7 @@ from kharness.catalogue.scope import Scope
 from kharness.core.errors import InputError, suggestion
 from kharness.core.limits import Limit
 from kharness.core.words import counted
+from kharness.tensors.dtypes import is_float
 from kharness.tensors.layout import Layout, Padding, Shape, make_layout
 from kharness.tensors.sharing import require_outputs_apart
 from kharness.tensors.spec import IMAGE_RANKS, STRUCT, Field, Tensor
@@ -56,9 +56,9 @@ def field_model(raw: FieldModel | str) -> FieldModel:
 
 
 class TensorResolver:
-    def __init__(self, name: str, model: TensorModel, scope: Scope, folder: Path) -> None:
-        self.name, self.model, self.scope, self.folder = name, model, scope, folder
-        self.contents = ContentResolver(model, self._path(), scope, folder)
+    def __init__(self, name: str, model: TensorModel, scope: Scope) -> None:
+        self.name, self.model, self.scope = name, model, scope
+        self.contents = ContentResolver(model, self._path(), scope)
 
     def _path(self, *keys: str | int) -> KeyPath:
         return ("tensors", self.name, *keys)
@@ -129,7 +129,7 @@ class TensorResolver:
             path = self._path("fields", name)
             model = scope.at(path, field_model, raw)
             shape = () if model.shape is None else scope.sizes(model.shape, (*path, "shape"))
-            contents = ContentResolver(model, path, scope, self.folder)
+            contents = ContentResolver(model, path, scope)
             tensor = self._filled(replace(frame, name=f"{self.name}.{name}"), contents, shape)
             if tensor.bits % 8:
                 raise scope.error("a 4-bit field needs an even number of values", path)
@@ -200,6 +200,9 @@ class TensorResolver:
             raise self.scope.error("an image has no 'strides', 'offset' or 'within'", path)
         if tensor.itemsize > 4 or (tensor.encoding and not tensor.codec.is_normalised):
             raise self.scope.error(f"an image cannot hold {tensor.element}", path)
+        if tensor.filter == "linear" and not is_float(tensor.dtype):
+            message = f"an image of {tensor.dtype} cannot be filtered; is it unorm8, say?"
+            raise self.scope.error(message, self._path("filter"))
         dims = tensor.layout.storage_shape
         if len(dims) not in (rank, rank + 1) or tensor.channels not in (1, 2, 4):
             raise self.scope.error(

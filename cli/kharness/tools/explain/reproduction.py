@@ -1,5 +1,6 @@
 """One variant on one data pattern, as a folder that `kharness run` replays anywhere."""
 
+import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -10,9 +11,11 @@ from typing import Any
 import yaml
 
 from kharness.catalogue.case import Case
+from kharness.catalogue.expressions import parse
 from kharness.catalogue.schema import Model, StageModel
 from kharness.catalogue.scope import Scope
 from kharness.catalogue.selection import Choice, Query, select
+from kharness.catalogue.tensors import field_model
 from kharness.catalogue.values import TensorSlice
 from kharness.catalogue.variant import Variant
 from kharness.core.arithmetic import Arithmetic
@@ -20,12 +23,14 @@ from kharness.core.errors import InputError, Place
 from kharness.core.options import Options
 from kharness.core.results import Result
 from kharness.execution.runner import Runner
+from kharness.reference.host_files import HostFiles
 from kharness.reference.oracle import Oracle
 from kharness.tools.explain.saved_data import LOADER, Frozen, frozen_data
 from kharness.tools.explain.saved_sources import Requests, copied_sources, literal
 
 CATALOGUE = "repro.yaml"
-_CASE_KEYS = {"name", "backend", "let", "requires", "deterministic", "checks"}
+_REFERENCES = Path("references")
+_CASE_KEYS = {"name", "backend", "let", "requires", "deterministic", "checks", "check"}
 _AMBIGUOUS = re.compile(r"[-+.0-9]|(true|false|null)$", re.IGNORECASE)
 
 
@@ -45,9 +50,11 @@ def reproduction(
     case, requests = choice.case, Requests(choice.case.files)
     variant = replace(case, files=requests).as_stated(choice.params)
     sources = copied_sources(variant, requests)
-    taken = {*variant.values, *case.model.tensors}
+    taken = {*variant.values, *case.model.tensors, *case.model.references}
     alias = next(name for n in count() if (name := "saved" + "_" * n) not in taken)
     frozen = frozen_data(Oracle(variant, seed, lambda: arithmetic or Arithmetic()), pattern, alias)
+    references, reference_files = _references(variant)
+    absent = [key for key in case.model.expect if key.partition(".")[0] in variant.absent]
     stages = [
         _updated(_dumped(model), keys | {"options": [*map(literal, stage.program.options)]})
         for model, stage, keys in zip(
@@ -63,10 +70,22 @@ def reproduction(
         },
         "tensors": _tensors(case, frozen),
         **({"stages": stages} if case.model.stages else stages[0]),
-        "references": {alias: LOADER},
-        "expect": frozen.expect | dict.fromkeys(variant.absent & case.model.expect.keys(), "null"),
+        "references": {**references, alias: LOADER},
+        "expect": frozen.expect | dict.fromkeys(absent, "null"),
     }
-    return sources.files | frozen.files | {CATALOGUE: _yaml(entry, case.version)}
+    return sources.files | reference_files | frozen.files | {CATALOGUE: _yaml(entry, case.version)}
+
+
+def _references(variant: Variant) -> tuple[dict[str, str], dict[str, bytes]]:
+    """Those that a `check` needs, since its answer cannot be saved; and their files."""
+    used = {name for code in variant.check.values() for name in parse(code.text).names}
+    files = {alias: entry for alias, entry in variant.references.items() if alias in used}
+    found = {alias: name for alias, (name, _) in variant.modules.items() if alias in used}
+    needed = HostFiles().of(replace(variant, references=files, tensors={}, expect={}))
+    top = os.path.commonpath([path.parent for path in needed] or [Path("/")])
+    names = {path: (_REFERENCES / path.relative_to(top)).as_posix() for path in needed}
+    found |= {alias: names[file] for alias, (file, _) in files.items()}
+    return found, {names[path]: content for path, content in needed.items()}
 
 
 def replay(folder: Path, runner: Runner, options: Options) -> Result:
@@ -82,13 +101,18 @@ def _live_stages(case: Case, variant: Variant) -> Iterator[StageModel]:
 
 def _tensors(case: Case, frozen: Frozen) -> dict[str, Any]:
     """In their order, which decides each one's poison."""
-    tensors = {}
+    tensors = {name: _frozen(name, model, frozen) for name, model in case.model.tensors.items()}
     for name, model in case.model.tensors.items():
-        keys = dict(frozen.tensors.get(name, {"data": None, "prefill": None}))
-        if name not in frozen.expect:
-            keys["tolerance"] = None
-        tensors[name] = _updated(_dumped(model), keys)
+        for field, raw in model.fields.items():
+            tensors[name]["fields"][field] = _frozen(f"{name}.{field}", field_model(raw), frozen)
     return tensors
+
+
+def _frozen(name: str, model: Model, frozen: Frozen) -> dict[str, Any]:
+    keys = dict(frozen.tensors.get(name, {"data": None, "prefill": None}))
+    if all(name not in (key, key.partition(".")[0]) for key in frozen.expect):
+        keys["tolerance"] = None
+    return _updated(_dumped(model), keys)
 
 
 def _dumped(model: Model, keys: set[str] | None = None) -> dict[str, Any]:

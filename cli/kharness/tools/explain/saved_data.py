@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kharness.core.results import Result
 from kharness.judge.limits import Expectation, StatedLimit
 from kharness.judge.probes import OLD_CONTENTS
 from kharness.reference.oracle import Oracle
 from kharness.reference.plan import draw_named
 from kharness.reference.survey import Survey
 from kharness.tensors.dtypes import Array
-from kharness.tensors.spec import Tolerance
+from kharness.tensors.spec import Tensor, Tolerance
 
 FOLDER = "data"
 LOADER = "saved.py"
@@ -42,22 +43,44 @@ def frozen_data(oracle: Oracle, pattern: str, alias: str) -> Frozen:
     frozen = Frozen({LOADER: _LOADER_TEXT}, {name: {} for name in oracle.variant.tensors}, {})
 
     def store(name: str, values: Array) -> str:
-        stream = io.BytesIO()
-        np.save(stream, values, allow_pickle=False)
-        frozen.files[f"{FOLDER}/{name}.npy"] = stream.getvalue()
+        frozen.files[f"{FOLDER}/{name}.npy"] = _npy(values)
         return f'{alias}.load("{name}")'
 
     for name, values in data.items():
-        store(name, values)
+        store(name, _as_given(survey.tensors[name], values))
         frozen.tensors[name] |= {"data": {"file": f"{FOLDER}/{name}.npy"}, "prefill": None}
     for name in survey.ignored if pattern == OLD_CONTENTS else ():
         frozen.tensors[name] |= {"role": "output", "data": None}
     for name, values in expected.items():
-        frozen.expect[name] = store(f"{name}.expected", values)
+        tensor = survey.tensors[name]
+        frozen.expect[name] = store(f"{name}.expected", _as_given(tensor, values))
+        if name in masks:
+            mask = store(f"{name}.mask", masks[name].reshape(*tensor.reference_shape, -1)[..., 0])
+            frozen.expect[name] = f"np.ma.masked_array({frozen.expect[name]}, {mask})"
         expectation = Expectation(survey, name, draw, as_format_1=oracle.variant.version == 1)
         if (limits := _derived_limits(expectation)) is not None:
             frozen.tensors[name]["tolerance"] = {"bound": store(f"{name}.limit", limits)}
     return frozen
+
+
+def actual_outputs(result: Result) -> dict[str, bytes]:
+    """What the kernel wrote, by file name. A kernel that crashed or did not build wrote nothing."""
+    outputs = result.evidence.outputs if result.evidence else {}
+    return {
+        f"{FOLDER}/{name}.actual.npy": _npy(_as_given(output.tensor, output.got))
+        for name, output in outputs.items()
+    }
+
+
+def _as_given(tensor: Tensor, values: Array) -> Array:
+    """Complex numbers as such."""
+    return tensor.codec.for_reference(values) if tensor.codec.inner else values
+
+
+def _npy(values: Array) -> bytes:
+    stream = io.BytesIO()
+    np.save(stream, values, allow_pickle=False)
+    return stream.getvalue()
 
 
 def _derived_limits(expectation: Expectation) -> Array | None:
