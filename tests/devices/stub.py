@@ -1,6 +1,7 @@
 """An agent with no driver: `stub.py [MARKER]`. NumPy stands in for the kernels of the tests.
 
 A line `// stub: ACTION in VERB` in a source scripts a fault. With a MARKER file, it strikes once.
+STUB_SUBGROUPS gives it subgroups of those sizes. A kernel runs at the first, or at its FORCED.
 """
 
 import os
@@ -20,6 +21,7 @@ PARAMETERS = (
     protocol.Parameter("dst", "buffer", "float*", "global"),
     protocol.Parameter("gain", "value", "float"),
 )
+SUBGROUP_SIZES = tuple(map(int, os.environ.get("STUB_SUBGROUPS", "").split()))
 
 
 def strikes(text, verb):
@@ -50,8 +52,9 @@ class Stub:
         return handle
 
     def describe(self):
-        identity = protocol.Identity("stub", 0, "Stub", "none", is_gpu=False)
-        return protocol.Description(identity, frozenset({"images"}), fingerprint="stub")
+        identity = protocol.Identity("stub", 0, "Stub", "none", False, SUBGROUP_SIZES)
+        features = {"images", "subgroups"} if SUBGROUP_SIZES else {"images"}
+        return protocol.Description(identity, frozenset(features), fingerprint="stub")
 
     def compile(self, text, options):
         strikes(text, "compile")
@@ -75,6 +78,16 @@ class Stub:
         from_source = self.objects[program][1]
         return protocol.Interface(PARAMETERS if from_source else None, (2, 1, 1))
 
+    def subgroup_size(self, program, entry, group_size, wanted):
+        text = self.objects[program][0]
+        if "// stub: silent" in text:
+            return None
+        if "// stub: chooses" in text:
+            return wanted
+        own = text.split(f"#define k {entry}")[-1].split("#define k ")[0]
+        forced = re.search(r"#define FORCED (\d+)", own)
+        return int(forced[1]) if forced else SUBGROUP_SIZES[0]
+
     def allocate(self, memory):
         if isinstance(memory, protocol.Image):
             size = (
@@ -96,6 +109,8 @@ class Stub:
             self.last = self.objects[dispatch.program][0]
             if len(dispatch.work_items) > 1:
                 raise protocol.LaunchRefused("too many work-items")
+            if "// stub: chooses" in self.last and not dispatch.subgroup_size:
+                raise protocol.LaunchRefused("no subgroup size was chosen")
             *ranges, gain = dispatch.values
             src, dst = (
                 self.objects[one.allocation][one.offset :][: 4 * dispatch.work_items[0]].view("f4")

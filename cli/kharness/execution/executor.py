@@ -13,6 +13,7 @@ from kharness.core.errors import InputError, Place
 from kharness.core.options import Options
 from kharness.core.results import COMPILED_ONLY, Finding, Kind, Result, Status
 from kharness.devices.protocol import BuildError, Device, Unsupported
+from kharness.execution import subgroups
 from kharness.execution.capture import Capture
 from kharness.execution.jobs import Job, Reply, result_for
 from kharness.execution.watch import Phase, Watch
@@ -26,6 +27,7 @@ from kharness.languages.language import Halves, Kernel
 from kharness.languages.live_words import live_words
 from kharness.launch.binding import Call, bind
 from kharness.launch.builder import Builder
+from kharness.launch.images import require_fitting_images
 from kharness.launch.memory import DeviceMemory
 from kharness.reference.oracle import Oracle
 from kharness.reference.survey import Survey
@@ -74,7 +76,9 @@ class Executor:
 
     def lacking(self, variant: Variant) -> list[str]:
         language = variant.stages[0].program.language
-        return [name for name in variant.requires if not self._supports(language, name)]
+        implied = (subgroups.FEATURE,) if variant.subgroup_size else ()
+        needed = dict.fromkeys((*variant.requires, *implied))
+        return [name for name in needed if not self._supports(language, name)]
 
     def arithmetic(self, kernel: Kernel, stage: Stage, has_halves: bool) -> Arithmetic:
         program, key = stage.program, (stage.program, stage.kernel, has_halves)
@@ -170,6 +174,8 @@ class _Attempt:
         self.variant.require_judged()
         if lacking := self.executor.lacking(self.variant):
             raise Unsupported(f"the device lacks {', '.join(lacking)}")
+        if self.variant.subgroup_size:
+            subgroups.require_offered(self.executor.description, self.variant.subgroup_size)
         stages = []
         for stage in self.variant.stages:
             try:
@@ -180,6 +186,7 @@ class _Attempt:
             facts = self._facts(stages) if self.options.evidence == "all" else {}
             return self._result(Status.SKIP, reason=COMPILED_ONLY, **facts)
         try:
+            self._require_subgroup_size(stages)
             return self._run(stages)
         except BuildError as error:  # a saved binary that loads, but gives no kernel
             return self._unbuilt(self.variant.stages[0], error)
@@ -187,7 +194,9 @@ class _Attempt:
     def _unbuilt(self, stage: Stage, error: BuildError) -> Result:
         log, place = stage.program.map_log(str(error))
         self.logs.append(log)
-        return self._result(Status.FAIL, build_finding(log, place, stage))
+        finding = build_finding(log, place, stage)
+        advice = (*subgroups.advice(self.executor.description, str(error)), *finding.diagnosis)
+        return self._result(Status.FAIL, replace(finding, diagnosis=advice))
 
     def _calls(self, stage: Stage) -> list[Call]:
         with self.executor.watch.during(Phase.BUILD):
@@ -197,7 +206,15 @@ class _Attempt:
         self.logs.append(stage.program.map_log(kernel.log)[0])
         calls, warnings = bind(kernel, stage, self.variant)
         self.warnings += [*stage.warnings, *warnings]
+        with self.executor.watch.during(Phase.BUILD):
+            require_fitting_images(self.executor.device, stage, calls)
         return calls
+
+    def _require_subgroup_size(self, stages: Sequence[Sequence[Call]]) -> None:
+        if wanted := self.variant.subgroup_size:
+            with self.executor.watch.during(Phase.BUILD):  # a driver may generate code to answer
+                for stage, calls in zip(self.variant.stages, stages, strict=True):
+                    subgroups.require_running(self.executor.device, stage, calls, wanted)
 
     def _launching(self) -> AbstractContextManager[None]:
         phase = Phase.LAUNCH if self.launched else Phase.FIRST_LAUNCH
@@ -235,7 +252,9 @@ class _Attempt:
         """What goes with a result's evidence."""
         listed = ("\n".join(map(str, calls[0].from_catalogue)) for calls in stages)
         arithmetic = replace(self._arithmetic(), takes_whole_parts=self._takes_whole_parts())
-        return {"arguments": tuple(listed), "arithmetic": arithmetic}
+        device, wanted = self.executor.device, self.variant.subgroup_size
+        sizes = tuple(subgroups.running_size(device, calls[0], wanted) for calls in stages)
+        return {"arguments": tuple(listed), "arithmetic": arithmetic, "subgroup_sizes": sizes}
 
     def _arithmetic(self) -> Arithmetic:
         pairs = zip(self.kernels, self.variant.stages, strict=True)
