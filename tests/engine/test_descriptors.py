@@ -26,6 +26,7 @@ cases: [{name: c, %s}]
 REVERSED = "expect: {dst: np.flip(src)}"
 RANK_3 = "{shape: [2, 3, 5], axes: null, padding: [[0, 0], [pad, 0], [pad, pad]]}"
 IMAGE = "{storage: image2d, layout: (n h w) c/4 c%4, padding: null}"
+BROADCAST = "{strides: [5 * C, 0, C, 1], padding: null}"
 PACKED = "{layout: n c/4 h w c%4, padding: [[0, 0], [pad, 0], [0, pad], [0, 0]]}"
 
 
@@ -47,8 +48,9 @@ def run(project):
         (f"kernel: reverse_3d, {REVERSED}, tensors: {{src: {RANK_3}, dst: {RANK_3}}}", "src_w: 4"),
         (f"kernel: from_image, params: {{C: 8}}, tensors: {{src: {IMAGE}}}", "src_h: 2"),
         (f"kernel: unpack, tensors: {{src: {PACKED}}}", "src_stride_z: 0"),
+        (f"kernel: reverse_4d, {REVERSED}, tensors: {{src: {BROADCAST}}}", "dst_c: 6"),
     ],
-    ids=["4d", "3d", "image", "packed"],
+    ids=["4d", "3d", "image", "packed", "broadcast"],
 )
 def test_every_field_binds_and_an_entry_overrides_one(run, keys, wrong):
     assert [(result.status, result.findings) for result in run(keys)] == [("pass", ())] * 2

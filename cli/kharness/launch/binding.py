@@ -7,14 +7,13 @@ from kharness.catalogue.checks import warning
 from kharness.catalogue.values import TensorSlice
 from kharness.catalogue.variant import Launch, Stage, Variant
 from kharness.core.errors import InputError, suggestion
-from kharness.devices.protocol import LocalMemory, Parameter, Sampler
+from kharness.devices.protocol import IMAGE_KINDS, LocalMemory, Parameter, Sampler
 from kharness.languages.language import Kernel, Tripwire
-from kharness.launch.conventions import ARM_FIELD, CONVENTIONS
+from kharness.launch.conventions import ARM_FIELD, CONVENTIONS, UNBOUND
 from kharness.tensors.layout import Shape
 from kharness.tensors.spec import Tensor
 
 Value = bytes | Tensor | LocalMemory | Sampler | Tripwire | None
-_UNBOUND = object()
 
 
 class Argument(NamedTuple):
@@ -88,7 +87,7 @@ class _Binder:
         arguments = []
         for parameter, (key, given) in zip(self.parameters, found, strict=True):
             try:
-                if given is _UNBOUND:
+                if given is UNBOUND:
                     remedy = self._remedy(parameter, names)
                     raise InputError(f"is not bound; {remedy}\n{self._listing(found)}")
                 arguments.append(Argument(parameter, self._converted(parameter, given), given, key))
@@ -120,14 +119,15 @@ class _Binder:
         for key in keys:
             if key in names:
                 return key, names[key]
-            if convention and (value := convention(key, names.get, self.parameters)) is not None:
+            value = convention(key, names.get, self.parameters) if convention else UNBOUND
+            if value is not UNBOUND:
                 return key, value
-        return "", _UNBOUND
+        return "", UNBOUND
 
     def _listing(self, found: Sequence[tuple[str, Any]]) -> str:
         lines = [f"  the signature of {self.stage.kernel}:"]
         for parameter, (_, given) in zip(self.parameters, found, strict=True):
-            if given is _UNBOUND:
+            if given is UNBOUND:
                 lines.append(f"    {parameter}  <- not bound")
             elif not isinstance(given, Tripwire):
                 lines.append(f"    {parameter}")
@@ -135,7 +135,8 @@ class _Binder:
 
     def _remedy(self, parameter: Parameter, names: Mapping[str, Any]) -> str:
         for match in filter(None, map(ARM_FIELD.fullmatch, (parameter.name, *parameter.aliases))):
-            if not self.stage.convention and isinstance(names.get(match["tensor"]), TensorSlice):
+            is_tensor = isinstance(names.get(match["tensor"]), TensorSlice)
+            if is_tensor and not (self.stage.convention or match["size"]):
                 return "add it to 'args', or bind Arm's tensor descriptors with 'convention: arm'"
         return f"add it to 'args'{suggestion(parameter.name, names)}"
 
@@ -154,7 +155,7 @@ class _Binder:
             return given
         if parameter.kind == "other-image":
             raise InputError(
-                "is a kind of image that kharness cannot bind; it has image2d and image3d, "
+                f"is a kind of image that kharness cannot bind; it has {', '.join(IMAGE_KINDS)}, "
                 "and 'types' can say that a typedef is one of them"
             )
         if given is None:
@@ -176,11 +177,12 @@ class _Binder:
                 f"needs 'storage: {parameter.kind}', but '{given}' has {tensor.storage}"
             )
         if parameter.dtype and parameter.dtype[0] != tensor.dtype[0]:
-            raise InputError(f"reads {parameter.dtype} values, but '{given}' holds {tensor.dtype}")
+            held = f"'{given}' holds {tensor.element}"
+            raise InputError(f"reads {parameter.dtype} values, but {held}")
         declared = self.kernel.image_formats.get(parameter.name)
-        if declared and declared != self.language.image_format(tensor.channels, tensor.dtype):
+        if declared and declared != self.language.image_format(tensor.channels, tensor.element):
             raise InputError(  # a GPU would misread it
                 f"is declared {declared}, but '{tensor.name}' has "
-                f"{tensor.channels}-channel {tensor.dtype} texels"
+                f"{tensor.channels}-channel {tensor.element} texels"
             )
         return tensor

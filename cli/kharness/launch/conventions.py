@@ -20,7 +20,7 @@ _AXES = "xyzwv"
 
 class _Dimension(NamedTuple):
     length: int
-    stride: int
+    stride: int | float
     """In bytes."""
 
 
@@ -61,7 +61,9 @@ def _size_letters(tensor: str, signature: Sequence[Parameter]) -> str:
 def _dimension(view: TensorSlice, axis: int) -> _Dimension:
     """Counted from the innermost. An axis whose lanes are stored apart counts in blocks."""
     layout = view.tensor.layout
-    order = [logical for logical in layout.order if logical >= len(view.index)]
+    # Stated strides may be zero or in any order, and leave the axes as they are.
+    stored = reversed(range(len(layout.shape))) if layout.stated_strides else layout.order
+    order = [logical for logical in stored if logical >= len(view.index)]
     if axis >= len(order):
         return _Dimension(1, view.nbytes)
     logical = order[axis]

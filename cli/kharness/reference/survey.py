@@ -172,9 +172,10 @@ class Survey:
 
     def _ignores(self, tensor: Tensor) -> bool:
         variant = self.oracle.variant
-        is_shared = tensor.field is not None or sum(
-            other.buffer == tensor.buffer for other in self.tensors.values()
-        ) > 1
+        is_shared = (
+            tensor.field is not None
+            or sum(other.buffer == tensor.buffer for other in self.tensors.values()) > 1
+        )
         if is_shared or variant.check or not variant.expect.keys() >= set(variant.judged):
             return False
         far = 1e4 if is_float(tensor.dtype) else 100

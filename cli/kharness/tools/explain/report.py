@@ -8,7 +8,7 @@ from typing import Any
 from rich.console import Console
 
 from kharness.catalogue.expressions import spell
-from kharness.catalogue.variant import Stage
+from kharness.catalogue.variant import Stage, Variant
 from kharness.core.options import Options
 from kharness.core.results import Evidence, Kind, Result
 from kharness.execution.runner import replay_flags
@@ -72,7 +72,7 @@ def _sections(found: Explanation, listing: bool) -> Iterator[tuple[str, Iterable
     if result.device:
         facts.append(f"device: {result.device} ({result.driver})")
     yield f"variant {variant.id}", [*facts, f"data: '{found.pattern}' pattern, seed {result.seed}"]
-    yield "tensors", [line for tensor in variant.tensors.values() for line in _tensor(tensor)]
+    yield "tensors", [line for one in variant.declared.values() for line in _tensor(one, variant)]
     for stage, arguments, subgroup_size in _stages(found):
         title = f"stage '{stage.name}': {stage.title}" if stage.name else stage.title
         yield title, _stage(stage, arguments, subgroup_size)
@@ -102,13 +102,18 @@ def _listing(program: Program) -> Iterator[str]:
             yield f"{place.line:4}  {text}"
 
 
-def _tensor(tensor: Tensor) -> Iterator[str]:
+def _tensor(tensor: Tensor, variant: Variant) -> Iterator[str]:
     layout, axes = tensor.layout, f" as {spell(tensor.axes)}" if tensor.axes else ""
-    yield f"{tensor.name}: {tensor.role}, {tensor.dtype}, shape {spell(tensor.shape)}{axes}"
+    yield f"{tensor.name}: {tensor.role}, {tensor.element}, shape {spell(layout.shape)}{axes}"
+    within = f", within {tensor.within}" if tensor.within else ""
     yield (
         f"  {tensor.storage} {spell(layout.storage_shape)}, stride {spell(layout.stride)}, "
-        f"offset {layout.offset}, {tensor.nbytes:,} bytes"
+        f"offset {layout.offset}, {tensor.nbytes:,} bytes{within}"
     )
+    for part in variant.tensors.values():
+        if part.field and part.owner == tensor.name:
+            inner = f" {spell(part.inner)}" if part.inner else ""
+            yield f"  {part.name}: {part.element}{inner}, at byte {part.field.offset}"
 
 
 def _stage(stage: Stage, arguments: list[str], subgroup_size: int | None) -> Iterator[str]:
