@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from kharness.catalogue.build_flags import BuildFlags
 from kharness.catalogue.selection import Query, require_references, select
 from kharness.catalogue.settings import parse_setting, setting
 from kharness.core.errors import InputError as InputError
@@ -33,6 +34,8 @@ def run(
     tags: Words = (),
     params: Mapping[str, Any] | None = None,
     source: Location | None = None,
+    defines: Words = (),
+    options: Words = (),
     devices: Words = (),
     seed: int = Options.seed,
     timeout: float = Options.timeout,
@@ -42,15 +45,17 @@ def run(
 ) -> Run:
     """Run catalogues as `kharness run` does, printing nothing. `params` is its `--set`.
 
+    Each of `defines` is `NAME` or `NAME=VALUE`, as after -D.
     A wrong kernel is a result; a wrong catalogue or an empty selection raises InputError.
     """
     if not timeout > 0 or (jobs is not None and jobs < 1):
         raise InputError("'timeout' and 'jobs' must be above 0")
-    selection = select(_query(paths, k, tags, params, source))
+    flags = BuildFlags.parse(_words(defines), _words(options))
+    selection = select(replace(_query(paths, k, tags, params, source), flags=flags))
     require_references(selection.cases)
-    options = Options(seed=seed, devices=_words(devices), timeout=timeout, sanitize=sanitize)
+    terms = Options(seed=seed, devices=_words(devices), timeout=timeout, sanitize=sanitize)
     with Runner(Pool(jobs or core_count())) as runner:
-        finished = runner.run(selection, options)
+        finished = runner.run(selection, terms)
     if finished.interrupted:
         raise KeyboardInterrupt
     return replace(finished, fail_on_skip=fail_on_skip)
@@ -96,4 +101,6 @@ def _as_list(value: Any) -> list[Any]:
 
 
 def _words(given: Words) -> tuple[str, ...]:
+    if isinstance(given, Mapping):  # its values would be lost
+        raise InputError(f"give one string or several, not a mapping: {given}")
     return (given,) if isinstance(given, str) else tuple(given)

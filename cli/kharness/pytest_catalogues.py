@@ -10,9 +10,17 @@ from typing import Any
 import pytest
 
 from kharness.api import describe
+from kharness.catalogue.build_flags import BuildFlags
 from kharness.catalogue.discovery import hidden_files, is_yaml, looks_like_catalogue
 from kharness.catalogue.expressions import spell
-from kharness.catalogue.selection import Choice, Query, Selection, require_references, select
+from kharness.catalogue.selection import (
+    Choice,
+    OnlyBases,
+    Query,
+    Selection,
+    require_references,
+    select,
+)
 from kharness.core.errors import InputError
 from kharness.core.options import Options
 from kharness.core.results import Result, Status
@@ -38,6 +46,10 @@ class Catalogues:
             timeout=timeout,
             sanitize=given.kharness_sanitize,
         )
+        try:
+            self.flags = BuildFlags.parse(given.kharness_define, given.kharness_options)
+        except InputError as error:
+            raise pytest.UsageError(printable(str(error))) from None
         self.distributed = hasattr(config, "workerinput")
         self.pool = Pool(given.kharness_jobs or (1 if self.distributed else core_count()))
         self._results: dict[VariantTest, Result] = {}
@@ -145,10 +157,13 @@ class Catalogue(pytest.File):
 
     def collect(self) -> Iterator["VariantTest"]:
         try:
-            selection = select(Query([self.path]))
+            query = Query([self.path], flags=self.plugin.flags, project=self.config.rootpath)
+            selection = select(query)
             require_references(selection.cases)
             for choice in selection.choices:
                 choice.variant()
+        except OnlyBases:
+            return
         except InputError as error:
             raise self.CollectError(printable(str(error))) from None
         for note in selection.notes:

@@ -8,6 +8,7 @@ from math import floor, prod
 from pathlib import Path
 from typing import Any
 
+from kharness.catalogue.build_flags import BuildFlags
 from kharness.catalogue.criteria import checks_of, expected_of, requirements
 from kharness.catalogue.expressions import spell
 from kharness.catalogue.gaps import with_gapped
@@ -15,7 +16,7 @@ from kharness.catalogue.ignored import ignored_keys
 from kharness.catalogue.schema import CaseModel, RangeModel, StageModel, XfailModel
 from kharness.catalogue.scope import Locate, Scope
 from kharness.catalogue.settings import setting
-from kharness.catalogue.stages import StageResolver
+from kharness.catalogue.stages import StageResolver, with_source
 from kharness.catalogue.tensors import TensorResolver, flattened
 from kharness.catalogue.values import TensorSlice
 from kharness.catalogue.variant import Params, Stage, Variant, Xfail
@@ -28,7 +29,7 @@ from kharness.languages.registry import LANGUAGES
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    """Use `dataclasses.replace` to vary `overrides`, `source` or `files`."""
+    """Use `dataclasses.replace` to vary `overrides`, `source`, `flags` or `files`."""
 
     path: Path
     model: CaseModel
@@ -41,7 +42,14 @@ class Case:
     """Values from `--set`; a list is a sweep."""
     source: Path | None = None
     """The file from `--source`."""
+    flags: BuildFlags = field(default_factory=BuildFlags)
     files: SourceFiles = field(default_factory=SourceFiles)
+    bases: tuple[Path, ...] = ()
+    """The files that its catalogue extends, from the nearest."""
+
+    @property
+    def catalogues(self) -> tuple[Path, ...]:
+        return (self.path, *self.bases)
 
     @property
     def name(self) -> str:
@@ -61,9 +69,13 @@ class Case:
 
     @cached_property
     def warnings(self) -> tuple[str, ...]:
-        return tuple(
-            dict.fromkeys(ignored_keys(self.model, self.stages, self.locate, self.language))
-        )
+        found = list(ignored_keys(self.model, self.stages, self.locate, self.language))
+        if self.flags.options and "options" in self.language.ignored_keys:
+            options = " ".join(self.flags.options)
+            found.append(
+                f"--options: '{options}' has no effect with 'backend: {self.model.backend}'"
+            )
+        return tuple(dict.fromkeys(found))
 
     @cached_property
     def parameters(self) -> list[str]:
@@ -139,7 +151,7 @@ class Case:
 
     def _scope(self, params: Params, dense: bool) -> Scope:
         pending: dict[str, Callable[[], Any]] = {}
-        scope = Scope(dict(params), pending, self.locate, self.path.parent)
+        scope = Scope(dict(params), pending, self.locate)
         for name, raw in self.model.let.items():
             pending[name] = partial(scope.value, raw, ("let", name))
         for name in self.model.tensors:
@@ -195,23 +207,13 @@ class Case:
         for model, locate in self.stages:
             own = Scope(scope.known, {}, locate)
             if own.flag(model.when, ("when",)):
-                resolvers.append(StageResolver(model, own, self.path.parent, self.language))
+                resolvers.append(StageResolver(model, own, self.language, self.flags))
         if not resolvers:
             raise scope.error("every stage's 'when' is false", ("stages",))
-        sources = self._replaced([resolver.source() for resolver in resolvers])
+        sources = [resolver.sources() for resolver in resolvers]
+        if self.source:
+            sources = scope.at((), with_source, sources, self.source)
         return tuple(r.resolve(s, self.files) for r, s in zip(resolvers, sources, strict=True))
-
-    def _replaced(self, sources: list[Path]) -> list[Path]:
-        """`--source` replaces the case's only source, or else the one with the same file name."""
-        if self.source is None:
-            return sources
-        if len(set(sources)) == 1:
-            return [self.source] * len(sources)
-        if all(source.name != self.source.name for source in sources):
-            names = ", ".join(sorted({source.name for source in sources}))
-            message = f"the stages have several sources, so --source must be named as one: {names}"
-            raise InputError(message, self.place)
-        return [self.source if source.name == self.source.name else source for source in sources]
 
     def _xfails(self, scope: Scope) -> Iterator[Xfail]:
         for index, raw in enumerate(self.model.xfail):
@@ -224,6 +226,7 @@ class Case:
             yield from ("--set", setting(name, params[name]))
         if self.source:
             yield from ("--source", shown(self.source))
+        yield from self.flags.arguments()
 
 
 def count_of(raw: Any) -> int:

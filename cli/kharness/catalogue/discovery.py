@@ -11,6 +11,8 @@ BUNDLED_PREFIX = "bundled:"
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 _CATALOGUE_KEY = re.compile(rb"""\b(cases|tensors)["']?\s*:""")
+# Other tools' files have an `extends` too, so it counts only beside a version that is ours.
+_EXTENSION_KEYS = (re.compile(rb"(?m)^extends\s*:"), re.compile(rb"(?m)^version\s*:\s*[12]\s"))
 
 
 def bundled_cases() -> Path:
@@ -89,6 +91,7 @@ def hidden_files(path: Path) -> Iterator[Path]:
 def looks_like_catalogue(file: Path) -> bool:
     """In UTF-16 too, and if it cannot be read: the catalogue reader then says what is wrong."""
     try:
-        return bool(_CATALOGUE_KEY.search(file.read_bytes().replace(b"\0", b"")))
+        text = file.read_bytes().replace(b"\0", b"")
     except OSError:
         return True
+    return bool(_CATALOGUE_KEY.search(text)) or all(key.search(text) for key in _EXTENSION_KEYS)

@@ -5,7 +5,10 @@ text, and mapping keys are always text.
 """
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 from typing import Any
 
@@ -28,14 +31,51 @@ class Document:
     file: str
     data: Any = None
     lines: dict[KeyPath, int] = field(default_factory=dict)
+    path: Path = Path()
+    """Absolute, and with its links kept: the paths in a linked file start beside the link."""
+    base: "Document | None" = None
+    """The file that it extends."""
+
+    @property
+    def folder(self) -> Path:
+        return self.path.parent
+
+    @property
+    def chain(self) -> list["Document"]:
+        """Itself, then its bases from the nearest."""
+        chain = [self]
+        while base := chain[-1].base:
+            chain.append(base)
+        return chain
 
     def place(self, path: KeyPath, *scopes: KeyPath) -> Place:
-        """Where `path` is written, looked up under each of `scopes`: the longest match wins."""
-        for length in range(len(path), -1, -1):
-            for scope in scopes or ((),):
-                if line := self.lines.get((*scope, *path[:length])):
-                    return Place(self.file, line)
-        return Place(self.file, 1)
+        holder, keys = self.find(path, *scopes)
+        return Place(holder.file, holder.lines.get(keys, 1))
+
+    def find(self, path: KeyPath, *scopes: KeyPath) -> tuple["Document", KeyPath]:
+        """The file and the keys where `path`, or the most of it, is written.
+
+        It is looked up under each of `scopes`, in the order in which their values override.
+        """
+        found: tuple[Document, KeyPath] = self, ()
+        longest = -1
+        for holder, scope in self._layers(scopes or ((),)):
+            keys, value = scope, reduce(getitem, scope, holder.data)
+            for key in path:
+                if (*keys, key) not in holder.lines:
+                    break
+                keys, value = (*keys, key), value[key]
+            if len(keys) - len(scope) > longest:
+                found, longest = (holder, keys), len(keys) - len(scope)
+            if not isinstance(value, dict):  # it replaces all that the defaults have there
+                break
+        return found
+
+    def _layers(self, scopes: tuple[KeyPath, ...]) -> Iterator[tuple["Document", KeyPath]]:
+        """The tops of all the files merge. A case or a stage is in a list, so in one file."""
+        for scope in scopes:
+            holders = [one for one in self.chain if not scope or scope in one.lines]
+            yield from ((one, scope) for one in (holders[:1] if scope else holders))
 
 
 def read_document(path: Path) -> Document:
@@ -47,7 +87,7 @@ def read_document(path: Path) -> Document:
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError("this is not UTF-8 text; save it as UTF-8", Place(file, line)) from None
-    return parse_document(text, file)
+    return replace(parse_document(text, file), path=path.absolute())
 
 
 def parse_document(text: str, file: str) -> Document:

@@ -15,7 +15,7 @@ def editor_schema() -> dict[str, Any]:
         # A mapping may be partial, as a case and the defaults each give some of its keys.
         if name == "RangeModel":
             model.pop("required")
-        required = model.get("required", ())
+        required = model.get("required", ()) if name else ("version", "cases")  # null is no value
         model["properties"] = {
             key: _removable(field, key not in required)
             for key, field in model["properties"].items()
@@ -24,6 +24,7 @@ def editor_schema() -> dict[str, Any]:
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "kharness catalogue",
         **schema,
+        "dependentRequired": {"cases": ["version"]},
         "patternProperties": {"^x-": {}},
     }
 

@@ -19,8 +19,8 @@ def ignored_keys(
         for key in language.ignored_keys:
             if key in stage.model_fields_set and _has_a_say(stage, key, language):
                 yield f"{at((key,))}: '{key}' {on_backend}"
-        source = stage.source or ""
-        if stage.symbol and "$" not in source and Path(source).suffix not in HOST_SUFFIXES:
+        may_be_host = ("$" in name or Path(name).suffix in HOST_SUFFIXES for name in stage.source)
+        if stage.symbol and not any(may_be_host):
             yield f"{at(('symbol',))}: 'symbol' has no effect, as the source is no C or C++ file"
     for name, tensor in case.tensors.items():
         if tensor.filter != "nearest" and ("filter" in language.ignored_keys):

@@ -20,8 +20,10 @@ _WANTED = {
 }
 
 
-def refuse_placeholders(document: Document) -> None:
-    blanks = list(dict.fromkeys(_blanks(document.data, ())))
+def refuse_placeholders(document: Document, skipped: str | None = None) -> None:
+    """`skipped` is a top-level key that is of no use to the caller."""
+    found = dict.fromkeys(_blanks(document.data, ()))
+    blanks = [path for path in found if path[:1] != (skipped,)]
     if not blanks:
         return
     lines = [f"replace each {PLACEHOLDER}:"]

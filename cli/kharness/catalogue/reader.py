@@ -1,14 +1,13 @@
 """Reads a catalogue file into cases, checking all that does not depend on the parameters."""
 
 import math
-from functools import cache
 from pathlib import Path
 from typing import Any
 
+from kharness.catalogue.bases import NoCases, defaults_of, read_with_bases, version_of
 from kharness.catalogue.case import Case
-from kharness.catalogue.checks import FORMAT_VERSION
 from kharness.catalogue.consistency import check_python, check_tensors, require
-from kharness.catalogue.document import Document, KeyPath, read_document
+from kharness.catalogue.document import Document, KeyPath
 from kharness.catalogue.placeholders import refuse_placeholders
 from kharness.catalogue.references import reference_files
 from kharness.catalogue.schema import (
@@ -27,13 +26,14 @@ _STAGE_KEYS = {field.alias or name for name, field in LaunchModel.model_fields.i
 
 
 def read_catalogue(path: Path, files: SourceFiles | None = None) -> list[Case]:
-    document = read_document(path)
+    document = read_with_bases(path)
     refuse_placeholders(document)
-    defaults = _defaults(document)
+    _require_cases(document)
+    defaults = defaults_of(document)
     files = files or SourceFiles()
     cases: dict[str, Case] = {}
     for index, own in enumerate(document.data["cases"]):
-        case = _case(path.absolute(), document, index, defaults, own, files)
+        case = _case(document, index, defaults, own, files)
         if twin := cases.get(case.name):
             message = f"duplicate case name '{case.name}', first used on line {twin.place.line}"
             raise InputError(message, case.place)
@@ -41,33 +41,23 @@ def read_catalogue(path: Path, files: SourceFiles | None = None) -> list[Case]:
     return list(cases.values())
 
 
-def _defaults(document: Document) -> dict[str, Any]:
-    data, top = document.data, Place(document.file, 1)
+def _require_cases(document: Document) -> None:
+    data = document.data
+    place = Place(document.file, document.lines.get(("cases",), 1))
     if not isinstance(data, dict):
         found = "the file is empty" if data is None else "this is not a mapping"
-        raise InputError(f"{found}; a catalogue has 'version: 2' and a list 'cases'", top)
-    version, place = data.get("version"), document.place(("version",))
-    if version is None:
-        raise InputError(f"the catalogue needs 'version: {FORMAT_VERSION}'", top)
-    if type(version) is int and version > FORMAT_VERSION:
-        message = f"format version {version} is newer than this kharness reads ({FORMAT_VERSION})"
-        raise InputError(f"{message}; upgrade kharness", place)
-    if str(version) not in ("1", "1.0", "2", "2.0"):
-        raise InputError(f"unknown format version {version!r}; write 'version: 2'", place)
-    own = {k: v for k, v in data.items() if k not in ("version", "cases") and k[:2] != "x-"}
-    if not isinstance(data.get("cases"), list) or not data["cases"]:
-        raise InputError("'cases' must be a list of at least one case", document.place(("cases",)))
-    defaults = merge({}, own)
-    validate(CaseModel, defaults | {"stages": []}, document.place)
-    return defaults
-
-
-def _locator(document: Document, *scopes: KeyPath) -> Locate:
-    return cache(lambda path: document.place(path, *scopes))
+        raise InputError(f"{found}; a catalogue has 'version: 2' and a list 'cases'", place)
+    message = "'cases' must be a list of at least one case"
+    if data.get("version") is not None or data.get("cases"):
+        version_of(document)
+    if data.get("cases", []) == []:
+        defaults_of(document)  # a misspelt 'cases' is no base
+        raise NoCases(message, place)
+    if not isinstance(data["cases"], list):
+        raise InputError(message, place)
 
 
 def _case(
-    path: Path,
     document: Document,
     index: int,
     defaults: dict[str, Any],
@@ -75,7 +65,7 @@ def _case(
     files: SourceFiles,
 ) -> Case:
     here = ("cases", index)
-    locate = _locator(document, here, ())
+    locate = Locate(document, here, ())
     if not isinstance(own, dict):
         raise InputError("a case must be a mapping with a 'name'", locate(()))
     data = merge(defaults, own)
@@ -88,23 +78,23 @@ def _case(
     stages = []
     for number, raw in enumerate(raw_stages or [{}]):
         stage_at = ("stages", number) if "stages" not in own else (*here, "stages", number)
-        at = _locator(document, stage_at, here, ()) if raw_stages else locate
+        at = Locate(document, stage_at, here, ()) if raw_stages else locate
         named = {"name": f"stage {number + 1}"} if raw_stages else {}
         stages.append((validate(StageModel, merge(shared | named, raw), at), at))
         _check_stage(stages[-1][0], model, at)
     _check_parameters(model, locate)
     check_tensors(model, locate)
     check_python(model, locate)
-    references, version = (
-        dict(reference_files(model, path.parent, locate)),
-        int(float(document.data["version"])),
-    )
-    return Case(path, model, locate, stages, references, version, files=files)
+    references, version = dict(reference_files(model, locate)), version_of(document)
+    bases = tuple(base.path for base in document.chain[1:])
+    return Case(document.path, model, locate, stages, references, version, files=files, bases=bases)
 
 
 def _check_stage(stage: StageModel, case: CaseModel, locate: Locate) -> None:
     owner = f"'{stage.name or case.name}'"
     require(stage, LANGUAGES[case.backend or ""].required_keys, owner, locate(()))
+    if not (stage.source and all(stage.source)):
+        raise InputError(f"{owner} needs 'source'", locate(("source",)))
     if (stage.global_size is None) == (stage.groups is None):
         raise InputError(f"{owner} needs one launch size: 'global' or 'groups'", locate(()))
 

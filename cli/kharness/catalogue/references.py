@@ -15,11 +15,10 @@ def may_be_module(name: str) -> bool:
     return not name.lower().endswith(".py") and all(map(str.isidentifier, name.split(".")))
 
 
-def reference_files(
-    model: CaseModel, folder: Path, locate: Locate
-) -> Iterator[tuple[str, tuple[Path, Place]]]:
+def reference_files(model: CaseModel, locate: Locate) -> Iterator[tuple[str, tuple[Path, Place]]]:
     """By alias. The references that are left out are modules to import."""
     for alias, name in model.references.items():
+        folder = locate.folder(("references", alias))
         file, place = (folder / name).resolve(), locate(("references", alias))
         if file.is_file():
             yield alias, (file, place)

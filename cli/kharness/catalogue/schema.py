@@ -117,7 +117,7 @@ class LaunchModel(Model):
     """The keys that a case and a stage share."""
 
     name: Text | None = key("The name in ids and reports")
-    source: Text | list[Text] | None = key("The source file, or several to join in order")
+    source: Several[Text] = key("The source file, or several to join in order", [])
     kernel: Text | None = key("The OpenCL entry point")
     defines: dict[str, Expression | None] = key("Macros; false or null leaves one out", {})
     includes: Several[Text] = key("Folders searched by #include", [])
@@ -165,6 +165,6 @@ class CaseModel(LaunchModel):
 class CatalogueModel(CaseModel):
     """A kharness catalogue. Any case key may stand at the top as a default."""
 
-    version: Literal[1, 2]
+    version: Literal[1, 2] | None = key("The format's version; a base needs none")
     extends: Text | None = key("A file, or bundled:NAME, whose defaults come before these")
-    cases: list[CaseModel]
+    cases: list[CaseModel] = key("What is run; a base needs none", [])

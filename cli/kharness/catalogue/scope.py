@@ -1,29 +1,40 @@
 """The names that one variant's expressions see, each worked out when it is first needed."""
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-from kharness.catalogue.document import KeyPath
+from kharness.catalogue.document import Document, KeyPath
 from kharness.catalogue.expressions import evaluate, spell, substitute
 from kharness.core.errors import InputError, Place
 from kharness.tensors.layout import Shape
 
 T = TypeVar("T")
-Locate = Callable[[KeyPath], Place]
+
+
+class Locate:
+    """Finds where the keys of one case or stage are written: in it, above it, or in a base."""
+
+    def __init__(self, document: Document, *scopes: KeyPath) -> None:
+        self._place = cache(lambda path: document.place(path, *scopes))
+        self._holder = cache(lambda path: document.find(path, *scopes)[0])
+
+    def __call__(self, path: KeyPath) -> Place:
+        return self._place(path)
+
+    def folder(self, path: KeyPath) -> Path:
+        """Where a relative path under this key starts."""
+        return self._holder(path).folder
 
 
 class Scope(Mapping[str, Any]):
     """Every method takes the path of the catalogue key it evaluates, and blames that line."""
 
     def __init__(
-        self,
-        known: dict[str, Any],
-        pending: Mapping[str, Callable[[], Any]],
-        locate: Locate,
-        folder: Path = Path(),
+        self, known: dict[str, Any], pending: Mapping[str, Callable[[], Any]], locate: Locate
     ) -> None:
-        self.known, self.pending, self.locate, self.folder = known, pending, locate, folder
+        self.known, self.pending, self.locate = known, pending, locate
         self._resolving: list[str] = []
 
     def __getitem__(self, name: str) -> Any:
@@ -96,4 +107,9 @@ class Scope(Mapping[str, Any]):
 
     def file(self, raw: str, path: KeyPath) -> Path:
         """The absolute path that a text names, from the catalogue that holds the key."""
-        return (self.folder / self.text(raw, path)).resolve()
+        return resolved(self.locate.folder(path), self.text(raw, path))
+
+
+@lru_cache(256)
+def resolved(folder: Path, name: str) -> Path:
+    return (folder / name).resolve()

@@ -5,11 +5,14 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from kharness.catalogue.bases import NoCases, user_of
+from kharness.catalogue.build_flags import BuildFlags
 from kharness.catalogue.case import Case
+from kharness.catalogue.consistency import unjudged
 from kharness.catalogue.discovery import find_catalogues
 from kharness.catalogue.reader import read_catalogue
 from kharness.catalogue.variant import Params, Variant
-from kharness.core.errors import InputError, shown, suggestion
+from kharness.core.errors import InputError, Place, shown, suggestion
 from kharness.languages.files import SourceFiles
 
 
@@ -36,6 +39,9 @@ class Query:
     tags: Sequence[str] = ()
     settings: Params = field(default_factory=dict)
     source: Path | None = None
+    flags: BuildFlags = field(default_factory=BuildFlags)
+    project: Path = Path()
+    """Where else to look for a catalogue that extends a file with no cases."""
 
 
 @dataclass(frozen=True)
@@ -46,26 +52,56 @@ class Selection:
     notes: tuple[str, ...] = ()
     """The cases and catalogues that have nothing to run, in words."""
     catalogues: tuple[Path, ...] = ()
+    """Every one that was read, with their bases."""
 
     @property
     def cases(self) -> list[Case]:
         return list(dict.fromkeys(choice.case for choice in self.choices))
 
 
-def _cases(paths: Iterable[Path], query: Query) -> list[Case]:
-    """The cases of the catalogues, with the query's tags, settings and source applied."""
+class OnlyBases(InputError):
+    """The files hold defaults for other catalogues, and nothing to run."""
+
+
+def _read(paths: Sequence[Path], project: Path) -> list[Case]:
+    """A file with no cases is passed over only if it is seen to be some catalogue's base."""
     files = SourceFiles()
+    cases: list[Case] = []
+    caseless: dict[Path, NoCases] = {}
+    for path in paths:
+        try:
+            cases += read_catalogue(path, files)
+        except NoCases as error:
+            caseless[path] = error
+    bases = {base.resolve() for case in cases for base in case.bases}
+    for path, refusal in caseless.items():
+        if path.resolve() in bases:
+            continue
+        if not (user := user_of(path, [path.parent, project])):
+            raise InputError(
+                f"{refusal.message}, unless a catalogue extends this file; none here does",
+                refusal.place,
+            )
+        if not cases and path == paths[-1]:
+            message = (
+                f"nothing is selected: this is a base, with no cases; {shown(user)} extends it"
+            )
+            raise OnlyBases(message, Place(shown(path)))
+    return cases
+
+
+def _adjusted(read: Iterable[Case], query: Query) -> list[Case]:
+    """The cases with the query's tags, settings, source and flags applied."""
     source = query.source and query.source.resolve()
-    if source and files.read(source) is None:
+    if source and SourceFiles().read(source) is None:
         raise InputError(f"--source: '{shown(source)}' does not exist")
     cases: dict[str, Case] = {}
-    for path in paths:
-        for case in read_catalogue(path, files):
-            if twin := cases.get(case.id):
-                message = f"'{case.id}' is also the id of the case at {twin.place}; rename one"
-                raise InputError(message, case.place)
-            overrides = {n: v for n, v in query.settings.items() if n in case.parameters}
-            cases[case.id] = replace(case, overrides=overrides, source=source)
+    for case in read:
+        if twin := cases.get(case.id):
+            message = f"'{case.id}' is also the id of the case at {twin.place}; rename one"
+            raise InputError(message, case.place)
+        overrides = {n: v for n, v in query.settings.items() if n in case.parameters}
+        cases[case.id] = replace(case, overrides=overrides, source=source, flags=query.flags)
     known = sorted({name for case in cases.values() for name in case.parameters})
     for name in query.settings:
         if name not in known:
@@ -76,7 +112,8 @@ def _cases(paths: Iterable[Path], query: Query) -> list[Case]:
 def select(query: Query) -> Selection:
     """Expand and filter the sweeps. Selecting nothing is an error."""
     paths, passed_over = find_catalogues(query.paths)
-    swept = [Choice(case, params) for case in _cases(paths, query) for params in case.sweep()]
+    read = _read(paths, query.project)
+    swept = [Choice(case, params) for case in _adjusted(read, query) for params in case.sweep()]
     if query.patterns:
         ids = [choice.id for choice in swept]
         tests = {pattern: _matcher(pattern, ids) for pattern in query.patterns}
@@ -96,7 +133,8 @@ def select(query: Query) -> Selection:
         f"{case.place}: {case.id} is not run: 'where' leaves it no variant" for case in emptied
     ]
     notes += passed_over
-    return Selection(choices, len(swept) - len(choices), tuple(notes), tuple(paths))
+    catalogues = dict.fromkeys([*paths, *(base for case in read for base in case.bases)])
+    return Selection(choices, len(swept) - len(choices), tuple(notes), tuple(catalogues))
 
 
 def _matcher(pattern: str, ids: list[str]) -> Callable[[str], object]:
@@ -109,7 +147,6 @@ def _matcher(pattern: str, ids: list[str]) -> Callable[[str], object]:
 def require_references(cases: Iterable[Case]) -> None:
     """An output that nothing judges must not be able to pass."""
     for case in cases:
-        for name, tensor in case.model.tensors.items():
-            if tensor.role in ("output", "inout") and name not in case.model.expect:
-                message = f"output '{name}' of case '{case.name}' has no 'expect'"
-                raise InputError(message, case.locate(("tensors", name)))
+        for tensor, part in unjudged(case.model):
+            message = f"output '{part}' of case '{case.name}' has no 'expect' or 'check'"
+            raise InputError(message, case.locate(("tensors", tensor)))

@@ -1,18 +1,23 @@
 """Resolves a case's source, arguments and launch sizes for one variant."""
 
-import re
-import shlex
 from collections.abc import Iterator
-from functools import lru_cache
 from itertools import product
 from math import prod
 from pathlib import Path
 from typing import Any
 
+from kharness.catalogue.build_flags import (
+    MACRO_HEAD,
+    BuildFlags,
+    one_line,
+    option_words,
+    require_portable,
+)
 from kharness.catalogue.expressions import spell
 from kharness.catalogue.schema import StageModel
-from kharness.catalogue.scope import Scope
+from kharness.catalogue.scope import Scope, resolved
 from kharness.catalogue.variant import Launch, Stage
+from kharness.core.errors import InputError
 from kharness.core.limits import Limit
 from kharness.languages.files import SourceFiles
 from kharness.languages.includes import Request
@@ -20,21 +25,24 @@ from kharness.languages.language import Language, LaunchSize
 from kharness.languages.program import Define, Program, Unit, host_macros
 from kharness.tensors.layout import Shape
 
-_MACRO_HEAD = re.compile(r"[A-Za-z_]\w*(\([\w\s,.]*\))?")
-
 
 class StageResolver:
-    def __init__(self, model: StageModel, scope: Scope, folder: Path, language: Language) -> None:
-        self.model, self.scope, self.folder, self.language = model, scope, folder, language
+    def __init__(
+        self, model: StageModel, scope: Scope, language: Language, flags: BuildFlags
+    ) -> None:
+        self.model, self.scope, self.language, self.flags = model, scope, language, flags
 
-    def source(self) -> Path:
-        return _resolved(self.folder, self.scope.text(self.model.source or "", ("source",)))
+    def sources(self) -> list[Path]:
+        return self._files(self.model.source, "source")
 
-    def resolve(self, source: Path, files: SourceFiles) -> Stage:
+    def _files(self, raw: list[str], key: str) -> list[Path]:
+        return [self.scope.file(text, (key, index)) for index, text in enumerate(raw)]
+
+    def resolve(self, sources: list[Path], files: SourceFiles) -> Stage:
         model, scope = self.model, self.scope
         signature = model.signature
         kernel = self.language.entry(scope.text(model.kernel or "", ("kernel",)))
-        unit, program = self._program(source, files, kernel)
+        unit, program = self._program(sources, files, kernel)
         launches = self._launches()
         for launch in launches:
             if problem := self.language.size_problem(launch.size, program):
@@ -63,13 +71,17 @@ class StageResolver:
     def _texts(self, raw: list[str], key: str) -> list[str]:
         return [self.scope.text(text, (key, index)) for index, text in enumerate(raw)]
 
-    def _program(self, source: Path, files: SourceFiles, kernel: str) -> tuple[Unit, Program]:
+    def _program(
+        self, sources: list[Path], files: SourceFiles, kernel: str
+    ) -> tuple[Unit, Program]:
         model, scope = self.model, self.scope
-        defines = self._defines()
-        folders, options = self._options()
+        folders, own_options = self._options()
+        defines = self.flags.over_defines(self._defines())
+        options = self.flags.over_options(own_options)
         request = Request(
-            path=source,
-            folders=tuple(_resolved(self.folder, name) for name in folders),
+            path=sources[-1],
+            before=tuple(sources[:-1]),
+            folders=(*self.flags.folders, *folders),
             symbol=model.symbol and scope.text(model.symbol, ("symbol",)),
             prelude="\n".join(self._texts(model.prelude, "prelude")),
             prelude_place=scope.locate(("prelude",)) if model.prelude else Request.prelude_place,
@@ -82,34 +94,30 @@ class StageResolver:
             unit, defines, options, scope.text(model.glsl, ("glsl",))
         )
 
-    def _options(self) -> tuple[list[str], tuple[str, ...]]:
+    def _options(self) -> tuple[list[Path], list[str]]:
         """Include folders, with those that -I names, and the other build options."""
-        folders, options = self._texts(self.model.includes, "includes"), []
-        try:
-            words = iter(shlex.split(" ".join(self._texts(self.model.options, "options"))))
-        except ValueError as error:
-            raise self.scope.error(f"cannot read 'options': {error}", ("options",)) from None
-        for word in words:
+        scope, path = self.scope, ("options",)
+        folders, options = self._files(self.model.includes, "includes"), []
+        text = " ".join(self._texts(self.model.options, "options"))
+        for word in scope.at(path, option_words, text):
             if word.startswith("-I"):
-                folders.append(word[2:] or next(words, ""))
-            elif word.startswith(("-include", "-imacros")) or " " in word:
-                message = f"write the option '{word}' under 'prelude' or 'defines'"
-                raise self.scope.error(message, ("options",))
+                folders.append(resolved(scope.locate.folder(path), word[2:]))
             else:
+                scope.at(path, require_portable, word)
                 options.append(word)
-        return folders, tuple(options)
+        return folders, options
 
     def _defines(self) -> tuple[Define, ...]:
         defines = []
         for key, raw in self.model.defines.items():
             path = ("defines", key)
             head = self.scope.text(key, path)
-            if not _MACRO_HEAD.fullmatch(head):
+            if not MACRO_HEAD.fullmatch(head):
                 hint = "inside {...}, quote a key or value that holds a comma"
                 raise self.scope.error(f"'{head}' is not a macro name; {hint}", path)
             value = self.scope.substituted(raw, path) if isinstance(raw, str) else raw
             if value is not False and value is not None:
-                text = "1" if value is True else re.sub(r"\\?\n", " ", spell(value)).strip()
+                text = "1" if value is True else one_line(spell(value))
                 defines.append(Define(head, text, self.scope.locate(path)))
         return tuple(defines)
 
@@ -136,6 +144,18 @@ class StageResolver:
         return Launch(args, size)
 
 
+def with_source(stages: list[list[Path]], source: Path) -> list[list[Path]]:
+    """`--source` replaces the stages' only file, or else the one with the same file name."""
+    files = {file for stage in stages for file in stage}
+    replaced = files if len(files) == 1 else {file for file in files if file.name == source.name}
+    if not replaced:
+        names = ", ".join(sorted({file.name for file in files}))
+        raise InputError(f"the case has several sources, so --source must be named as one: {names}")
+    if any(len(replaced.intersection(stage)) > 1 for stage in stages):
+        raise InputError(f"--source could replace more than one file named {source.name}")
+    return [[source if file in replaced else file for file in stage] for stage in stages]
+
+
 def _size(scope: Scope, raw: Any, key: str) -> Shape | None:
     if (value := scope.value(raw, (key,))) is None:
         return None
@@ -152,8 +172,3 @@ def _flattened(args: dict[str, Any], prefix: str = "") -> dict[str, Any]:
         nested = isinstance(value, dict)
         flat.update(_flattened(value, f"{prefix}{name}.") if nested else {prefix + name: value})
     return flat
-
-
-@lru_cache(256)
-def _resolved(folder: Path, name: str) -> Path:
-    return (folder / name).resolve()

@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from kharness.catalogue.build_flags import BuildFlags
 from kharness.catalogue.selection import Query, Selection, require_references, select
 from kharness.catalogue.settings import parse_setting
 from kharness.commands.outputs import existing, refuse_inputs_of, refuse_source_name
@@ -38,14 +39,15 @@ def _with(function: Command, *decorators: Callable[[Command], Command]) -> Comma
 
 
 def selecting(command: Command, with_source: bool = True) -> Command:
-    """Adds PATH..., -k, --tag, --set and, unless told not to, --source; passes `query`."""
+    """Adds PATH..., -k, --tag, --set, -D, --options and perhaps --source; passes `query`."""
 
     @wraps(command)
     def gather(**given: Any) -> Any:
         paths, patterns, tags = given.pop("paths"), given.pop("patterns"), given.pop("tags")
         settings = dict(map(parse_setting, given.pop("settings")))
         source = given.pop("source", None)
-        return command(query=Query(paths, patterns, tags, settings, source), **given)
+        flags = BuildFlags.parse(given.pop("defines"), given.pop("build_options"))
+        return command(query=Query(paths, patterns, tags, settings, source, flags), **given)
 
     return _with(
         gather,
@@ -66,6 +68,20 @@ def selecting(command: Command, with_source: bool = True) -> Command:
             metavar="NAME=VALUE",
             multiple=True,
             help="Replace a parameter's values.",
+        ),
+        click.option(
+            "-D",
+            "defines",
+            metavar="NAME[=VALUE]",
+            multiple=True,
+            help="Define a macro, in place of the catalogue's.",
+        ),
+        click.option(
+            "--options",
+            "build_options",
+            metavar="TEXT",
+            multiple=True,
+            help="More build options. -D, -U and -I work for shaders too.",
         ),
         *([_source_option] if with_source else []),
     )

@@ -16,6 +16,7 @@ from kharness.report.terminal import make_console, say
 from kharness.tools.explain.explanation import explain, first_failing
 from kharness.tools.explain.report import explanation_to_json, print_explanation, print_replay
 from kharness.tools.explain.reproduction import claim, replay, reproduction
+from kharness.tools.explain.saved_data import actual_outputs
 from kharness.vcs.revisions import at_commit, at_revision
 
 
@@ -69,6 +70,7 @@ def command(
         say(console, "nothing was saved: mend the error first", "yellow")
     elif folder:
         files = reproduction(choice, options.seed, found.pattern, found.result.arithmetic)
+        files = actual_outputs(found.result) | files
         refuse_inputs_of(selection, (folder / name for name in files))
         for name, content in files.items():
             save(folder / name, content)

@@ -1,7 +1,7 @@
 """What a Dask worker does with one job: unpack its files, and run it on a pool of its own."""
 
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import replace
 from importlib.metadata import version
@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from distributed import Event, get_worker
 
-from kharness.catalogue.variant import Variant
 from kharness.core.errors import shown
 from kharness.core.results import Result
 from kharness.execution.jobs import Job
@@ -48,21 +47,8 @@ def _unpacked(parcel: Parcel, root: Path) -> Job:
     for file, content in parcel.files.items():
         moved(file).parent.mkdir(parents=True, exist_ok=True)
         moved(file).write_bytes(content)
-    variants = tuple((ticket, _relocated(v, moved)) for ticket, v in parcel.job.variants)
+    variants = tuple((ticket, v.with_files_moved(moved)) for ticket, v in parcel.job.variants)
     return replace(parcel.job, variants=variants)
-
-
-def _relocated(variant: Variant, moved: Callable[[Path], Path]) -> Variant:
-    return replace(
-        variant,
-        references={n: (moved(file), place) for n, (file, place) in variant.references.items()},
-        tensors={
-            name: replace(tensor, data=moved(tensor.data))
-            if isinstance(tensor.data, Path)
-            else tensor
-            for name, tensor in variant.tensors.items()
-        },
-    )
 
 
 def _without(root: Path, result: Result) -> Result:

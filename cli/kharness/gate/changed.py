@@ -15,7 +15,7 @@ from kharness.vcs.git import Repository, repository_of, root_of
 
 
 def changed_since(selection: Selection, revision: str) -> Selection:
-    """The choices whose catalogue, sources, references or data differ from `revision`.
+    """The choices whose catalogue, bases, sources, references or data differ from `revision`.
 
     The work tree is compared, so uncommitted and untracked files count. A file that no repository
     with this revision holds counts as changed, and so does Python that may open files. The result
@@ -25,17 +25,17 @@ def changed_since(selection: Selection, revision: str) -> Selection:
     cases = {case: replace(case, files=files) for case in selection.cases}
     inputs: dict[str, set[Path]] = {}  # for each variant whose files can all be known
     for choice in selection.choices:
-        files.sought = {choice.case.path.resolve()}
+        files.sought = {path.resolve() for path in choice.case.catalogues}
         try:
             variant = cases[choice.case].variant(choice.params)
             references = tuple(file for file, _ in variant.references.values())
-            python = needs(references, variant.python)
+            modules = tuple(name for name, _ in variant.modules.values())
+            python = needs(references, variant.python, modules)
         except (InputError, OSError):  # the run says what is wrong
             continue
-        data = {t.data for t in variant.tensors.values() if isinstance(t.data, Path)}
         if not python.opaque:
-            inputs[choice.id] = files.sought | python.files | data
-    known = [case.path.resolve() for case in cases] + sorted(files.sources)
+            inputs[choice.id] = files.sought | python.files | set(variant.data_files)
+    known = [path.resolve() for case in cases for path in case.catalogues] + sorted(files.sources)
     baseline = _Baseline(revision, known)
     chosen = [c for c in selection.choices if c.id not in inputs or baseline.affects(inputs[c.id])]
     return replace(selection, choices=chosen)

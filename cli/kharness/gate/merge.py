@@ -59,7 +59,8 @@ def _differences(run: Run, other: Run) -> Iterator[str]:
     if (ours.selection, ours.total) != (theirs.selection, theirs.total):
         yield f"it is a shard of another selection ({ours.total} variants against {theirs.total})"
     if ours.sources != theirs.sources:
-        yield "it ran on other sources: a kernel, header, catalogue, reference or data file differs"
+        files = "a kernel, header, catalogue, reference or data file"
+        yield f"it ran on other sources: {files} differs, or -D or --options does"
 
 
 def _require_every_shard(parts: Sequence[Part], shard: Shard) -> None:

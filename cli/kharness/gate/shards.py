@@ -61,13 +61,17 @@ def split(variants: Sequence[Variant], count: int) -> list[list[str]]:
 def _sources(selection: Selection, variants: Sequence[Variant]) -> str:
     files = HostFiles()
     checksum = cache(lambda file: hashlib.sha256(files.read(file)).hexdigest())
-    catalogues = {case.id: case.path for case in selection.cases}
-    return _digest(
-        " ".join(
-            [*v.sources.values(), checksum(catalogues[v.case]), *sorted(map(checksum, files.of(v)))]
-        )
-        for v in variants
-    )
+    cases = {case.id: case for case in selection.cases}
+
+    def line(variant: Variant) -> str:
+        case = cases[variant.case]
+        words = [*variant.sources.values(), *map(checksum, case.catalogues)]
+        words += sorted(map(checksum, files.of(variant)))
+        # An include folder's name differs between machines, and its headers are counted above.
+        words += replace(case.flags, folders=()).arguments()
+        return " ".join(words)
+
+    return _digest(map(line, variants))
 
 
 def _digest(lines: Iterable[str]) -> str:

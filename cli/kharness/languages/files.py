@@ -25,8 +25,13 @@ class SourceFiles:
         except OSError as error:
             raise InputError(f"cannot read: {error.strerror}", Place(shown(path))) from None
 
+    def located(self, request: Request) -> Request:
+        """The request, with the names that its files and folders have here."""
+        return request
+
     def unit(self, request: Request, macros: Mapping[str, str]) -> Unit:
         """`macros` are those from the host. Variants share a unit unless one of them matters."""
+        request = self.located(request)
         deciding = self._deciding.setdefault(request, set())
 
         def key() -> Hashable:

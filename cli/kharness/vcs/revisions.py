@@ -1,6 +1,6 @@
 """Kernel sources as a commit has them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +10,6 @@ from kharness.core.errors import InputError, Place, shown
 from kharness.core.results import Result
 from kharness.languages.files import SourceFiles
 from kharness.languages.includes import Request
-from kharness.languages.program import Unit
 from kharness.vcs.git import Commit, Repository, repository_of
 
 _FOLLOWED = 3  # files of a moved folder whose history is searched for its old name
@@ -38,12 +37,12 @@ class RevisionFiles(SourceFiles):
             return super().read(path) if stays else None
         return self.contents[path]
 
-    def unit(self, request: Request, macros: Mapping[str, str]) -> Unit:
+    def located(self, request: Request) -> Request:
         if request not in self._moved:
             folders = tuple(moved for folder in request.folders for moved in self._folders(folder))
             moved = request.with_paths(map(self._file, request.paths))
             self._moved[request] = replace(moved, folders=folders)
-        return super().unit(self._moved[request], macros)
+        return self._moved[request]
 
     @cached_property
     def _renames(self) -> dict[Path, Path]:
@@ -103,12 +102,15 @@ class _Blank(SourceFiles):
     def read(self, path: Path) -> bytes:
         return b""
 
-    def unit(self, request: Request, macros: Mapping[str, str]) -> Unit:
-        return super().unit(Request(request.path), {})
+    def located(self, request: Request) -> Request:
+        return Request(request.path)
 
 
 def source_repository(choices: Iterable[Choice]) -> Repository:
-    """The one repository that holds the choices' source files, whether or not the disk has them."""
+    """The one repository that holds the choices' source files, whether or not the disk has them.
+
+    Of files that are joined, the last counts. The others may lie outside it, as headers may.
+    """
     blank = _Blank()
     paths = {
         stage.program.unit.path

@@ -81,8 +81,8 @@ def bench(
 
 def traffic(variant: Variant) -> int:
     """The bytes moved if each logical element is read once, written once, or both."""
-    tensors = variant.tensors.values()
-    return sum(_PASSES[t.role] * t.itemsize * prod(t.shape) for t in tensors)
+    tensors = variant.declared.values()
+    return sum(_PASSES[t.role] * (t.bits * prod(t.layout.shape) // 8) for t in tensors)
 
 
 def _measure(sides: Sequence[Side], index: int, runner: Runner, schedule: Schedule) -> Measurement:

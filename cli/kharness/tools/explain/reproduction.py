@@ -23,6 +23,7 @@ from kharness.core.errors import InputError, Place
 from kharness.core.options import Options
 from kharness.core.results import Result
 from kharness.execution.runner import Runner
+from kharness.languages.program import Program
 from kharness.reference.host_files import HostFiles
 from kharness.reference.oracle import Oracle
 from kharness.tools.explain.saved_data import LOADER, Frozen, frozen_data
@@ -56,7 +57,7 @@ def reproduction(
     references, reference_files = _references(variant)
     absent = [key for key in case.model.expect if key.partition(".")[0] in variant.absent]
     stages = [
-        _updated(_dumped(model), keys | {"options": [*map(literal, stage.program.options)]})
+        _updated(_dumped(model), keys | _build_keys(case, stage.program))
         for model, stage, keys in zip(
             _live_stages(case, variant), variant.stages, sources.keys, strict=True
         )
@@ -74,6 +75,14 @@ def reproduction(
         "expect": frozen.expect | dict.fromkeys(absent, "null"),
     }
     return sources.files | reference_files | frozen.files | {CATALOGUE: _yaml(entry, case.version)}
+
+
+def _build_keys(case: Case, program: Program) -> dict[str, object]:
+    """With -D and --options. If they set no macro, `defines` goes on following the parameters."""
+    keys: dict[str, object] = {"options": [*map(literal, program.options)]}
+    if case.flags.macros:
+        keys["defines"] = {head: literal(value) for head, value, _ in program.defines}
+    return keys
 
 
 def _references(variant: Variant) -> tuple[dict[str, str], dict[str, bytes]]:

@@ -34,7 +34,7 @@ class Requests(SourceFiles):
 
     def unit(self, request: Request, macros: Mapping[str, str]) -> Unit:
         unit = self.files.unit(request, macros)
-        self.seen.append((replace(request, path=unit.path), macros, unit))
+        self.seen.append((self.files.located(request), macros, unit))
         return unit
 
 
@@ -66,14 +66,14 @@ def _as_tree(variant: Variant, requests: Requests) -> Sources | None:
     copies = _Copies(sources.files)
     for (request, macros, unit), folders in zip(requests.seen, used, strict=True):
         moved = replace(
-            request,
-            path=_TRIAL / name(request.path),
+            request.with_paths(_TRIAL / name(path) for path in request.paths),
             folders=tuple(_TRIAL / name(folder) for folder in folders),
         )
         if copies.unit(moved, macros).text != unit.text:
             return None
         includes = [literal(name(folder)) for folder in folders]
-        sources.keys.append({"source": literal(name(request.path)), "includes": includes})
+        names = [literal(name(path)) for path in request.paths]
+        sources.keys.append({"source": names if request.before else names[0], "includes": includes})
     return sources
 
 

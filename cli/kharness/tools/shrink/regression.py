@@ -1,6 +1,7 @@
 """A failing variant as a case of its own, in YAML that can be appended to its catalogue."""
 
 import re
+import shlex
 import sys
 import textwrap
 from dataclasses import dataclass, replace
@@ -9,13 +10,14 @@ from typing import Any
 
 import yaml
 
+from kharness.catalogue.bases import defaults_of, read_with_bases
 from kharness.catalogue.case import Case
-from kharness.catalogue.document import read_document
 from kharness.catalogue.reader import read_catalogue
 from kharness.catalogue.variant import Params
 from kharness.core.options import Options
 from kharness.core.results import Kind
 from kharness.execution.runner import Runner
+from kharness.tools.explain.saved_sources import literal
 
 _NAMES_TRIED = 8
 _WIDTH = 72
@@ -58,14 +60,29 @@ def regression(
 
 def _text(case: Case, index: int, name: str, params: Params) -> str:
     """The case's own keys, with one value for each parameter and nothing left to sweep or fuzz."""
-    document = read_document(case.path)
+    document = read_with_bases(case.path)
     varying = ("sets", "domain")
     replaced = ("name", "description", "params", *varying)
     own = {k: v for k, v in document.data["cases"][index].items() if k not in replaced}
-    own |= {key: None for key in varying if key in document.data}
+    own |= {key: None for key in varying if key in defaults_of(document)}
     lines = [f"- {_entry('name', name)}", *_params(params)]
+    if flags := shlex.join(case.flags.arguments()):
+        own |= _flag_keys(case, own)
+        lines.insert(1, f"  # found with {flags}")
     lines += [textwrap.indent(_entry(key, value), "  ") for key, value in own.items()]
     return textwrap.indent("\n".join(lines) + "\n", _indent(case, document.lines["cases",]))
+
+
+def _flag_keys(case: Case, own: dict[str, Any]) -> dict[str, Any]:
+    """-D and --options as keys of the case. A base's -I would lead elsewhere from there."""
+    flags, options = case.flags, case.model.options
+    keys: dict[str, Any] = {}
+    if given := {head: value and literal(value) for head, value in flags.macros}:
+        keys["defines"] = (own.get("defines") or {}) | given
+    is_elsewhere = case.locate.folder(("options",)) != case.path.parent
+    if flags.options and not (is_elsewhere and any("-I" in text for text in options)):
+        keys["options"] = [*options, *map(literal, flags.options)]
+    return keys
 
 
 def _dump(data: Any, flow: bool | None) -> str:
