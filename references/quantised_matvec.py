@@ -7,7 +7,7 @@ Floats = NDArray[np.float64]
 
 
 def matvec(scales: Floats, weights: NDArray[np.integer], x: Floats) -> Floats:
-    """`scales` is [batch, row, block], `weights` [batch, row, block, 32] and `x` [batch, column]."""
+    """The axes are [batch, row, block], [batch, row, block, 32] and [batch, column]."""
     batches, rows = scales.shape[:2]
     matrix = (scales[..., None] * weights).reshape(batches, rows, -1)
     return np.asarray(np.einsum("brc,bc->br", matrix, x))
