@@ -36,7 +36,8 @@ def advice(
     evidence: Evidence,
     kinds: Set[Kind],
 ) -> list[str]:
-    wrong = [one for name, one in expectations.items() if evidence.outputs[name].wrong.any()]
+    unchecked = (one for name, one in expectations.items() if name not in memory.variant.check)
+    wrong = [one for one in unchecked if evidence.outputs[one.tensor.name].wrong.any()]
     if not wrong:
         return []
     survey, got = wrong[0].survey, {name: out.got for name, out in evidence.outputs.items()}
@@ -48,7 +49,7 @@ def advice(
             found += [
                 line for one in wrong for line in _rounding(one, evidence.outputs[one.tensor.name])
             ]
-            found += _harsh_only(survey, probe.draw)
+            found += harsh_only(survey, probe.draw)
     return found
 
 
@@ -169,7 +170,7 @@ def _is_biased(faults: Faults) -> bool:
     return bool(error.size >= _FEWEST_FOR_BIAS and lean > _MOST_LEAN)
 
 
-def _harsh_only(survey: Survey, draw: Draw) -> Iterator[str]:
+def harsh_only(survey: Survey, draw: Draw) -> Iterator[str]:
     if not draw.pattern.is_harsh:
         return
     if beyond := beyond_ordinary(survey, draw):

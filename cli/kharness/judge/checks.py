@@ -17,7 +17,7 @@ from kharness.tensors.spec import Tensor
 
 class Outcome(NamedTuple):
     wrong: Mask
-    """Of the output's elements. If the check is false as a whole, all of them."""
+    """Of the output's elements. If the check is false as a whole, all that it took."""
     complaint: str | None = None
     """How it failed, if that is not element by element."""
     free: Mask | None = None
@@ -47,10 +47,12 @@ class Checks:
         except FROM_WRONG_OUTPUTS as error:
             cause = ": ".join(filter(None, (type(error).__name__, str(error).partition("\n")[0])))
             return Outcome(np.ones(own.shape, bool), f"raised {cause}")
-        taken = watched[0].part_taken()
-        return self._read(given, own)._replace(
-            taken=None if taken is None else spread(taken, own.shape)
-        )
+        outcome = self._read(given, own)
+        if not watched or (part := watched[0].part_taken()) is None:
+            return outcome
+        taken = spread(part, own.shape)
+        is_narrower = outcome.complaint and taken.any()
+        return outcome._replace(taken=taken, wrong=taken if is_narrower else outcome.wrong)
 
     def _read(self, given: Any, tensor: Tensor) -> Outcome:
         values, mask = unmasked(given)

@@ -12,6 +12,7 @@ from kharness.judge.limits import Expectation
 from kharness.judge.probes import GAPS, LANES, OLD_CONTENTS, Probe
 from kharness.judge.stages import attribute
 from kharness.launch.memory import DeviceMemory, Trial
+from kharness.reference.survey import Survey
 from kharness.tensors.harsh import described
 
 
@@ -54,7 +55,7 @@ def _explained(
     checks: Checks,
     seen: Sequence[Trial],
 ) -> Verdict:
-    from kharness.judge.advice import advice  # a green run never pays for these
+    from kharness.judge.advice import advice, harsh_only  # a green run never pays for these
     from kharness.judge.diagnosis import diagnosed
 
     finder = CauseFinder(memory, probe.data, expectations, checks, seen)
@@ -64,8 +65,10 @@ def _explained(
     ]
     evidence, tensors = finder.evidence(probe.name), memory.variant.tensors
     *others, last = (diagnosed(f, evidence, expectations, tensors) for f in findings)
-    if not (probe.variants or memory.variant.check):
+    if not probe.variants:
         remedies = advice(probe, memory, expectations, evidence, {f.kind for f in findings})
+        if not remedies and {f.tensor for f in findings} <= {*checks.names}:
+            remedies = list(harsh_only(Survey(checks.oracle), probe.draw))
         last = replace(last, diagnosis=(*last.diagnosis, *remedies))
     return Verdict((*others, last), evidence=evidence)
 

@@ -64,7 +64,8 @@ class Trials:
         if not (self.options.sanitize or self.options.patterns):
             self.vacuity.require_something_judged()
             warnings += tuple(self.vacuity.warnings())
-        return Verdict((), self.used, warnings, evidence, self.rules)
+        used = self.used if self.variant.expect or not self.variant.check else None
+        return Verdict((), used, warnings, evidence, self.rules)
 
     def _warnings(self) -> tuple[str, ...]:
         return tuple(warning(text, check) for check, text in self.cautions.items())

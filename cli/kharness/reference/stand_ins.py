@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from kharness.reference.masks import unmasked
 from kharness.reference.scalars import HOOK, is_cached
 from kharness.reference.tracing import (
     ACTIVE,
@@ -93,7 +94,10 @@ def stand_in(value: Any) -> Any:
 
 
 def _traced_unless_lost(result: Any) -> Any:
-    return each(lambda one: one if isinstance(one, Traced) else traced(entering(one)), result)
+    def kept(one: Any) -> Any:
+        return one if isinstance(unmasked(one)[0], Traced) else traced(entering(one))
+
+    return each(kept, result)
 
 
 def _operator(name: str, first: Any, second: Any) -> Any:

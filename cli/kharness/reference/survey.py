@@ -172,10 +172,8 @@ class Survey:
 
     def _ignores(self, tensor: Tensor) -> bool:
         variant = self.oracle.variant
-        is_shared = (
-            tensor.field is not None
-            or sum(other.buffer == tensor.buffer for other in self.tensors.values()) > 1
-        )
+        sharing = [other for other in self.tensors.values() if other.buffer == tensor.buffer]
+        is_shared = len(sharing) > 1 or tensor.field is not None
         if is_shared or variant.check or not variant.expect.keys() >= set(variant.judged):
             return False
         far = 1e4 if is_float(tensor.dtype) else 100

@@ -1,0 +1,191 @@
+"""Masks, checks, files and modules as the judge of an output."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from kharness.core.options import Options
+
+COPY = "kernel void k(global float *src, global float *dst) { int x = get_global_id(0); %s; }"
+RIGHT, WRONG = COPY % "dst[x] = 2 * src[x]", COPY % "dst[x] = 2 * src[x] + (x == 5)"
+GALLERY = Path(__file__).parents[1] / "gallery"
+VALUES = np.linspace(-1, 1, 8, dtype=np.float32)
+
+
+def statuses(run_kernel, keys, **options):
+    return [run_kernel(source, keys, **options)[0].status for source in (RIGHT, WRONG)]
+
+
+def message(results):
+    return results[0].status, results[0].findings[0].message
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize(("free", "status"), [(5, "pass"), (4, "fail")])
+def test_only_the_masked_element_is_free(run_kernel, version, free, status):
+    keys = f"expect: {{dst: 'np.ma.masked_where(np.arange(N) == {free}, 2 * src)'}}"
+    (result,) = run_kernel(WRONG, keys, version=version)
+    assert (result.status, result.rules["dst"]) == (status, "default for float32, traced")
+
+
+def test_a_mask_over_everything_is_no_pass(run_kernel):
+    results = run_kernel(WRONG, "expect: {dst: 'np.ma.masked_array(src, True)'}")
+    assert message(results) == (
+        "error",
+        "nothing is judged: the reference masks every element, on every pattern",
+    )
+
+
+def test_a_mask_does_not_excuse_a_stray_write(run_kernel):
+    keys = "expect: {dst: 'np.ma.masked_where(np.arange(N) == 7, 2 * src)'}"
+    (result,) = run_kernel(COPY % "dst[x + (x == 7)] = 2 * src[x]", keys)
+    assert [finding.kind for finding in result.findings] == ["stray-write"]
+
+
+@pytest.mark.parametrize(
+    "check", ["dst == 2 * src", "(dst == 2 * src).all()", "list(dst[1:] == 2 * src[1:])"]
+)
+def test_a_check_may_give_a_truth_or_an_array(run_kernel, check):
+    keys = f"expect: {{dst: null}}\ncheck: {{dst: '{check}'}}"
+    assert statuses(run_kernel, keys, version=1) == ["pass", "fail"]
+
+
+def test_a_check_and_an_expect_must_both_hold(run_kernel):
+    assert statuses(run_kernel, "expect: {dst: 2 * src}\ncheck: {dst: dst < inf}") == [
+        "pass",
+        "fail",
+    ]
+    assert statuses(run_kernel, "expect: {dst: 2 * src}\ncheck: {dst: dst > 0}") == ["fail", "fail"]
+
+
+def test_a_check_sees_what_an_inout_held_before(run_kernel):
+    keys = "tensors: {dst: {role: inout}}\nexpect: {dst: null}\ncheck: {dst: dst == -before.dst}"
+    assert run_kernel(COPY % "dst[x] = -dst[x]", keys)[0].status == "pass"
+    assert run_kernel(COPY % "dst[x] = -fabs(dst[x])", keys)[0].status == "fail"
+
+
+@pytest.mark.parametrize(
+    ("check", "outcome"),
+    [
+        ("abs(dst - src).max()", ("error", "the check of 'dst' gives np.float64(")),
+        ("dst.sort()", ("error", "the check of 'dst' gives None, not true or false")),
+        ("dst.sorted()", ("error", "the check of 'dst' raised AttributeError")),
+        ("src[dst.astype(int) + 99] > 0", ("fail", "the check of 'dst' raised IndexError")),
+        ("np.diff(dst) > 9", ("fail", "the check of 'dst' is false in 7 of its 7 places")),
+    ],
+)
+def test_a_check_that_gives_no_truth_is_no_pass(run_kernel, check, outcome):
+    status, text = message(run_kernel(RIGHT, f"expect: {{dst: null}}\ncheck: {{dst: '{check}'}}"))
+    assert (status, text[: len(outcome[1])]) == outcome
+
+
+def test_a_check_that_zeros_pass_is_named(run_kernel):
+    (result,) = run_kernel(RIGHT, "expect: {dst: null}\ncheck: {dst: dst * src >= 0}")
+    assert result.status == "pass" and "zeros would pass for 'dst'" in result.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("data", "expect"),
+    [
+        ("{file: src.npy}", "{file: dst.npy}"),
+        ("{file: both.npz}", "{file: both.npz}"),
+        ("{file: other.npz, member: a}", "{file: other.npz, member: b}"),
+        ("{file: src.bin}", "{file: dst.raw}"),
+        ("{file: padded.bin}", "{file: renamed.dat}"),
+    ],
+)
+def test_files_hold_data_and_expected_values(run_kernel, project, data, expect):
+    folder = project.folder
+    np.save(folder / "src.npy", VALUES)
+    np.save(folder / "dst.npy", 2 * VALUES)
+    (folder / "renamed.dat").write_bytes((folder / "dst.npy").read_bytes())
+    np.savez(folder / "both.npz", src=VALUES, dst=2 * VALUES)
+    np.savez_compressed(folder / "other.npz", a=VALUES, b=2 * VALUES)
+    VALUES.tofile(folder / "src.bin")
+    np.pad(VALUES, (0, 3), constant_values=9).tofile(folder / "padded.bin")
+    (2 * VALUES).tofile(folder / "dst.raw")
+    keys = f"tensors: {{src: {{data: {data}, padding: [[0, 3]]}}}}\nexpect: {{dst: {expect}}}"
+    assert statuses(run_kernel, keys) == ["pass", "fail"]
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        ("{file: short.bin}", "has 28 bytes in"),
+        ("{file: two.npz}", "give as 'member' one of a, b"),
+        ("{file: short.bin, member: a}", "has 28 bytes in"),
+    ],
+)
+def test_a_file_that_does_not_fit_is_an_error(run_kernel, project, data, cause):
+    VALUES[:7].tofile(project.folder / "short.bin")
+    np.savez(project.folder / "two.npz", a=VALUES, b=VALUES)
+    status, text = message(run_kernel(RIGHT, f"tensors: {{src: {{data: {data}}}}}"))
+    assert status == "error" and cause in text
+
+
+def test_a_dump_of_structs_reaches_the_reference_as_fields(run_kernel, project):
+    blocks = np.zeros(8, [("scale", "f4"), ("count", "i4")])
+    blocks["scale"], blocks["count"] = VALUES, range(8)
+    blocks.tofile(project.folder / "blocks.bin")
+    source = COPY % "dst[x] = src[2 * x] * as_int(src[2 * x + 1])"
+    keys = """
+        tensors: {src: {dtype: null, fields: {scale: float32, n: int32}, data: {file: blocks.bin}}}
+        expect: {dst: "src.scale * src['n'] + 0 * src[::-1].n"}
+    """
+    assert run_kernel(source, keys)[0].status == "pass"
+
+
+def test_a_reference_may_be_a_module(run_kernel):
+    assert statuses(
+        run_kernel, "references: {op: operator}\nexpect: {dst: 'op.add(src, src)'}"
+    ) == [
+        "pass",
+        "fail",
+    ]
+    status, text = message(run_kernel(RIGHT, "references: {m: numpy.no_such}"))
+    assert status == "error" and "importing 'numpy.no_such' raised ModuleNotFoundError" in text
+
+
+def test_a_complex_limit_goes_by_the_whole_number(run_kernel):
+    source = COPY % "dst[2 * x] = 100 + src[x]; dst[2 * x + 1] = 0.01f"
+    keys = "tensors: {dst: {dtype: complex64, tolerance: {rtol: %s}}}\nexpect: {dst: src + 100}"
+    assert [run_kernel(source, keys % rtol)[0].status for rtol in (1e-2, 1e-5)] == [
+        "pass",
+        "fail",
+    ]
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        "elements/conjugate_forgotten",
+        "elements/bfloat16_truncated",
+        "elements/quantiser_truncates",
+        "views/unsafe_in_place",
+        "views/overhang_too_early",
+        "checked/compaction_keeps_zeros",
+    ],
+)
+def test_a_reproduction_fails_as_saved_and_passes_once_mended(project, case):
+    catalogue = GALLERY / f"{case.partition('/')[0]}.yaml"
+    done = project.cli("explain", catalogue, "-k", f"{case}[fault=true]", "--save", "out", "-j1")
+    assert done.returncode == 1, done.stdout + done.stderr
+    assert list((project.folder / "out" / "data").glob("dst*.actual.npy"))
+    for fault, status in ((True, "fail"), (False, "pass")):
+        (variant,) = project.variants("out/repro.yaml", settings={"fault": fault})
+        assert project.runner.results([variant], Options())[0].status == status
+
+
+def test_a_reproduction_takes_along_the_reference_of_a_check(run_kernel, project):
+    project.write("lib/helper.py", "FACTOR = 2")
+    project.write("lib/ref.py", "import helper\ndef ok(a, b): return a * helper.FACTOR == b")
+    keys = "references: {r: lib/ref.py}\nexpect: {dst: null}\ncheck: {dst: 'r.ok(src, dst)'}"
+    run_kernel(WRONG, keys)
+    project.cli("explain", "t.yaml", "--save", "out", "-j1")
+    shutil.rmtree(project.folder / "lib")
+    assert message(project.results("out/repro.yaml")) == (
+        "fail",
+        "1 of 8 values in 'dst' fail its 'check'",
+    )
