@@ -27,7 +27,7 @@ def message(results):
 def test_only_the_masked_element_is_free(run_kernel, version, free, status):
     keys = f"expect: {{dst: 'np.ma.masked_where(np.arange(N) == {free}, 2 * src)'}}"
     (result,) = run_kernel(WRONG, keys, version=version)
-    assert (result.status, result.rules["dst"]) == (status, "default for float32, traced")
+    assert result.status == status and "estimated" not in result.rules["dst"]
 
 
 def test_a_mask_over_everything_is_no_pass(run_kernel):

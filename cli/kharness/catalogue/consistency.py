@@ -3,6 +3,7 @@
 import builtins
 from collections.abc import Iterator
 
+from kharness.catalogue.checks import CHECKS
 from kharness.catalogue.document import KeyPath
 from kharness.catalogue.expressions import CONSTANTS, HELPERS, parse
 from kharness.catalogue.schema import CaseModel, FieldModel, ToleranceModel, ValuesModel
@@ -45,9 +46,9 @@ def check_tensors(model: CaseModel, locate: Locate) -> None:
         for name in names:
             place = locate((key, name))
             if name not in roles:
-                hint = suggestion(name, roles) or (
-                    "; 'checks' turns checks off" if key == "check" else ""
-                )
+                hint = suggestion(name, roles)
+                if key == "check" and name in CHECKS:
+                    hint = "; 'checks' turns checks off"
                 raise InputError(f"'{name}' is not a tensor{hint}", place)
             if roles[name] == "input":
                 raise InputError(f"'{name}' is an input; give it 'role: output' to check it", place)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from kharness.core.errors import InputError, shown, suggestion
+from kharness.core.errors import InputError, shown
 from kharness.tensors.dtypes import Array
 from kharness.tensors.layout import make_layout
 from kharness.tensors.spec import DataFile, Tensor
@@ -40,8 +40,8 @@ def _member(names: list[str], file: DataFile, tensor: Tensor) -> str:
     for name in wanted:
         if name in names:
             return name
-    hint = suggestion(wanted[0], names) or f"; give as 'member' one of {', '.join(names)}"
-    raise InputError(f"is not in '{shown(file.path)}', which has no '{wanted[0]}'{hint}")
+    listed = f"give as 'member' one of {', '.join(names)}"
+    raise InputError(f"is not in '{shown(file.path)}', which has no '{wanted[0]}'; {listed}")
 
 
 def _from_dump(content: Array, file: DataFile, tensor: Tensor) -> Array:
