@@ -108,5 +108,9 @@ def _heads(item: list[Placed]) -> Iterator[EntryPoint]:
             and "void" in words[start:at]
         ):
             first, before = item[start], tuple(placed.token for placed in item[:start])
-            yield EntryPoint(word, first.token.start, item[-1].token.end, first.guards, before)
+            # With a keyword in each branch of an #if, only the name's own guards are left.
+            keywords = [one for one in item[:at] if one.token.text in _KEYWORDS]
+            deciding = [item[at]] if len(keywords) > 1 else [first, item[at]]
+            guards = max((one.guards for one in deciding), key=len)
+            yield EntryPoint(word, first.token.start, item[-1].token.end, guards, before)
             start = None

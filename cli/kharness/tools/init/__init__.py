@@ -1,1 +1,1 @@
-"""Drafts a catalogue from a source file, which need not compile yet. It uses no device."""
+"""Drafts a catalogue from a source file, which need not compile yet."""

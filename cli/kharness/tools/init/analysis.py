@@ -1,21 +1,40 @@
-"""Finds a source's entry points, and for each its macros and its interface."""
+"""All that the source and the compiler tell of one entry point."""
 
 import re
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
-from kharness.core.errors import InputError, Place, shown, suggestion
 from kharness.languages.declarations import Slot, Types
 from kharness.languages.entries import EntryPoint, entries
-from kharness.languages.language import Language
-from kharness.languages.lexer import FROM_DRIVER, IDENTIFIER, Words, blank_comments
+from kharness.languages.lexer import Words, names_in, reachable
 from kharness.languages.program import Unit
-from kharness.tools.init.conditions import Conditions, Expansion
-from kharness.tools.init.macros import BUILTIN_TYPE, Macro, missing_macros
+from kharness.tools.init.choice import out_of_reach
+from kharness.tools.init.elements import Element, Elements
+from kharness.tools.init.flow import Function, Use, functions_in, use_of
+from kharness.tools.init.macros import BUILTIN_TYPE, Macro
+from kharness.tools.init.settling import Setting, Settled
+from kharness.tools.init.signature import confirmed, through_typedefs
 
-_MAX_UNCHOSEN = 8  # every case must be filled in before any runs
-_HALF = re.compile(r"half(2|3|4|8|16)?")
+_FEATURES = {  # as patterns over words with a space between them
+    "fp16": re.compile(r"\bhalf(\d+\b|\b(?! (const )?\*))|_imageh\b|\bconvert_half"),
+    "fp64": re.compile(r"\b(convert_)?double\d*\b"),
+    "subgroups": re.compile(r"\b\w*sub_group\w* \("),
+}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """An entry point in the source as one set of macros expands it."""
+
+    code: Words
+    """The kernel's definition, or the whole shader."""
+    reached: Words
+    """That, and the functions that it calls."""
+    slots: Sequence[Slot]
+    types: Types
+    uses: Mapping[str, Use]
+    elements: Mapping[str, Element]
+    """By argument: what it holds, or what it is if it is passed by value."""
 
 
 @dataclass(frozen=True)
@@ -23,124 +42,118 @@ class Analysis:
     name: str
     """The name for its case."""
     kernel: str
-    code: Words
-    """The kernel's definition, or the whole shader, expanded."""
-    slots: Sequence[Slot]
-    types: Types
+    """With `${NAME}` for each macro that has a part in it."""
+    reading: Reading
     macros: Mapping[str, Macro]
-    flags: Sequence[str]
-    """Macros that need only be defined."""
     options: Mapping[str, str]
-    """Macros that may be left out, each with a condition that tests it."""
+    """Macros that may be left out, each with what the source says of it."""
     requires: Sequence[str]
     isolate: bool
+    doubt: str
+    """Why the compiler has not confirmed the arguments; empty if it has."""
+    deciding: Sequence[str]
+    """Macros for which other values give other arguments."""
 
 
-def analyse(
-    language: Language, unit: Unit, given: Mapping[str, str], wanted: Sequence[str]
-) -> list[Analysis]:
-    """The entry points with the wanted names, or else all of them."""
-    found, place = _named_entries(language, unit, given), Place(shown(unit.path))
-    if not found:
-        if unnamed := entries(unit.text):  # macros make their names
-            raise _out_of_reach(unnamed[0], unit)
-        raise InputError("found no OpenCL kernel and no shader 'main'", place)
-    for name in wanted:
-        if name not in found:
-            raise InputError(f"no entry point '{name}'{suggestion(name, found)}", place)
-    if not wanted and len(found) > _MAX_UNCHOSEN:
-        listing = "".join(f"\n  {name}" for name in found)
-        raise InputError(f"holds {len(found)} kernels; choose with --kernel:{listing}", place)
-    return [
-        _analysis(language, unit, name, found[name], given)
-        for name in dict.fromkeys(wanted or found)
-    ]
-
-
-def _named_entries(
-    language: Language, unit: Unit, given: Mapping[str, str]
-) -> dict[str, EntryPoint]:
-    """By the names of their cases."""
-    macros = {*Conditions(unit).bodies, *given}
-    found = [entry for entry in entries(unit.text) if entry.name not in macros]
-    counts = Counter(entry.name for entry in found)
-    built = entries(" ".join(Expansion(unit.text, given).words))
-    found += [EntryPoint(e.name, 0, len(unit.text), ()) for e in built if e.name not in counts]
-    named: dict[str, EntryPoint] = {}
-    for entry in found:
-        name = language.case_name(entry, unit, has_twins=counts[entry.name] > 1)
-        if name in named and name != entry.name:
-            name += f"_{len(named) + 1}"
-        named.setdefault(name, entry)
-    return named
-
-
-def _analysis(
-    language: Language, whole: Unit, name: str, entry: EntryPoint, given: Mapping[str, str]
-) -> Analysis:
-    conditions = Conditions(language.isolated(whole, entry.name, given))
-    written = set(IDENTIFIER.findall(blank_comments(whole.text))) - conditions.bodies.keys()
-    defines, macros, words = _settled(conditions, entry, given, written)
-    code = _definition(language, words, entry, whole)
-    types = Types(words)
-    slots = list(language.slots(code, entry.name, types))
-    for type_name in (types.resolved(slot.type) for slot in slots):
-        is_known = BUILTIN_TYPE.fullmatch(type_name) or type_name in types.structs
-        if type_name in written and not is_known:
-            macros[type_name] = Macro("type", "")
-    options = conditions.options(language.own_code(entry, whole.text))
-    extra = [n for n in defines if n not in given and n not in macros]
+def analyse(setting: Setting, whole: Unit, name: str, entry: EntryPoint) -> Analysis:
+    unit = setting.language.isolated(whole, entry.name, setting.given)
+    settled = Settled(setting, unit, entry)
+    macros = settled.macros
+    macros |= {n: m._replace(value=settled.working[n]) for n, m in macros.items() if not m.is_known}
+    if not (reading := _read(settled, {})):
+        raise out_of_reach(entry, whole)
+    for type_name in (reading.types.resolved(slot.type) for slot in reading.slots):
+        if _is_undeclared(type_name, reading.types) and type_name in settled.conditions.written:
+            macros.setdefault(type_name, Macro("type", "float"))
+    reading, deciding = _whatever_the_numbers(reading, settled)
+    text = " ".join(reading.reached)
+    features = [feature for feature, pattern in _FEATURES.items() if pattern.search(text)]
     return Analysis(
         name=name,
-        kernel=entry.name,
-        code=code,
-        slots=slots,
-        types=types,
+        kernel=settled.kernel({macro: f"${{{macro}}}" for macro in macros}),
+        reading=reading,
         macros=macros,
-        flags=[n for n in extra if not FROM_DRIVER.fullmatch(n)],
-        options={n: c for n, c in options.items() if n not in {*defines, *macros}},
-        requires=[n for n in extra if n.startswith("cl_")],
-        isolate=whole.text != conditions.unit.text
-        and _others_need_more(whole, defines, macros, written),
+        options=dict(_options(settled)),
+        requires=[*features, *settled.extensions],
+        isolate=unit.text != whole.text and not _builds_whole(settled, whole),
+        doubt=_doubt(settled),
+        deciding=deciding,
     )
 
 
-def _settled(
-    conditions: Conditions, entry: EntryPoint, given: Mapping[str, str], written: set[str]
-) -> tuple[dict[str, str], dict[str, Macro], Words]:
-    """A macro's first value may switch on code that needs further macros: go on until none does."""
-    macros: dict[str, Macro] = {}
-    defines = dict(given)
-    while True:
-        defines, expansion = conditions.needed(entry, defines)
-        for name, value in defines.items():
-            if value != name and name not in given and not FROM_DRIVER.fullmatch(name):
-                macros.setdefault(name, Macro("number", value))
-        missing = missing_macros(expansion.words, written)
-        if not (new := {name: macro for name, macro in missing.items() if name not in macros}):
-            return defines, macros, expansion.words
-        macros |= new
-        defines |= {name: m.value if m.kind == "number" else name for name, m in new.items()}
+def _is_undeclared(type_name: str, types: Types) -> bool:
+    return not BUILTIN_TYPE.fullmatch(type_name) and type_name not in types.structs
 
 
-def _definition(language: Language, words: Words, entry: EntryPoint, unit: Unit) -> Words:
-    text = " ".join(words)
-    for built in entries(text):
-        if built.name == entry.name:
-            own = language.own_code(built, text)
-            return text[own.start : own.stop].split()
-    raise _out_of_reach(entry, unit)
+def _read(settled: Settled, changes: Mapping[str, str]) -> Reading | None:
+    """None if the entry point is not compiled in."""
+    language, words = settled.setting.language, settled.words(changes)
+    text, kernel = " ".join(words), settled.symbolic_kernel()
+    if not (built := next((one for one in entries(text) if one.name == kernel), None)):
+        return None
+    own = language.own_code(built, text)
+    code, types, functions = text[own.start : own.stop].split(), Types(words), functions_in(words)
+    slots = [through_typedefs(slot, types) for slot in language.slots(code, kernel, types)]
+    if settled.build.parameters is not None and not changes:
+        has_blanks = not all(macro.is_known for macro in settled.macros.values())
+        slots = confirmed(slots, settled.build.parameters, keep_unused=has_blanks)
+    uses = {slot.name: _use(slot, code, functions) for slot in slots if slot.kind != "value"}
+    elements = Elements(types, {n for n, macro in settled.macros.items() if macro.kind == "type"})
+    held = {slot.name: elements.of(slot, uses.get(slot.name)) for slot in slots}
+    return Reading(code, _reached(code, functions), slots, types, uses, held)
 
 
-def _out_of_reach(entry: EntryPoint, unit: Unit) -> InputError:
-    needs = entry.condition or "its macros are defined"
-    place = unit.origin_at(entry.start)
-    return InputError(f"'{entry.name}' is compiled only if {needs}; give the macros with -D", place)
+def _use(slot: Slot, code: Words, functions: Mapping[str, Function]) -> Use:
+    if slot.is_hidden or slot.name == slot.block:
+        return Use(is_lost=True)
+    return use_of(slot.name, slot.type, code, functions)
 
 
-def _others_need_more(
-    unit: Unit, defines: Mapping[str, str], macros: Mapping[str, Macro], written: set[str]
-) -> bool:
-    """Whether other kernels of the file need further macros, or half arithmetic."""
-    words = Expansion(unit.text, defines).words
-    return bool(missing_macros(words, written).keys() - macros) or any(map(_HALF.fullmatch, words))
+def _reached(code: Words, functions: Mapping[str, Function]) -> Words:
+    bodies = {name: " ".join(function.body) for name, function in functions.items()}
+    called = sorted(reachable(code, bodies))
+    return [*code, *(word for name in called for word in functions[name].body)]
+
+
+def _whatever_the_numbers(reading: Reading, settled: Settled) -> tuple[Reading, list[str]]:
+    """Forget each type that depends on a number which the host has yet to choose."""
+    elements, deciding = dict(reading.elements), {}
+    for changes in settled.other_numbers():
+        if other := _read(settled, changes):
+            for name, element in other.elements.items():
+                if elements.get(name, element).content != element.content:
+                    elements[name] = Element(note=f"depends on {', '.join(changes)}")
+            if other.elements.keys() != elements.keys():
+                deciding |= changes
+    return replace(reading, elements=elements), list(deciding)
+
+
+def _options(settled: Settled) -> Iterator[tuple[str, str]]:
+    conditions = settled.conditions
+    guarding = {one for level in settled.entry.guards for one in level}
+    taken = {*settled.macros, *names_in(settled.setting.given)}
+    for name, condition in settled.options.items():
+        if name in taken or condition in guarding:
+            continue
+        if default := conditions.defaults.get(name):
+            if not default.startswith("("):
+                yield name, f"the source's default is {default}"
+        elif name in conditions.valued:
+            yield name, f"or a value; #if {condition}"
+        else:
+            yield name, f"#if {condition}"
+
+
+def _builds_whole(settled: Settled, whole: Unit) -> bool:
+    """Only a build can tell whether the other kernels need more, and only with the real macros."""
+    if settled.build.log or not all(macro.is_known for macro in settled.macros.values()):
+        return False
+    program = settled.setting.program(whole, settled.working)
+    return not settled.setting.compiler.build(program, settled.entry.name).log
+
+
+def _doubt(settled: Settled) -> str:
+    if settled.build.parameters is not None:
+        return ""
+    lines = settled.build.log.splitlines() or ["this driver does not report them"]
+    return next((line for line in lines if "error" in line.lower()), lines[0])

@@ -1,31 +1,56 @@
-"""The text of a new catalogue for a source file."""
+"""The text of a new catalogue for a source."""
 
 import os
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from kharness.catalogue.checks import FORMAT_VERSION
 from kharness.catalogue.placeholders import PLACEHOLDER
 from kharness.core.errors import InputError, Place, shown
+from kharness.devices.protocol import DeviceRequest
 from kharness.languages.includes import Request
-from kharness.languages.program import Unit
+from kharness.languages.program import Unit, host_macros
 from kharness.languages.registry import LANGUAGES, backend_for
 from kharness.tools.init.analysis import analyse
-from kharness.tools.init.draft import Draft, scalar
+from kharness.tools.init.choice import chosen_entries
+from kharness.tools.init.compiler import Compiler
+from kharness.tools.init.draft import Draft
+from kharness.tools.init.settling import Setting
+from kharness.tools.init.yaml_text import scalar, section
 
 
-def draft_catalogue(
-    request: Request, unit: Unit, defines: Mapping[str, str], kernels: Sequence[str], folder: Path
-) -> str:
+@dataclass(frozen=True)
+class Order:
+    """What the user has said."""
+
+    request: Request
+    defines: Mapping[str, str]
+    options: tuple[str, ...]
+    kernels: Sequence[str]
+    devices: tuple[str, ...]
+
+    @property
+    def macros(self) -> dict[str, str]:
+        return {**host_macros((), self.options), **self.defines}
+
+
+def draft_catalogue(order: Order, unit: Unit, folder: Path) -> str:
     """`folder` is where the catalogue will be: its paths are relative to that."""
     backend = backend_for(unit.text)
     language = LANGUAGES[backend]
-    analyses = analyse(language, unit, defines, kernels)
+    with closing(Compiler(DeviceRequest(backend, order.devices))) as compiler:
+        setting = Setting(language, compiler, order.macros, {}, order.options)
+        setting = replace(setting, predefined=compiler.predefined(setting.program(unit, {})))
+        chosen = chosen_entries(setting, unit, order.kernels)
+        analyses = [analyse(setting, unit, name, entry) for name, entry in chosen.items()]
     lines = [
-        f"# Replace each {PLACEHOLDER}, look over the guesses, then: kharness run <this file>",
+        f"# Replace each {PLACEHOLDER}, look over the rest, then: kharness run <this file>",
         f"version: {FORMAT_VERSION}",
         f"backend: {backend}",
-        *_sources(request, defines, folder),
+        *_sources(order, folder),
         *language.draft_source_keys(unit),
         "",
         "cases:",
@@ -34,22 +59,28 @@ def draft_catalogue(
         draft = Draft(found, language)
         if not draft.tensors:
             message = f"'{found.name}' takes no buffer or image, so there is nothing to check"
-            raise InputError(message, Place(shown(request.path)))
+            raise InputError(message, Place(shown(order.request.path)))
         first, *rest = draft.lines()
         lines += [f"  - {first}", *(f"    {line}" for line in rest), ""]
     return "\n".join(lines)
 
 
-def _sources(request: Request, defines: Mapping[str, str], folder: Path) -> Iterator[str]:
+def _sources(order: Order, folder: Path) -> Iterator[str]:
     def literal(text: str) -> str:
         return scalar(text.replace("$", "$$"))
 
-    yield f"source: {literal(os.path.relpath(request.path, folder))}"
+    def listed(paths: Sequence[Path]) -> list[str]:
+        return [f"- {literal(os.path.relpath(path, folder))}" for path in paths]
+
+    request = order.request
+    if request.before:
+        yield from section("source", "", listed(request.paths))
+    else:
+        yield f"source: {literal(os.path.relpath(request.path, folder))}"
     if request.symbol:
         yield f"symbol: {literal(request.symbol)}"
-    if request.folders:
-        yield "includes:"
-        yield from (f"  - {literal(os.path.relpath(one, folder))}" for one in request.folders)
-    if defines:
-        yield "defines:"
-        yield from (f"  {scalar(head)}: {literal(value)}" for head, value in defines.items())
+    yield from section("includes", "", listed(request.folders))
+    if order.options:
+        yield f"options: {literal(shlex.join(order.options))}"
+    defines = (f"{scalar(head)}: {literal(value)}" for head, value in order.defines.items())
+    yield from section("defines", "", defines)

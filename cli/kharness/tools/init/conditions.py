@@ -1,105 +1,121 @@
-"""The macros that `#if` conditions test: which an entry point needs, and which are options."""
+"""What a source's text says of its macros, whichever `#if` branches are taken."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from itertools import combinations, islice, product
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
-from kharness.core.errors import InputError
-from kharness.languages.entries import EntryPoint, Guards, structure
-from kharness.languages.lexer import FROM_DRIVER, IDENTIFIER, macro_bodies, reachable
-from kharness.languages.preprocessor import Preprocessor
+from kharness.languages.entries import Placed, structure
+from kharness.languages.lexer import (
+    CONDITIONALS,
+    FROM_DRIVER,
+    IDENTIFIER,
+    Token,
+    macro_bodies,
+    names_in,
+    reachable,
+)
 from kharness.languages.program import Unit
 
-_PREDEFINED = {"__OPENCL_VERSION__": "120", "__OPENCL_C_VERSION__": "120", "__VERSION__": "430"}
-_MAX_TRIES = 2000
-_MAX_ERRORS = 32
-_SPLICER_ERROR = re.compile(r"not found; add its folder|cannot tell which file|includes itself")
-
-
-class Expansion(Preprocessor):
-    """A source after preprocessing, with the macros that nothing defines left in place."""
-
-    def __init__(self, text: str, defines: Mapping[str, str]) -> None:
-        super().__init__({**_PREDEFINED, **defines})
-        self.words = [word for word, _ in self.expand(text)]
+_DEFINED = re.compile(r"\bdefined\s*(?:\(\s*(\w+)\s*\)|(\w+))")
+_COMPARED = re.compile(
+    r"(\w+)[\s)]*(?:[-+*/%<>^]|[=!]=|&(?!&)|\|(?!\|))|(?:[-+*/%<>^=]|(?<!&)&|(?<!\|)\|)[\s(]*(\w+)"
+)
 
 
 class Conditions:
     def __init__(self, unit: Unit) -> None:
-        self.unit, self.tokens = (
-            unit,
-            [(one.token, one.guards) for one in structure(unit.text).tokens],
-        )
-        self.bodies = macro_bodies(token for token, _ in self.tokens if token.text == "#define")
+        self.unit, self.tokens = unit, structure(unit.text).tokens
+        directives = [one.token for one in self.tokens if one.token.is_directive]
+        self.definitions: dict[str, list[Placed]] = defaultdict(list)
+        for one in self.tokens:
+            if one.token.text == "#define":
+                self.definitions[one.token.macro].append(one)
+        self.bodies = macro_bodies(token for token in directives if token.text == "#define")
         """The source's own macros."""
+        self.defaults = {
+            name: body_of(one.token)
+            for name, found in self.definitions.items()
+            for one in found
+            if one.guards and _tests_absence(one.guards[-1][-1], name)
+        }
+        """Those that it defines only if the host does not. Include guards are among them."""
+        tests = [token for token in directives if token.text in CONDITIONALS]
+        self.tested = names_in(token.operands for token in tests) - {"defined"}
+        sums = [_DEFINED.sub("0", t.operands) for t in tests if t.text in ("#if", "#elif")]
+        self.evaluated = names_in(sums)
+        """Names whose value a condition takes."""
+        self.optional = {token.macro for token in tests if token.text in ("#ifdef", "#ifndef")}
+        self.optional |= {a or b for t in tests for a, b in _DEFINED.findall(t.operands)}
+        """Names of which a condition asks whether they are defined."""
+        self.written = {name for one in self.tokens for name in _names_used(one.token)}
+        """Names in code and in the bodies of macros."""
+        operands = (match[0] for text in sums for match in _matches_overlapping(text))
+        self.valued = self.written | names_in(operands)
+        """Names whose value matters beyond being true or false."""
 
-    def needed(
-        self, entry: EntryPoint, given: Mapping[str, str]
-    ) -> tuple[dict[str, str], Expansion]:
-        """`given`, and the macros that compile the entry point in and keep clear of `#error`.
+    def numbers_beside(self, name: str) -> list[int]:
+        """The numbers in the conditions that test a name."""
+        tests = (one.token for one in self.tokens if one.token.text in ("#if", "#elif"))
+        return self.numbers_in([t.operands for t in tests if name in names_in([t.operands])])
 
-        A macro that need only be defined has its own name for a value, so that it stays visible.
-        """
-        text, defines = self.unit.text, dict(given)
-        required = [one for level in entry.guards for one in level if self._free(one)]
-        expansion = Expansion(text, defines)
-        more = self._solved(required, expansion)
-        for _ in range(_MAX_ERRORS):
-            if more:
-                defines |= more
-                expansion = Expansion(text, defines)
-            escapes = (
-                self._solved([*required, f"!({one})"], expansion)
-                for line, message in expansion.errors
-                for level in reversed(self._guards_of_error(line, message))
-                for one in level
-            )
-            if not (more := next(filter(None, escapes), {})):
-                break
-        return defines, expansion
+    def numbers_in(self, conditions: Sequence[str]) -> list[int]:
+        bodies = (self.bodies[name] for name in reachable(names_in(conditions), self.bodies))
+        found = re.findall(r"\b(0x[\da-f]+|\d+)[ul]*\b", " ".join([*conditions, *bodies]).lower())
+        return list(dict.fromkeys(int(text, 16 if "x" in text else 10) for text in found))
 
     def options(self, inside: range) -> dict[str, str]:
         """Each macro that selects code at these offsets or in what they use, with a condition."""
-        used = reachable((t.text for t, _ in self.tokens if t.start in inside), self.bodies)
+        items = list(self._items())
+        bodies = dict(self.bodies)
+        for names, item in items:
+            text = " ".join(one.token.text for one in item)
+            bodies |= {name: f"{bodies.get(name, '')} {text}" for name in names}
+        own = [one for one in self.tokens if one.token.start in inside]
+        used = reachable((one.token.text for one in own), bodies)
+        placed = [*own, *(one for names, item in items if names & used for one in item)]
+        placed += [one for name in sorted(used) for one in self.definitions.get(name, ())]
         found: dict[str, str] = {}
-        for token, guards in self.tokens:
-            if token.start in inside or (token.text == "#define" and token.macro in used):
-                for one in (one for level in guards for one in level):
-                    found = dict.fromkeys(self._free(one), one) | found
-        return {name: one for name, one in sorted(found.items()) if not FROM_DRIVER.fullmatch(name)}
+        for guards in dict.fromkeys(one.guards for one in placed):
+            for condition in (one for level in guards for one in level):
+                found = dict.fromkeys(IDENTIFIER.findall(condition), condition) | found
+        return {name: one for name, one in sorted(found.items()) if self._is_for_the_host(name)}
 
-    def _free(self, condition: str) -> list[str]:
-        names = dict.fromkeys(IDENTIFIER.findall(condition))
-        return [name for name in names if name != "defined" and name not in self.bodies]
+    def _is_for_the_host(self, name: str) -> bool:
+        is_own = name in self.bodies and not self.defaults.get(name)
+        return not (is_own or name == "defined" or FROM_DRIVER.fullmatch(name))
 
-    def _guards_of_error(self, line: int, message: str) -> Guards:
-        if _SPLICER_ERROR.search(message):
-            advice = message.replace("to includes", "with -I").replace(
-                "define it", "give it with -D"
-            )
-            raise InputError(advice, self.unit.origins[line - 1])
-        for token, guards in self.tokens:
-            if token.text == "#error" and self.unit.text.count("\n", 0, token.start) + 1 == line:
-                return guards
-        return ()
-
-    def _solved(self, conditions: Sequence[str], expansion: Expansion) -> dict[str, str]:
-        """The fewest further macros under which the conditions hold; none if there are none."""
-        text = " ".join(conditions)
-        names = [name for name in self._free(text) if name not in expansion.macros]
-        bodies = " ".join(self.bodies[n] for n in reachable(IDENTIFIER.findall(text), self.bodies))
-        numbers = [int(number) for number in re.findall(r"\b\d+\b", f"{text} {bodies}")]
-        values = dict.fromkeys(map(str, [*numbers, *(n + 1 for n in numbers), 1]))
-        compared = IDENTIFIER.findall(re.sub(r"defined\s*\(?\s*\w+", "", text))
-        choices = {name: list(values) if name in compared else [name] for name in names}
-        found = (
-            a for a in islice(_assignments(choices), _MAX_TRIES) if expansion.holds(conditions, a)
-        )
-        return next(found, {})
+    def _items(self) -> Iterator[tuple[set[str], list[Placed]]]:
+        """Each function or declaration at file scope, with the names that it may declare."""
+        item: list[Placed] = []
+        for one in self.tokens:
+            if not one.token.is_directive:
+                item.append(one)
+            if not one.depth and one.token.text in ("}", ";"):
+                outside = [each.token.text for each in item if not each.depth]
+                names = {name for name, after in pairwise(outside) if after in "(;=["}
+                yield {n for n in names if n.isidentifier()} - {"__attribute__"}, item
+                item = []
 
 
-def _assignments(choices: Mapping[str, Collection[str]]) -> Iterator[dict[str, str]]:
-    for count in range(len(choices) + 1):
-        for names in combinations(choices, count):
-            for values in product(*(choices[name] for name in names)):
-                yield dict(zip(names, values, strict=True))
+def body_of(definition: Token) -> str:
+    """With the parameter list, if the macro has one."""
+    return definition.operands[len(definition.macro) :].strip()
+
+
+def _tests_absence(condition: str, name: str) -> bool:
+    return re.sub(r"[\s()]", "", condition) == f"!defined{name}"
+
+
+def _matches_overlapping(text: str) -> Iterator[re.Match[str]]:
+    """An operator has an operand on either side."""
+    starts = (match.start() for match in re.finditer(r"\w+|\S", text))
+    return filter(None, (_COMPARED.match(text, start) for start in starts))
+
+
+def _names_used(token: Token) -> set[str]:
+    if token.text == "#define":
+        body = token.operands[len(token.macro) :]
+        parameters = body.partition(")")[0] if body.startswith("(") else ""
+        return names_in([body]) - names_in([parameters])
+    return {token.text} if token.text.isidentifier() else set()

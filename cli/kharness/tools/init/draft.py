@@ -1,182 +1,221 @@
 """One case of a catalogue as commented YAML, from the analysis of its entry point."""
 
-import json
-import keyword
 import re
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 
-from kharness.catalogue.expressions import CONSTANTS
 from kharness.catalogue.placeholders import PLACEHOLDER
 from kharness.languages.declarations import Slot
 from kharness.languages.language import Language
-from kharness.languages.lexer import enclosed, split
+from kharness.languages.lexer import enclosed
 from kharness.launch.conventions import ARM_FIELD
 from kharness.tools.init.analysis import Analysis
-from kharness.tools.init.roles import dtype_of, roles
+from kharness.tools.init.defines import Defines
+from kharness.tools.init.elements import Element
+from kharness.tools.init.names import Names
+from kharness.tools.init.scalars import Placing, is_size, may_be_stride, placing_of
+from kharness.tools.init.tensors import TensorDraft, role_of
+from kharness.tools.init.yaml_text import comment, noted, scalar, section
 
-_WIDTH = 80
-_PLAIN = re.compile(r"[\w$./][\w$./()' -]*(?<! )")
-_OTHER_THAN_TEXT = re.compile(r"true|false|null|\.?\d[\w.-]*", re.IGNORECASE)
-_SCALAR = re.compile(r"u?(char|short|int|long)|half|float|double|bool")
-
-
-def scalar(text: str) -> str:
-    """Text as YAML that reads back as the same text."""
-    plain = _PLAIN.fullmatch(text) and not _OTHER_THAN_TEXT.fullmatch(text)
-    return text if plain else json.dumps(text, ensure_ascii=False)
-
-
-def noted(line: str, note: str) -> list[str]:
-    """A line with a comment beside it, or above it where it would not fit."""
-    if len(beside := f"{line}  # {note}") + 4 <= _WIDTH:
-        return [beside]
-    return [f"{' ' * (len(line) - len(line.lstrip()))}# {note}", line]
+_LAUNCH_AXIS = re.compile(r"get_(?:global|group|local)_id \( ([012])|gl_\w+ID \. ([xyz]+)")
+_NO_TENSOR = ("value", "local", "sampler")
+_PADDINGS = "[0, 3]"
 
 
 class Draft:
     def __init__(self, found: Analysis, language: Language) -> None:
-        self.found, self.language = found, language
-        self.type_macros = [name for name, macro in found.macros.items() if macro.kind == "type"]
-        fields = {slot: ARM_FIELD.fullmatch(slot.name) for slot in found.slots}
-        self.described = {
-            match["tensor"]
-            for match in fields.values()
-            if match and match["other"] == "offset_first_element_in_bytes"
-        }
-        """The tensors that come with Arm's descriptors."""
-        typed = self.type_macros or any("dtype" in m.value for m in found.macros.values())
-        self.params = {"dtype": "float32"} if typed else {}
-        self.params |= {n: m.value for n, m in found.macros.items() if m.kind == "number"}
+        self.found, self.reading, self.language = found, found.reading, language
+        self.names = Names()
+        self.defines = Defines(found, self.names)
         self.args: list[str] = []
         self.types: dict[str, str] = {}
-        self.tensors: dict[str, Slot] = {}
-        for slot, match in fields.items():
-            if not match or match["tensor"] not in self.described:
-                self._bind(slot)
-            elif match["other"] == "ptr":
-                self._describe(match["tensor"], slot)
-        self.roles = dict(
-            zip(self.tensors, roles(list(self.tensors.values()), found.code), strict=True)
-        )
+        self.tensors: dict[str, TensorDraft] = {}
+        self._tensor_of: dict[str, str] = {}
+        """By the argument that points to it."""
+        rest = self._outside_descriptors()
+        self.has_descriptors = len(rest) < len(self.reading.slots)
+        for slot in (slot for slot in rest if slot.kind not in _NO_TENSOR):
+            self._bind(slot, self._tensor(slot.name, slot))
+        placings = self._placings(rest)
+        for slot in (slot for slot in rest if slot.kind in _NO_TENSOR):
+            self._argument(slot, placings.get(slot.name))
+        for name in "WHD"[len(self.names.domain) : self._launch_axes() or 1]:
+            self.names.size(name, "no argument: for the shapes and the launch")
+        is_padded = any(tensor.is_padded for tensor in self.tensors.values())
+        note = "elements of padding, to try the strides and offsets"
+        self.pad = self.names.parameter("pad", _PADDINGS, note) if is_padded else ""
+        self._ensure_an_output()
 
     def lines(self) -> Iterator[str]:
         found = self.found
         yield f"name: {scalar(found.name)}"
         if "kernel" in self.language.required_keys:
-            yield f"kernel: {scalar(found.kernel)}"
+            yield f"kernel: {scalar(self.defines.kernel())}"
+        if found.doubt:
+            yield comment("The arguments are read from the source; no compiler has confirmed them:")
+            yield comment(found.doubt)
         if found.isolate:
-            yield "isolate: true  # the file's other kernels need other macros or features"
+            yield "isolate: true  # the file's other kernels may need other macros or features"
         if found.requires:
             yield f"requires: [{', '.join(found.requires)}]"
-        if self.described:
+        if self.has_descriptors:
             yield "convention: arm  # binds _ptr, _stride_x, _step_x and the rest"
-        params = [f"  {name}: {value}" for name, value in self.params.items()]
-        yield from _section("params", "first guesses; add your sizes. A list is a sweep", params)
-        if not params:
-            yield "# params: {N: [1, 7, 64]}  # your sizes; a list is a sweep"
-        yield from _section("defines", "false leaves a macro out", list(self._defines()))
-        yield from _section("types", "", [f"  {n}: {scalar(t)}" for n, t in self.types.items()])
-        yield from _section(
-            "tensors", "roles are guesses: input, output or inout", list(self._tensors())
-        )
-        yield from _section("args", "the rest bind by name", self.args)
+        yield from section("params", "a list is a sweep", self.names.params)
+        yield from section("domain", "what fuzz and shrink may try", self.names.domain)
+        yield from section("defines", "false leaves a macro out", self.defines.lines())
+        yield from section("types", "", [f"{n}: {scalar(t)}" for n, t in self.types.items()])
+        tensors = (t.lines(n, self.pad, self.defines.dtypes) for n, t in self.tensors.items())
+        yield from section("tensors", "", (line for lines in tensors for line in lines))
+        yield from section("args", "the rest bind by name", self.args)
         yield from self._launch()
-        written = [f"  {n}: {PLACEHOLDER}" for n, role in self.roles.items() if role != "input"]
-        yield from _section("expect", "NumPy, over the inputs and the params", written)
+        yield from section("expect", "NumPy, over the inputs and the params", self._expected())
 
-    def _usable(self, name: str) -> str:
-        """A name that expressions can hold and that is still free."""
-        name = name.replace(".", "_")
-        while keyword.iskeyword(name) or name in (*CONSTANTS, "np", *self.params, *self.tensors):
-            name += "_"
+    def _outside_descriptors(self) -> list[Slot]:
+        """Drafts the tensors that come with Arm's descriptors, and gives the other arguments."""
+        matches = [(slot, ARM_FIELD.fullmatch(slot.name)) for slot in self.reading.slots]
+        fields = {slot: match for slot, match in matches if match}
+        pointers = {m["tensor"]: slot for slot, m in fields.items() if m["other"] == "ptr"}
+        offsets = (m["tensor"] for m in fields.values() if "first_element" in (m["other"] or ""))
+        described = [name for name in offsets if name in pointers]
+        for name in described:
+            own = [match for match in fields.values() if match["tensor"] == name]
+            self._describe(name, pointers[name], own)
+        bound = {slot for slot, match in fields.items() if match["tensor"] in described}
+        return [slot for slot in self.reading.slots if slot not in bound]
+
+    def _describe(self, name: str, pointer: Slot, fields: list[re.Match[str]]) -> None:
+        own = self._tensor(name, pointer)
+        tensor = self.tensors[own]
+        if pointer.block:  # its words are not the elements
+            tensor.element = Element()
+        tensor.strides = sum(m["measure"] == "stride" and m["axis"] != "x" for m in fields)
+        tensor.has_offset = True
+        mentions = Counter(self.reading.code)
+        used = [m["axis"] for m in fields if m["measure"] == "step" and mentions[m[0]] != 1]
+        if used:
+            steps = ", ".join(f"{axis}={PLACEHOLDER}" for axis in used)
+            self.args += noted(f"{name}: {own}.step({steps})", "elements per work-item")
+        elif own != name:
+            self.args.append(f"{name}: {own}")
+
+    def _tensor(self, wanted: str, slot: Slot) -> str:
+        name = self._tensor_of[slot.name] = self.names.take(wanted)
+        role = role_of(slot, self.reading.uses[slot.name])
+        self.tensors[name] = TensorDraft(slot, self.reading.elements[slot.name], role)
+        if slot.kind != "buffer":
+            self._spell_out(slot)
         return name
 
-    def _describe(self, name: str, pointer: Slot) -> None:
-        own = self._usable(name)
-        if pointer.is_raw:
-            is_half = any(re.search("FP?16|HALF", flag) for flag in self.found.flags)
-            element = next(iter(self.type_macros), "half" if is_half else "float")
-            pointer = replace(pointer, type=element, dtype=None)
-        self.tensors[own] = pointer
-        self.args += noted(f"  {name}: {own}.step(x=1)", "elements per work-item; also y, z")
-
-    def _bind(self, slot: Slot) -> None:
-        resolved, name = self.found.types.resolved(slot.type), self._usable(slot.name)
-        dtype = dtype_of(resolved, self.type_macros)
-        if slot.kind == "local":
-            element = "dtype" if dtype == "$dtype" else f"'{dtype}'"
-            self.args += noted(
-                f"  {slot.name}: local({PLACEHOLDER}, {element})", "how many scalars"
-            )
-            return
-        if slot.kind == "sampler":
-            self.args.append(f"  {slot.name}: sampler(address='clamp_to_edge', filter='nearest')")
-            return
-        if slot.kind != "value":
-            self.tensors[name] = replace(slot, type=resolved)
-        elif not self._parameter(name, slot, resolved):
-            return
+    def _bind(self, slot: Slot, name: str) -> None:
         if name != slot.name:
-            self.args.append(f"  {slot.name}: {name}")
+            self.args.append(f"{slot.name}: {name}")
 
-    def _parameter(self, name: str, slot: Slot, resolved: str) -> bool:
-        """Make a scalar a parameter; leave any other value to be filled in."""
-        members = self.found.types.structs.get(resolved, [])
-        if members:
-            self.types[slot.type] = ", ".join(self.found.types.resolved(m.type) for m in members)
-        elif resolved != slot.type:
-            self.types[slot.type] = "$(ctype(dtype))" if resolved in self.type_macros else resolved
-        is_macro = resolved in self.type_macros and not self.found.macros[resolved].value
-        if (_SCALAR.fullmatch(resolved) or is_macro) and not slot.is_array:
-            is_real = is_macro or resolved in ("half", "float", "double")
-            self.params[name] = "true" if resolved == "bool" else "1.5" if is_real else "8"
-            return True
-        what = ", ".join(member.name for member in members) or slot.type
-        if slot.is_array and not members:
-            what += "[]"
-        self.args += noted(f"  {slot.name}: {PLACEHOLDER}", f"a list: {what}")
-        return False
+    def _is_whole_number(self, slot: Slot) -> bool:
+        element = self.reading.elements[slot.name]
+        return self._is_scalar(slot) and "int" in element.dtype
 
-    def _defines(self) -> Iterator[str]:
-        for name, (kind, value) in self.found.macros.items():
-            texts = {"number": f"${name}", "type": f"$(ctype(dtype)){value}", "text": value}
-            text = texts.get(kind, self.language.neutral_qualifier)
-            line = f"  {name}: {scalar(text)}"
-            yield from (
-                noted(line, f"or a key such as {name}(a,b)") if text == PLACEHOLDER else [line]
-            )
-        yield from (f"  {name}: true" for name in self.found.flags)
-        for name, condition in self.found.options.items():
-            yield from noted(f"  {name}: false", f"#if {condition}"[: _WIDTH - 8])
+    def _is_scalar(self, slot: Slot) -> bool:
+        element = self.reading.elements[slot.name]
+        is_plain = slot.type == "bool" or element.macro in self.defines.dtypes or element.dtype
+        return bool(is_plain) and element.lanes == 1 and not (slot.is_array or slot.dtype)
 
-    def _tensors(self) -> Iterator[str]:
-        for name, slot in self.tensors.items():
-            keys = [
-                f"shape: {PLACEHOLDER}",
-                f"dtype: {slot.dtype or dtype_of(slot.type, self.type_macros)}",
-            ]
-            if self.roles[name] != "input":
-                keys.append(f"role: {self.roles[name]}")
-            if slot.kind != "buffer":
-                keys.append(f"storage: {slot.kind}")
-                axes = "depth, height, width" if slot.kind == "image3d" else "height, width"
-                lanes = f", {slot.channels}" if slot.channels > 1 else ""
-                yield f"  # shape: [{axes}{lanes}], or any shape with 'axes' and 'layout'"
-            yield f"  {name}: {{{', '.join(keys)}}}"
+    def _placings(self, slots: list[Slot]) -> dict[str, Placing]:
+        """A tensor with several strides has none here: their names do not give their axes."""
+        reading = self.reading
+        buffers = [(slot, reading.uses[slot.name]) for slot in slots if slot.kind == "buffer"]
+        vectors = [name for name, one in reading.elements.items() if one.lanes > 1]
+        numbers = [s.name for s in slots if s.kind == "value" and self._is_whole_number(s)]
+        found = {name: placing_of(name, buffers, reading.code, vectors) for name in numbers}
+        counts = Counter(one[:2] for one in found.values() if one)
+        placings = {name: one for name, one in found.items() if one and counts[one[:2]] == 1}
+        for kind, pointer, _ in placings.values():
+            tensor = self.tensors[self._tensor_of[pointer.name]]
+            tensor.has_offset |= kind == "offset"
+            tensor.strides += kind == "stride"
+        if any(may_be_stride(name) for name in numbers if name not in placings):
+            for pointer, _ in buffers:
+                tensor = self.tensors[self._tensor_of[pointer.name]]
+                tensor.may_have_strides = not tensor.strides
+        return placings
+
+    def _argument(self, slot: Slot, placing: Placing | None) -> None:
+        if slot.kind == "local":
+            element = self.reading.elements[slot.name]
+            dtype = self.defines.dtypes.get(element.macro) or (element.dtype and repr(element.dtype))
+            value = f"local({PLACEHOLDER}, {dtype})" if dtype else f"local({PLACEHOLDER})"
+            self.args += noted(f"{slot.name}: {value}", "how many scalars" if dtype else "in bytes")
+            return
+        self._spell_out(slot)
+        if slot.kind == "sampler" or self.reading.types.resolved(slot.type) == "sampler_t":
+            note = "such as sampler(address='clamp_to_edge', filter='nearest')"
+            self.args += noted(f"{slot.name}: {PLACEHOLDER}", note)
+        elif placing:
+            self._place(slot, placing)
+        elif not self._is_scalar(slot):
+            members = self.reading.types.structs.get(self.reading.types.resolved(slot.type), [])
+            what = ", ".join(member.name for member in members) or slot.type
+            brackets = "[]" if slot.is_array else ""
+            self.args += noted(f"{slot.name}: {PLACEHOLDER}", f"a list: {what}{brackets}")
+        elif self._is_whole_number(slot) and is_size(slot.name, self.reading.code):
+            self._bind(slot, self.names.size(slot.name))
+        elif self._is_whole_number(slot):  # it may follow from the sizes, which a param cannot
+            note = "such as X.stride[0] or X.byte_stride[0]" if may_be_stride(slot.name) else ""
+            self.args += noted(f"{slot.name}: {PLACEHOLDER}", note or slot.type)
+        else:
+            self._bind(slot, self.names.parameter(slot.name, note=slot.type))
+
+    def _place(self, slot: Slot, placing: Placing) -> None:
+        name = self._tensor_of[placing.pointer.name]
+        what = "offset" if placing.kind == "offset" else "stride[0]"
+        values = {"elements": f"{name}.{what}", "bytes": f"{name}.byte_{what}"}
+        if placing.unit:
+            self.args.append(f"{slot.name}: {values[placing.unit]}")
+        else:
+            note = f"such as {' or '.join(values.values())}"
+            self.args += noted(f"{slot.name}: {PLACEHOLDER}", note)
+
+    def _spell_out(self, slot: Slot) -> None:
+        """The compiler gives only the name of a typedef or a struct."""
+        types = self.reading.types
+        name = types.resolved(slot.type)
+        if "types" in self.language.ignored_keys or (name == slot.type and name not in types.structs):
+            return
+        members = types.structs.get(name, [slot])
+        is_plain = name not in types.irregular and not any(one.is_array for one in members)
+        is_plain &= not any(types.resolved(one.type) in types.structs for one in members)
+        is_known = not self.reading.elements[slot.name].note.startswith("depends")
+        listed = ", ".join(self._c_type(types.resolved(one.type)) for one in members)
+        self.types[slot.type] = listed if is_plain and is_known else PLACEHOLDER
+
+    def _c_type(self, name: str) -> str:
+        if name in self.defines.dtypes:
+            return f"$(ctype({self.defines.dtypes[name]}))"
+        return PLACEHOLDER if name.rstrip("0123456789") in self.found.macros else name
+
+    def _ensure_an_output(self) -> None:
+        """If none was seen to be written, a write was missed."""
+        tensors = list(self.tensors.values())
+        if all(tensor.role == "input" for tensor in tensors):
+            for tensor in [t for t in tensors if "const" not in t.slot.qualifiers] or tensors:
+                tensor.role = PLACEHOLDER
+
+    def _expected(self) -> Iterator[str]:
+        for name, tensor in self.tensors.items():
+            if tensor.role != "input":
+                note = "null for an input" if tensor.role == PLACEHOLDER else ""
+                yield from noted(f"{name}: {PLACEHOLDER}", note)
+
+    def _launch_axes(self) -> int:
+        used = _LAUNCH_AXIS.findall(" ".join(self.reading.reached))
+        return max((1 + int(n or "xyz".index(max(letters))) for n, letters in used), default=0)
 
     def _launch(self) -> Iterator[str]:
-        code, text = self.found.code, " ".join(self.found.code)
-        used = re.findall(r"get_(?:global|group|local)_id \( ([012])", text)
-        count = f": {int(max(used)) + 1}" if used else ""
+        code = self.reading.code
+        count = f": {self._launch_axes()}" if self._launch_axes() else ""
         yield f"global: {PLACEHOLDER}  # work-items, as a list with a size per dimension{count}"
         if "reqd_work_group_size" in code:
-            sizes = split(enclosed(code, code.index("reqd_work_group_size") + 1), ",")
-            listed = ["".join(size) for size in sizes][: int(max(used, default=2)) + 1]
-            yield f"local: [{', '.join(listed)}]  # as reqd_work_group_size says"
-        elif self.language.needs_group_size(code):
+            sizes = "".join(enclosed(code, code.index("reqd_work_group_size") + 1))
+            is_known = all(macro.is_known for macro in self.found.macros.values())
+            yield comment(f"local: as reqd_work_group_size says{f' ({sizes})' if is_known else ''}")
+        elif self.language.needs_group_size(self.reading.reached):
             yield f"local: {PLACEHOLDER}  # work-items per group; look for races with --sanitize"
-
-
-def _section(key: str, note: str, lines: list[str]) -> list[str]:
-    return [f"{key}:  # {note}" if note else f"{key}:", *lines] if lines else []

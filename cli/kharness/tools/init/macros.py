@@ -1,15 +1,14 @@
-"""The macros that code uses and nothing defines, each with a first value guessed from its use.
+"""The macros that code uses and nothing defines, each with a value to try, guessed from its use.
 
-By custom their names are upper case. The compiler's log points to any that this misses.
+By custom their names are upper case. Others are found if a condition or the compiler names them.
 """
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from typing import Literal, NamedTuple
 
-from kharness.catalogue.placeholders import PLACEHOLDER
-from kharness.languages.lexer import Words, enclosed, split
+from kharness.languages.lexer import FROM_DRIVER, Words, enclosed, split
 
 BUILTIN_TYPE = re.compile(
     r"(u?(char|short|int|long)|half|float|double|bool)(2|3|4|8|16)?|void|(un)?signed|\w+_t"
@@ -21,38 +20,100 @@ _BUILTIN = re.compile(
     r"|M_(E|LOG2E|LOG10E|LN2|LN10|PI|PI_[24]|[12]_PI|2_SQRTPI|SQRT2|SQRT1_2)(_[FH])?"
     r"|MAXFLOAT|HUGE_VALF?|NULL|ATOMIC_\w+_INIT"
 )
-_TYPE_NAME = re.compile(r"(\w+_)?(D?TYPE|DT|FLOAT|REAL|U?INT)\d*|\w*DATA_TYPE_(IN|OUT)\w*")
+_TYPE_NAME = re.compile(r"(\w+_)?(D?TYPE|DT|FLOAT|REAL|U?INT)\d*|\w*DATA_TYPE\w*|\w*[a-z]T(ype)?\d*")
 _QUALIFIER = re.compile(r"(__)?(global|local|constant|private|const|volatile)")
 _NOT_TYPES = ("return", "else", "case", "do", "sizeof")
 _FUNCTIONS = re.compile(
     r"(convert|as)_(u?(char|short|int|long)|float)\d*(_sat)?|v(load|store)\w*|(read|write)_image\w+"
 )
+_UNDECLARED = re.compile(
+    r"(?:undeclared (?:identifier|function)|unknown type name|declaration of function"
+    r"|no function with name|undefined variable) ['\"](\w+)|`(\w+)' undeclared"
+)
+_OF_AN_EXTENSION = re.compile(
+    r"\w*sub_?[gG]roup\w*|(qcom|intel|amd|arm|gl|atom|atomic|work_group|get|dot|memory)_\w+"
+    r"|(convert|as)_(half|double)\w*|(read|write)_image\w+|v(load|store)\w*"
+)
+_TAKES_A_WIDTH = r"(v(load|store)\w*|\w*(char|short|int|long|half|float|double|vec|TYPE\w*))"
+
+TRIAL_NUMBER = "2"  # the least that is also a vector's width
 
 
 class Macro(NamedTuple):
-    kind: Literal["number", "type", "qualifier", "text"]
+    kind: Literal["flag", "number", "type", "qualifier", "function", "text"]
     value: str
-    """For a type, the width of the vector, if it is one."""
+    """One to try. Unless `is_known`, the draft only gives it as an example."""
+    is_known: bool = False
+    choices: tuple[str, ...] = ()
+    """The values that the source provides for."""
+    reason: str = ""
+    """What it was chosen for, if another macro might have done as well."""
 
 
-def missing_macros(words: Words, written: Collection[str]) -> dict[str, Macro]:
-    """`written` has the names in the source before expansion, which may paste them into others."""
-    declared = set(_declared(words))
-    candidates = {w for w in written if _UPPER.fullmatch(w) and not _BUILTIN.fullmatch(w)}
-    candidates -= declared
+def undeclared_in(log: str) -> set[str]:
+    """The names that a compiler misses, less those that another device may have built in."""
+    names = {one or other for one, other in _UNDECLARED.findall(log)}
+    return {name for name in names if not _OF_AN_EXTENSION.fullmatch(name)}
+
+
+def missing_macros(
+    words: Words, written: Collection[str], suspects: Collection[str], bodies: Mapping[str, str]
+) -> dict[str, Macro]:
+    """`written` has the names in the source before expansion, which may paste them into others.
+
+    `suspects` may be macros however they are spelt, and `bodies` are the source's own macros.
+    """
+    declared = set(declared_names(words))
+    candidates = {
+        name
+        for name in written
+        if (_UPPER.fullmatch(name) or name in suspects) and name not in declared
+        if not any(one.fullmatch(name) for one in (_BUILTIN, BUILTIN_TYPE, FROM_DRIVER))
+    }
+    parts = sorted((n for n in candidates if len(n) > 1 and n not in bodies), key=_longest_first)
     uses: dict[str, list[int]] = defaultdict(list)
+    pasted: dict[str, dict[str, str]] = defaultdict(dict)
+    seen = {*written, *declared}
     for index, word in enumerate(words):
-        if word in candidates and words[index - 1] not in (".", "->"):
+        if words[index - 1] in (".", "->"):
+            continue
+        if word in candidates:
             uses[word].append(index)
-        elif word.isidentifier() and word not in written and word not in declared:
-            for name in sorted((n for n in candidates if len(n) > 1), key=len, reverse=True):
-                if name in word:
-                    word = word.replace(name, "")
-                    uses[name].append(index)
-    return {name: _guess(name, words, places) for name, places in uses.items()}
+        elif word.isidentifier() and word not in seen:
+            seen.add(word)
+            for name, pattern in _pasted_into(word, parts):
+                pasted[name][word] = pattern
+    known = dict.fromkeys(sorted(declared), "") | dict(bodies)
+    return {
+        name: _from_uses(name, words, uses.get(name, []), bool(pasted.get(name)))
+        or _from_pastes(name, pasted.get(name, {}), known)
+        for name in {**uses, **pasted}
+    }
 
 
-def _declared(words: Words) -> Iterator[str]:
+def by_name(name: str) -> Macro:
+    """For a macro whose use tells nothing."""
+    return _type(name) if _TYPE_NAME.fullmatch(name) else Macro("number", TRIAL_NUMBER)
+
+
+def _longest_first(name: str) -> tuple[int, str]:
+    return -len(name), name
+
+
+def _pasted_into(word: str, names: Collection[str]) -> Iterator[tuple[str, str]]:
+    """Each name in a word, with a pattern for the word that captures the name's value."""
+    found: list[str] = []
+    for name in (name for name in names if name in word):
+        edge = "[A-Z]" if name.isupper() else "(?!)"
+        word, count = re.subn(f"(?<!{edge}){name}(?!{edge})", chr(len(found)), word)
+        if count:
+            found.append(name)
+    for number, name in enumerate(found):
+        pattern = word.replace(chr(number), r"(\w+)", 1)
+        yield name, "".join(r"\w+" if ord(one) < len(found) else one for one in pattern)
+
+
+def declared_names(words: Words) -> Iterator[str]:
     """Names that the code declares. Some more do no harm, as long as they are no macros."""
     brackets: list[str] = []
     padded = ["", "", "", *words, "", ""]
@@ -65,7 +126,7 @@ def _declared(words: Words) -> Iterator[str]:
             brackets.pop()
         elif word.isidentifier() and following in ("=", ";", ",", ")", "[", "(", "{", "}"):
             inside = brackets[-1] if brackets else "{"
-            pointer = last == "*" and any(
+            pointer = last == "*" and second != ")" and any(
                 BUILTIN_TYPE.fullmatch(one) or _QUALIFIER.fullmatch(one) for one in (second, third)
             )
             if (
@@ -79,28 +140,50 @@ def _declared(words: Words) -> Iterator[str]:
                 yield word
 
 
-def _guess(name: str, words: Words, places: list[int]) -> Macro:
-    for at in places:
-        if words[at] == name and (found := _from_use(name, words, at)):
-            return found
-    if _TYPE_NAME.fullmatch(name):
+def _from_uses(name: str, words: Words, places: list[int], is_pasted: bool) -> Macro | None:
+    found = next(filter(None, (_from_use(name, words, at) for at in places)), None)
+    return found or (None if is_pasted and not places else by_name(name))
+
+
+def _from_pastes(name: str, patterns: Mapping[str, str], known: Mapping[str, str]) -> Macro:
+    """By the macros and functions that the pasted words could name."""
+    options = [_completions(pattern, known) for pattern in patterns.values()]
+    first, *rest = [one for one in options if one] or [[]]
+    choices = tuple(one for one in first if all(one in other for other in rest))
+    if any(map(str.isdigit, choices)):
+        numbers = tuple(sorted(filter(str.isdigit, choices), key=int))
+        return Macro("number", TRIAL_NUMBER if TRIAL_NUMBER in numbers else numbers[0], False, numbers)
+    if choices and not any(map(BUILTIN_TYPE.fullmatch, choices)) and "DATA_TYPE" not in name:
+        return Macro("text", choices[0], choices=choices)
+    if any(re.fullmatch(f"(convert_|as_){name}.*|{name}(2|3|4|8|16)", word) for word in patterns):
         return _type(name)
-    if any(f"{name}_" in words[at] or f"_{name}" in words[at] for at in places):
-        return Macro("text", PLACEHOLDER)  # pasted into a name
-    return Macro("number", "4")  # also a vector's width, which such macros often are
+    is_width = any(re.match(f"{_TAKES_A_WIDTH}{name}", word) for word in patterns)
+    return by_name(name) if is_width or _TYPE_NAME.fullmatch(name) else Macro("text", name)
+
+
+def _completions(pattern: str, known: Mapping[str, str]) -> list[str]:
+    """Those with the shortest body first. A macro that only passes the work on is none."""
+    prefix = pattern.partition("(")[0].partition("\\")[0]
+    matches = filter(None, (re.fullmatch(pattern, name) for name in known))
+    final = [one for one in matches if not prefix or f"{prefix}##" not in known[one[0]]]
+    return list(dict.fromkeys(one[1] for one in sorted(final, key=lambda m: len(known[m[0]]))))
 
 
 def _from_use(name: str, words: Words, at: int) -> Macro | None:
     last, following, then = ["", *words[at - 1 : at]][-1], *[*words[at + 1 : at + 3], "", ""][:2]
     if following == "(" and _FUNCTIONS.fullmatch(name.lower()):
-        return Macro("text", name.lower())
-    if following == "(" and (conversion := re.fullmatch(r"CONVERT_\D+(\d*)", name)):
-        return Macro("text", f"convert_$(ctype(dtype)){conversion[1]}")
+        return Macro("function", name.lower())
+    if following == "(" and (conversion := re.fullmatch(r"(?i)CONVERT\D+?(2|3|4|8|16|)", name)):
+        return Macro("function", f"convert_float{conversion[1]}")
     if following == "(" and not _TYPE_NAME.fullmatch(name):
-        return Macro("text", _image_function(words, at) or PLACEHOLDER)
+        return Macro("function", _image_function(words, at))
+    if following == "(" and "convert" in name.lower():
+        return Macro("function", "")
     if BUILTIN_TYPE.fullmatch(following):
         return Macro("qualifier", "")
     if following.isidentifier() or _QUALIFIER.fullmatch(last) or (following, then) == ("*", ")"):
+        return _type(name)
+    if last == "(" and following == ")" and _is_cast(words[at - 2], then):
         return _type(name)
     if last == "=" and words[at - 2].startswith("local_size_"):
         return Macro("number", "1" if words[at - 2].endswith("z") else "4")
@@ -110,17 +193,25 @@ def _from_use(name: str, words: Words, at: int) -> Macro | None:
     return None
 
 
+def _is_cast(before: str, after: str) -> bool:
+    """Given the words on either side of `(NAME)`."""
+    if before.isidentifier() and before != "return":
+        return before == "sizeof"
+    return after == "(" or after[:1].isalnum()
+
+
 def _type(name: str) -> Macro:
-    width = re.search(r"(?<!\d)(2|3|4|8|16)$", name)
+    width = re.search(r"(?<!\d)(2|3|4|8|16)$", name) if re.search("(?i)[a-z]{3}\\d", name) else None
     if integer := re.fullmatch(r"U?INT\d*", name):
-        return Macro("text", integer[0].lower())
-    return Macro("type", width[0] if width else "")
+        return Macro("type", integer[0].lower())
+    is_numbered = re.search(r"[a-z]T\d$", name)  # as `srcT2` is the second source's
+    return Macro("type", f"float{width[0] if width and not is_numbered else ''}")
 
 
-def _image_function(words: Words, at: int) -> str | None:
+def _image_function(words: Words, at: int) -> str:
     """A macro called on an OpenCL image stands for the function that reads or writes it."""
     first = next(split(enclosed(words, at + 1), ","), [""])[0]
     for index in range(at, 1, -1):
         if words[index] == first and re.fullmatch(r"image\w+_t", words[index - 1]):
             return "write_imagef" if "write" in words[index - 2] else "read_imagef"
-    return None
+    return ""

@@ -1,0 +1,104 @@
+"""Asks a device's compiler about a source. The driver lives in a child, which may die or hang."""
+
+import socket
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from multiprocessing.connection import Connection
+from typing import Any, NamedTuple
+
+from kharness.core.errors import InputError
+from kharness.devices.protocol import BuildError, Device, DeviceRequest, Parameter, Unsupported
+from kharness.devices.registry import open_device
+from kharness.languages.preprocessor import driver_macros
+from kharness.languages.program import Program
+
+_PATIENCE = 120  # seconds for one answer
+_START = f"from {__name__} import serve; serve()"
+
+
+class Build(NamedTuple):
+    parameters: Sequence[Parameter] | None
+    """None if it did not build, or if the driver reports no arguments."""
+    log: str = ""
+    """Empty if it built."""
+
+
+class Compiler:
+    """Once there is no device, `absence` says why, and every answer is empty."""
+
+    def __init__(self, request: DeviceRequest) -> None:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            self._child = subprocess.Popen(
+                [sys.executable, "-P", "-c", _START],
+                stdin=theirs,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+            )
+        self._connection = Connection(ours.detach())
+        self._connection.send(request)
+        self.absence = ""
+
+    def close(self) -> None:
+        self._child.kill()
+        self._child.wait()
+        self._connection.close()
+
+    def predefined(self, program: Program) -> Mapping[str, str]:
+        """Of the macros that the source tests, those that the compiler defines by itself."""
+        return self._ask(program, None) or {}
+
+    def build(self, program: Program, entry: str) -> Build:
+        return self._ask(program, entry) or Build(None, self.absence)
+
+    def _ask(self, program: Program, entry: str | None) -> Any:
+        if self.absence:
+            return None
+        try:
+            self._connection.send((program, entry))
+            is_answered = self._connection.poll(_PATIENCE)
+            answer = self._connection.recv() if is_answered else "the compiler hung"
+        except (EOFError, OSError):
+            answer = "the compiler crashed"
+        if isinstance(answer, str):
+            self.absence = answer
+            return None
+        return answer
+
+
+def serve() -> None:
+    """The child. Text for an answer is the reason why there is no device."""
+    connection = Connection(0)
+    request, question = connection.recv(), connection.recv()
+    try:
+        device = open_device(request)
+    except Unsupported as error:
+        connection.send(str(error))
+        return
+    while True:
+        program, entry = question
+        connection.send(_build(device, program, entry) if entry else _predefined(device, program))
+        question = connection.recv()
+
+
+def _build(device: Device, program: Program, entry: str) -> Build:
+    try:
+        kernel = program.language.build(device, program, entry, optimise=True)
+    except (BuildError, Unsupported, InputError) as error:
+        return Build(None, program.map_log(str(error))[0] or "the build failed")
+    device.release(kernel.program)
+    if kernel.interface.parameters is None:
+        return Build(None)
+    found = program.language.parameters(kernel, None, {})
+    return Build([one for one in found if one.name not in kernel.tripwires])
+
+
+def _predefined(device: Device, program: Program) -> Mapping[str, str]:
+    def log_of(probe: Program) -> str:
+        try:
+            return device.compile(probe.text, probe.options).log
+        except BuildError as error:
+            return str(error)
+
+    return driver_macros(program, log_of)

@@ -1,0 +1,88 @@
+"""What an argument holds, as far as its declaration and its use settle that."""
+
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+from kharness.catalogue.expressions import evaluate
+from kharness.core.errors import InputError
+from kharness.languages.declarations import Slot, Types
+from kharness.tensors.dtypes import NUMPY_NAMES
+from kharness.tools.init.flow import Use
+
+_DIGITS = "0123456789"
+_TEXELS = {"imagef": "float32", "imagei": "int32", "imageui": "uint32", "imageh": "float16"}
+
+
+class Element(NamedTuple):
+    """At most one of `dtype`, `macro` and `fields` is set. With none, it is not known."""
+
+    dtype: str = ""
+    macro: str = ""
+    """The host's macro for the type."""
+    fields: Mapping[str, str] | None = None
+    lanes: int = 1
+    note: str = ""
+
+    @property
+    def content(self) -> object:
+        return self.dtype or self.macro or self.fields
+
+
+class Elements:
+    def __init__(self, types: Types, type_macros: Collection[str]) -> None:
+        self.types, self.type_macros = types, type_macros
+
+    def of(self, slot: Slot, use: Use | None) -> Element:
+        if slot.dtype:
+            return Element(slot.dtype)
+        if use is None or slot.kind == "local":
+            return self.named(slot.type)
+        if slot.kind != "buffer":
+            return _texel(use)
+        if not slot.is_raw:
+            return self.named(slot.type)
+        # A pointer to bytes may stand for any memory. It holds what it is read or written as.
+        names = use.types or ([] if use.is_lost else [slot.type])
+        found = [self.named(name) for name in names]
+        if found and all(one.content == found[0].content for one in found):
+            return found[0]._replace(lanes=1)
+        return Element(note=f"used as {' and '.join(names)}" if names else "")
+
+    def named(self, written: str) -> Element:
+        name = self.types.resolved(written)
+        scalar = name if name in self.type_macros else name.rstrip(_DIGITS)
+        lanes = int(name[len(scalar) :] or 1)
+        if scalar in self.type_macros:
+            return Element(macro=scalar, lanes=lanes)
+        if scalar in NUMPY_NAMES:
+            return Element(NUMPY_NAMES[scalar], lanes=lanes)
+        return Element(fields=self._fields(name), note=f"declared as {written}" if written else "")
+
+    def _fields(self, name: str) -> dict[str, str] | None:
+        """Of a struct whose members are scalars, or arrays of them."""
+        if name in self.types.irregular:
+            return None
+        fields = {}
+        for member in self.types.structs.get(name, ()):
+            dtype = NUMPY_NAMES.get(self.types.resolved(member.type))
+            length = _length(member)
+            if not dtype or length is None or "*" in member.qualifiers:
+                return None
+            fields[member.name] = f"{dtype}[{length}]" if member.is_array else dtype
+        return fields or None
+
+
+def _length(member: Slot) -> int | None:
+    try:
+        value = evaluate(member.length.replace("/", "//"), {}) if member.is_array else 1
+    except InputError:
+        return None
+    return value if isinstance(value, int) else None
+
+
+def _texel(use: Use) -> Element:
+    found = {dtype for call in use.calls for end, dtype in _TEXELS.items() if call.endswith(end)}
+    if len(found) != 1:
+        return Element()
+    dtype = found.pop()
+    return Element(dtype, note="or any format that is read so" if dtype != "float16" else "")

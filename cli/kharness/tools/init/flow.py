@@ -1,0 +1,206 @@
+"""Follows a pointer or an image through expanded code, to see what is done with it.
+
+It goes through casts, sums, other variables and the source's own functions. Where it loses the
+trail, it says so.
+"""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from kharness.languages.declarations import declared
+from kharness.languages.lexer import Words, enclosed, nesting, split, without_calls
+
+_UPDATES = ("+=", "-=", "*=", "/=", "%=", "|=", "&=", "^=", "<<=", ">>=", "++", "--")
+_KEYWORDS = ("return", "else", "do")
+_SPACES = ("global", "constant", "local", "const")
+_TESTS = ("==", "!=", "<", ">", "<=", ">=", "&&", "||", "!")
+_EDGES = (",", ";", "=", "?", ":", *_UPDATES[:-2], *_KEYWORDS, *_TESTS)
+_READS = re.compile(r"vload\w*|read_image\w+|imageLoad|texelFetch|texture\w*|\w+_block_read\w*")
+_WRITES = re.compile(r"vstore\w*|write_image\w+|imageStore|\w+_block_write\w*")
+_ATOMIC = re.compile(r"atom\w+|imageAtomic\w+")
+_HARMLESS = re.compile(r"if|while|for|sizeof|prefetch|printf|get_image_\w+|imageSize")
+_POINTER_MEMBER = re.compile("ptr|addr|data|base", re.IGNORECASE)
+
+
+@dataclass
+class Use:
+    reads: bool = False
+    writes: bool = False
+    is_lost: bool = False
+    """Whether it goes where it could not be followed."""
+    types: list[str] = field(default_factory=list)
+    """What it points to wherever it is read or written."""
+    casts: set[str] = field(default_factory=set)
+    calls: set[str] = field(default_factory=set)
+    """The built-in functions that it is passed to."""
+
+
+class Function(NamedTuple):
+    parameters: list[str]
+    body: Words
+
+
+class _Alias(NamedTuple):
+    type: str
+    is_array: bool = False
+    is_member: bool = False
+    """Whether the variable is a struct that holds the pointer."""
+
+
+def functions_in(source: Words) -> dict[str, Function]:
+    words = without_calls(source, "__attribute__")
+    found, at = {}, 0
+    while at < len(words):
+        inside = enclosed(words, at) if nesting(words[at]) > 0 else None
+        end = at + 1 if inside is None else at + len(inside) + 2
+        if inside is not None and words[at] == "(" and words[end : end + 1] == ["{"]:
+            names = [next((s.name for s in declared(part)), "") for part in split(inside, ",")]
+            found[words[at - 1]] = Function(names, enclosed(words, end))
+        at = end
+    return found
+
+
+def use_of(name: str, type_name: str, code: Words, functions: Mapping[str, Function]) -> Use:
+    use = Use()
+    _Trail(code, functions, use).follow(name, _Alias(type_name))
+    return use
+
+
+class _Trail:
+    """In one function. An expression is known by its first index and the one after its last."""
+
+    def __init__(self, code: Words, functions: Mapping[str, Function], use: Use) -> None:
+        self.words, self.functions, self.use = [";", ";", *code, ";", ";"], functions, use
+        self.followed: set[tuple[str, _Alias]] = set()
+        self.returned: _Alias | None = None
+
+    def follow(self, name: str, alias: _Alias) -> None:
+        if (name, alias) in self.followed:
+            return
+        self.followed.add((name, alias))
+        for at, word in enumerate(self.words):
+            if word == name and not self._is_declaration(at):
+                start = at - 2 if self.words[at - 1] == "." else at  # a member of a shader's block
+                end = self._after(at + 1) if alias.is_array and self.words[at + 1] == "[" else at + 1
+                self._grow(start, end, alias._replace(is_array=False))
+
+    def _is_declaration(self, at: int) -> bool:
+        start = at
+        while self.words[start - 1] == "*" or self._name_before(start):
+            start -= 1
+        if self.words[at - 1] != "*":
+            return start < at
+        return any(word.strip("_") in _SPACES for word in self.words[start:at])
+
+    def _after(self, opening: int) -> int:
+        return opening + len(enclosed(self.words, opening)) + 2
+
+    def _opening(self, at: int) -> int:
+        """The bracket that is open just before `at`."""
+        depth = 0
+        while at > 0 and depth <= 0:
+            at -= 1
+            depth += nesting(self.words[at])
+        return at
+
+    def _grow(self, start: int, end: int, alias: _Alias) -> None:
+        """See what the code round a pointer expression does with it."""
+        words = self.words
+        before, after = words[start - 1], words[end]
+        if alias.is_member and after in (".", "->"):
+            if _POINTER_MEMBER.search(words[end + 1]):
+                self._grow(start, end + 2, _Alias(alias.type))
+        elif alias.is_member and before in ("&", "*"):
+            self._grow(start - 1, end, alias)
+        elif after in ("[", "->"):
+            self._access(start, end, alias)
+        elif after in ("++", "--"):
+            self._grow(start, end + 1, alias)
+        elif before == ")" and words[start - 2] == "*":
+            opening = self._opening(start - 1)
+            target = next(declared([*words[opening + 1 : start - 1], "_"]), None)
+            self.use.casts.add(type_name := target.type if target else "")
+            self._grow(opening, end, _Alias(type_name))
+        elif before == "*":
+            self._access(start - 1, end, alias)
+        elif after != "=" and after not in _UPDATES and after != ".":
+            self._in_sum(start, end, alias)
+
+    def _access(self, start: int, end: int, alias: _Alias) -> None:
+        words = self.words
+        while True:
+            if words[end] in ("[", ".", "->"):
+                end = self._after(end) if words[end] == "[" else end + 2
+            elif (words[start - 1], words[end]) == ("(", ")") and not self._name_before(start - 1):
+                start, end = start - 1, end + 1
+            else:
+                break
+        is_operand = words[start - 2] == "]" or words[start - 2][-1].isalnum()
+        if words[start - 1] == "&" and not is_operand:
+            self._grow(start - 1, end, alias)
+            return
+        is_atomic = words[start - 1] == "(" and _ATOMIC.fullmatch(words[start - 2])
+        is_updated = bool(is_atomic) or words[end] in _UPDATES or words[start - 1] in ("++", "--")
+        self._note(alias.type, reads=words[end] != "=", writes=is_updated or words[end] == "=")
+
+    def _note(self, type_name: str, reads: bool, writes: bool) -> None:
+        self.use.reads |= reads
+        self.use.writes |= writes
+        if type_name not in self.use.types:
+            self.use.types.append(type_name)
+
+    def _name_before(self, at: int) -> str:
+        word = self.words[at - 1]
+        return word if word.isidentifier() and word not in _KEYWORDS else ""
+
+    def _in_sum(self, start: int, end: int, alias: _Alias) -> None:
+        words = self.words
+        while words[start - 1] not in (*_EDGES, "(", "[", "{", "}"):
+            start = self._opening(start - 1) if words[start - 1] in (")", "]") else max(start - 1, 1)
+        while words[end] not in _EDGES and nesting(words[end]) >= 0:
+            end = min(self._after(end) if nesting(words[end]) else end + 1, len(words) - 1)
+        before, after = words[start - 1], words[end]
+        if before in _TESTS or after in (*_TESTS, "?"):
+            return
+        if before in ("?", ":") or after == ":":
+            self._in_sum(start - (before in ("?", ":")), end + (after == ":"), alias)
+        elif before == "return":
+            self.returned = alias
+        elif before == "=":
+            self._assigned(start - 1, alias)
+        elif before in ("(", ",") and words[opening := self._opening(start)] == "(":
+            self._in_brackets(opening, start, alias)
+        elif before != ";":
+            self.use.is_lost = True
+
+    def _assigned(self, equals: int, alias: _Alias) -> None:
+        words, at = self.words, equals - 1
+        if words[at] == "]":
+            self.follow(words[self._opening(at) - 1], alias._replace(is_array=True))
+        elif words[at - 1] in (".", "->") and words[at - 2].isidentifier():
+            self.follow(words[at - 2], alias._replace(is_member=True))
+        elif words[at - 1] == ".":  # in the braces that initialise a struct
+            self.follow(words[self._opening(at) - 2], alias._replace(is_member=True))
+        else:
+            self.follow(words[at], alias)
+
+    def _in_brackets(self, opening: int, start: int, alias: _Alias) -> None:
+        callee, end = self._name_before(opening), self._after(opening)
+        if not callee:
+            self._grow(opening, end, alias)
+        elif function := self.functions.get(callee):
+            index = len(list(split(self.words[opening + 1 : start], ",")))
+            others = {name: one for name, one in self.functions.items() if name != callee}
+            inner = _Trail(function.body, others, self.use)
+            for parameter in function.parameters[index : index + 1]:
+                inner.follow(parameter, alias)
+            if inner.returned:
+                self._grow(opening - 1, end, inner.returned)
+        elif any(pattern.fullmatch(callee) for pattern in (_READS, _WRITES, _ATOMIC)):
+            self.use.calls.add(callee)
+            type_name = "half" if "_half" in callee else alias.type
+            self._note(type_name, not _WRITES.fullmatch(callee), not _READS.fullmatch(callee))
+        elif not _HARMLESS.fullmatch(callee):
+            self.use.is_lost = True

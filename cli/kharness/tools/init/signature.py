@@ -1,0 +1,60 @@
+"""An entry point's arguments: the compiler's list, with what only the source says of each."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from kharness.devices.protocol import Parameter
+from kharness.languages.declarations import Slot, Types, declared
+from kharness.languages.lexer import words_of
+
+
+def confirmed(
+    slots: Sequence[Slot], parameters: Sequence[Parameter], keep_unused: bool
+) -> list[Slot]:
+    """A shader's compiler drops what is unused, perhaps only with the macros that were tried."""
+    unmatched, found = list(slots), {}
+    for parameter in parameters:
+        names = {parameter.name, *parameter.aliases}
+        slot = next((one for one in unmatched if names & set(_names(one))), None)
+        if slot:
+            unmatched.remove(slot)
+            found[slot] = _corrected(slot, parameter)
+        else:
+            slot = _slot_for(parameter)
+            found[slot] = slot
+    in_source = [found.get(one, one) for one in slots if keep_unused or one in found]
+    return in_source + [one for one in found if one not in slots]
+
+
+def through_typedefs(slot: Slot, types: Types) -> Slot:
+    """A typedef may hide that an argument is a pointer."""
+    if slot.kind != "value" or slot.type not in types.pointers:
+        return slot
+    qualifiers = types.pointers[slot.type]
+    return replace(slot, kind="local" if "local" in qualifiers else "buffer", qualifiers=qualifiers)
+
+
+def _names(slot: Slot) -> Iterator[str]:
+    yield slot.name
+    if slot.block:
+        yield slot.block if slot.kind == "buffer" else f"{slot.block}.{slot.name}"
+
+
+def _corrected(slot: Slot, parameter: Parameter) -> Slot:
+    """The compiler takes a typedef of a sampler for a value, and cannot name that of an image."""
+    if slot.kind == "value" and parameter.kind != "value":
+        return replace(slot, kind=parameter.kind)
+    return slot
+
+
+def _slot_for(parameter: Parameter) -> Slot:
+    read = next(declared([*words_of(parameter.declared), "_"]), None)
+    return Slot(
+        parameter.name,
+        parameter.kind,
+        read.type if read else "",
+        frozenset({parameter.space}),
+        is_array=bool(read and read.is_array),
+        dtype=parameter.dtype,
+        is_hidden=True,
+    )
