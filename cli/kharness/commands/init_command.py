@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from kharness.catalogue.build_flags import BuildFlags
 from kharness.catalogue.placeholders import PLACEHOLDER
 from kharness.commands.arguments import FILE
 from kharness.commands.outputs import refuse_inputs, save
@@ -18,53 +19,57 @@ _FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=
 
 
 @click.command("init")
-@click.argument("source", type=FILE)
+@click.argument("sources", metavar="SOURCE...", nargs=-1, required=True, type=FILE)
 @click.option("--kernel", "kernels", metavar="NAME", multiple=True, help="Only this entry point.")
 @click.option("--symbol", metavar="NAME", help="The string that holds the kernel in a C++ file.")
 @click.option("-I", "folders", type=_FOLDER, multiple=True, help="A folder for #include.")
 @click.option("-D", "macros", metavar="NAME[=VALUE]", multiple=True, help="Define a macro.")
+@click.option("--options", metavar="TEXT", multiple=True, help="Build options.")
+@click.option(
+    "--device", "devices", metavar="NAME", multiple=True, help="The device whose compiler is asked."
+)
 @click.option("-o", "--output", type=FILE, help="Where to write; - prints.  [default: <stem>.yaml]")
 @click.option("--force", is_flag=True, help="Replace the catalogue if it exists.")
 def command(
-    source: Path,
+    sources: tuple[Path, ...],
     kernels: tuple[str, ...],
     symbol: str | None,
     folders: tuple[Path, ...],
     macros: tuple[str, ...],
+    options: tuple[str, ...],
+    devices: tuple[str, ...],
     output: Path | None,
     force: bool,
 ) -> None:
     """Draft a catalogue for a kernel or a shader.
 
-    SOURCE may also be a C++ file that holds one. This reads the signature and the macros that the
-    source needs, and leaves FILL_IN for shapes, launch size and reference. It needs no device.
+    SOURCE may be a C++ file that holds one, and several are joined in order. This finds the
+    arguments and the macros, asks a compiler if there is one, and leaves FILL_IN for what only you
+    know.
 
     \b
     Example:
       kharness init my_kernel.cl
       kharness init library.cl --kernel blur -I include -o cases/blur.yaml
+      kharness init common.cl blur.cl -D REAL=half
     """
-    from kharness.tools.init.catalogue import draft_catalogue
+    from kharness.tools.init.catalogue import Order, draft_catalogue
 
-    output = output or Path(f"{source.stem}.yaml")
+    output = output or Path(f"{sources[-1].stem}.yaml")
     if str(output) != "-" and os.path.lexists(output) and not force:
         message = "exists; name another file with -o, or replace it with --force"
         raise InputError(message, Place(str(output)))
-    defines = dict(map(_define, macros))
-    request = Request(source.resolve(), folders, symbol)
+    flags = BuildFlags.parse(macros, options)
+    request = Request(sources[-1], (*folders, *flags.folders), symbol)
+    request = request.with_paths(source.resolve() for source in sources)
+    defines = {head: value for head, value in flags.macros if value is not None}
     unit = SourceFiles().unit(request, defines)
     refuse_inputs([output], unit.hashes)
-    text = draft_catalogue(request, unit, defines, kernels, output.absolute().parent.resolve())
+    order = Order(request, defines, flags.options, kernels, devices)
+    text = draft_catalogue(order, unit, output.absolute().parent.resolve())
     if str(output) == "-":
         click.echo(text, nl=False)
         return
     save(output, text.encode(errors="surrogateescape"))
     click.echo(printable(f"wrote {output}; replace each {PLACEHOLDER} in it, then:"))
     click.echo(printable(f"  kharness run {shlex.quote(str(output))}"))
-
-
-def _define(option: str) -> tuple[str, str]:
-    head, equals, value = option.partition("=")
-    if not head.partition("(")[0].isidentifier():
-        raise InputError(f"-D: '{head}' is not a macro name")
-    return head, value if equals else "1"

@@ -12,7 +12,7 @@ from kharness.catalogue.placeholders import PLACEHOLDER
 from kharness.core.errors import InputError, Place, shown
 from kharness.devices.protocol import DeviceRequest
 from kharness.languages.includes import Request
-from kharness.languages.program import Unit, host_macros
+from kharness.languages.program import Unit
 from kharness.languages.registry import LANGUAGES, backend_for
 from kharness.tools.init.analysis import analyse
 from kharness.tools.init.choice import chosen_entries
@@ -32,17 +32,13 @@ class Order:
     kernels: Sequence[str]
     devices: tuple[str, ...]
 
-    @property
-    def macros(self) -> dict[str, str]:
-        return {**host_macros((), self.options), **self.defines}
-
 
 def draft_catalogue(order: Order, unit: Unit, folder: Path) -> str:
     """`folder` is where the catalogue will be: its paths are relative to that."""
     backend = backend_for(unit.text)
     language = LANGUAGES[backend]
     with closing(Compiler(DeviceRequest(backend, order.devices))) as compiler:
-        setting = Setting(language, compiler, order.macros, {}, order.options)
+        setting = Setting(language, compiler, order.defines, {}, order.options)
         setting = replace(setting, predefined=compiler.predefined(setting.program(unit, {})))
         chosen = chosen_entries(setting, unit, order.kernels)
         analyses = [analyse(setting, unit, name, entry) for name, entry in chosen.items()]
