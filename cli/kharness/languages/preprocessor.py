@@ -33,16 +33,19 @@ class Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
 
     def expand(self, text: str) -> Iterator[tuple[str, set[int]]]:
         """Each word of the expanded text, with the lines that had a part in it."""
+        for token in self._expanded(text):
+            bodies = (self.macros.get(name) for name in getattr(token, "expanded_from", ()))
+            parts = [token, *(part for body in bodies if body for part in body.value)]
+            yield str(token.value), {token.lineno, *(getattr(p, "written_on", 0) for p in parts)}
+
+    def words_in(self, text: str) -> list[str]:
+        """The same words without their lines, which take most of the time."""
+        return [str(token.value) for token in self._expanded(text)]
+
+    def _expanded(self, text: str) -> Iterator[Any]:
         # pcpp splits lines at form feeds and the like, so only plain spaces go in.
         self.parse(re.sub(r"[^\S\n]+", " ", blank_comments(text)))
-        for token in iter(self.token, None):
-            if token.type not in self.t_WS:
-                bodies = (self.macros.get(name) for name in getattr(token, "expanded_from", ()))
-                parts = [token, *(part for body in bodies if body for part in body.value)]
-                yield (
-                    str(token.value),
-                    {token.lineno, *(getattr(p, "written_on", 0) for p in parts)},
-                )
+        return (token for token in iter(self.token, None) if token.type not in self.t_WS)
 
     def substitute(self, operands: str) -> str:
         """A directive's operands with the macros replaced."""

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from kharness.core.errors import InputError, Place, shown, suggestion
-from kharness.languages.entries import EntryPoint, entries
+from kharness.languages.entries import EntryPoint, Guards, entries
 from kharness.languages.program import Unit
 from kharness.tools.init.conditions import Conditions
 from kharness.tools.init.expansion import Expansion
@@ -59,7 +59,11 @@ def _made_by_macros(
 ) -> Iterator[EntryPoint]:
     """Their names hold those of the macros that the host has yet to define."""
     text = conditions.unit.text
-    heads = {entry.guards: entry for entry in entries(text) if entry.name not in spelt}
+    heads: dict[Guards, EntryPoint] = {}
+    for entry in (entry for entry in entries(text) if entry.name not in spelt):
+        definitions = [one.guards for one in conditions.definitions.get(entry.name, ())]
+        for guards in (entry.guards + own for own in definitions or [()]):
+            heads.setdefault(guards, entry._replace(guards=guards))
     seen = set(spelt)
     for head in [EntryPoint("", 0, len(text), ()), *heads.values()]:
         solver = Solver(conditions, setting.fixed)

@@ -54,6 +54,18 @@ class Conditions:
         self.valued = self.written | names_in(operands)
         """Names whose value matters beyond being true or false."""
 
+    def deciding_text(self) -> str:
+        """Only the directives that can have a say in a condition, each on its own line number."""
+        macros = reachable(self.tested, self.bodies)
+        can_paste = any("##" in self.bodies[name] for name in macros)
+        parts, at = [], 0
+        for token in (one.token for one in self.tokens if one.token.is_directive):
+            if token.text != "#define" or can_paste or token.macro in macros:
+                parts += ["\n" * self.unit.text.count("\n", at, token.start)]
+                parts += [f"{token.text} {token.operands}"]
+                at = token.start
+        return "".join(parts)
+
     def numbers_beside(self, name: str) -> list[int]:
         """The numbers in the conditions that test a name."""
         tests = (one.token for one in self.tokens if one.token.text in ("#if", "#elif"))

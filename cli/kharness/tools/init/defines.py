@@ -51,10 +51,15 @@ class Defines:
                 yield f"{name}: ${self._params[name]}"
             elif macro.kind == "flag":
                 yield from noted(f"{name}: true", macro.reason and f"one choice: it {macro.reason}")
-            else:
+            elif macro.kind != "table":
                 yield from noted(f"{name}: {PLACEHOLDER}", self._wanted(name, macro))
         for name, note in self.found.options.items():
             yield from noted(f"{name}: false", note[:_LONGEST_NOTE])
+
+    def prelude(self) -> Iterator[str]:
+        if tables := [name for name, macro in self.found.macros.items() if macro.kind == "table"]:
+            note = f"code that declares {', '.join(tables)}, or an #include of it"
+            yield from noted(f"prelude: {PLACEHOLDER}", note)
 
     def _is_in_name(self, name: str) -> bool:
         return f"${{{name}}}" in self.found.kernel

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import chain
 
 from kharness.catalogue.placeholders import PLACEHOLDER
 from kharness.languages.declarations import Slot
@@ -28,6 +29,7 @@ class Draft:
         self.names = Names()
         self.defines = Defines(found, self.names)
         self.args: list[str] = []
+        self.let: list[str] = []
         self.types: dict[str, str] = {}
         self.tensors: dict[str, TensorDraft] = {}
         self._tensor_of: dict[str, str] = {}
@@ -62,10 +64,12 @@ class Draft:
             yield "convention: arm  # binds _ptr, _stride_x, _step_x and the rest"
         yield from section("params", "a list is a sweep", self.names.params)
         yield from section("domain", "what fuzz and shrink may try", self.names.domain)
+        yield from section("let", "numbers, or expressions over the params", self.let)
         yield from section("defines", "false leaves a macro out", self.defines.lines())
+        yield from self.defines.prelude()
         yield from section("types", "", [f"{n}: {scalar(t)}" for n, t in self.types.items()])
         tensors = (t.lines(n, self.pad, self.defines.dtypes) for n, t in self.tensors.items())
-        yield from section("tensors", "", (line for lines in tensors for line in lines))
+        yield from section("tensors", self._padding_note(), chain.from_iterable(tensors))
         yield from section("args", "the rest bind by name", self.args)
         yield from self._launch()
         yield from section("expect", "NumPy, over the inputs and the params", self._expected())
@@ -141,7 +145,9 @@ class Draft:
     def _argument(self, slot: Slot, placing: Placing | None) -> None:
         if slot.kind == "local":
             element = self.reading.elements[slot.name]
-            dtype = self.defines.dtypes.get(element.macro) or (element.dtype and repr(element.dtype))
+            dtype = self.defines.dtypes.get(element.macro) or (
+                element.dtype and repr(element.dtype)
+            )
             value = f"local({PLACEHOLDER}, {dtype})" if dtype else f"local({PLACEHOLDER})"
             self.args += noted(f"{slot.name}: {value}", "how many scalars" if dtype else "in bytes")
             return
@@ -160,7 +166,9 @@ class Draft:
             self._bind(slot, self.names.size(slot.name))
         elif self._is_whole_number(slot):  # it may follow from the sizes, which a param cannot
             note = "such as X.stride[0] or X.byte_stride[0]" if may_be_stride(slot.name) else ""
-            self.args += noted(f"{slot.name}: {PLACEHOLDER}", note or slot.type)
+            name = self.names.take(slot.name)
+            self.let += noted(f"{name}: {PLACEHOLDER}", note or slot.type)
+            self._bind(slot, name)
         else:
             self._bind(slot, self.names.parameter(slot.name, note=slot.type))
 
@@ -178,7 +186,9 @@ class Draft:
         """The compiler gives only the name of a typedef or a struct."""
         types = self.reading.types
         name = types.resolved(slot.type)
-        if "types" in self.language.ignored_keys or (name == slot.type and name not in types.structs):
+        if "types" in self.language.ignored_keys or (
+            name == slot.type and name not in types.structs
+        ):
             return
         members = types.structs.get(name, [slot])
         is_plain = name not in types.irregular and not any(one.is_array for one in members)
@@ -191,6 +201,11 @@ class Draft:
         if name in self.defines.dtypes:
             return f"$(ctype({self.defines.dtypes[name]}))"
         return PLACEHOLDER if name.rstrip("0123456789") in self.found.macros else name
+
+    def _padding_note(self) -> str:
+        if any(tensor.may_have_strides for tensor in self.tensors.values()):
+            return f"padding: such as [[0, 0], [0, {self.pad}]] if strides are passed, or null"
+        return ""
 
     def _ensure_an_output(self) -> None:
         """If none was seen to be written, a write was missed."""

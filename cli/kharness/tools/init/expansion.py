@@ -16,7 +16,7 @@ class Expansion(Preprocessor):
         self.taken_for_zero: set[str] = set()
         """The undefined names in the conditions that were evaluated."""
         self._lines, self._states = [0], [dict(self.macros)]
-        self.words = [word for word, _ in self.expand(text)]
+        self.words = self.words_in(text)
 
     def defined_at(self, line: int) -> Mapping[str, Any]:
         """The macros as the last condition before a line saw them."""

@@ -16,7 +16,7 @@ _UPDATES = ("+=", "-=", "*=", "/=", "%=", "|=", "&=", "^=", "<<=", ">>=", "++", 
 _KEYWORDS = ("return", "else", "do")
 _SPACES = ("global", "constant", "local", "const")
 _TESTS = ("==", "!=", "<", ">", "<=", ">=", "&&", "||", "!")
-_EDGES = (",", ";", "=", "?", ":", *_UPDATES[:-2], *_KEYWORDS, *_TESTS)
+_EDGES = (",", ";", "=", *_UPDATES[:-2], *_KEYWORDS)
 _READS = re.compile(r"vload\w*|read_image\w+|imageLoad|texelFetch|texture\w*|\w+_block_read\w*")
 _WRITES = re.compile(r"vstore\w*|write_image\w+|imageStore|\w+_block_write\w*")
 _ATOMIC = re.compile(r"atom\w+|imageAtomic\w+")
@@ -83,7 +83,9 @@ class _Trail:
         for at, word in enumerate(self.words):
             if word == name and not self._is_declaration(at):
                 start = at - 2 if self.words[at - 1] == "." else at  # a member of a shader's block
-                end = self._after(at + 1) if alias.is_array and self.words[at + 1] == "[" else at + 1
+                end = (
+                    self._after(at + 1) if alias.is_array and self.words[at + 1] == "[" else at + 1
+                )
                 self._grow(start, end, alias._replace(is_array=False))
 
     def _is_declaration(self, at: int) -> bool:
@@ -157,16 +159,12 @@ class _Trail:
 
     def _in_sum(self, start: int, end: int, alias: _Alias) -> None:
         words = self.words
-        while words[start - 1] not in (*_EDGES, "(", "[", "{", "}"):
-            start = self._opening(start - 1) if words[start - 1] in (")", "]") else max(start - 1, 1)
-        while words[end] not in _EDGES and nesting(words[end]) >= 0:
-            end = min(self._after(end) if nesting(words[end]) else end + 1, len(words) - 1)
-        before, after = words[start - 1], words[end]
-        if before in _TESTS or after in (*_TESTS, "?"):
+        start, end = self._widened(start, end, (*_EDGES, *_TESTS, "?", ":"))
+        if words[start - 1] in _TESTS or words[end] in (*_TESTS, "?"):
             return
-        if before in ("?", ":") or after == ":":
-            self._in_sum(start - (before in ("?", ":")), end + (after == ":"), alias)
-        elif before == "return":
+        start, end = self._widened(start, end, _EDGES)  # over a choice between two pointers
+        before = words[start - 1]
+        if before == "return":
             self.returned = alias
         elif before == "=":
             self._assigned(start - 1, alias)
@@ -174,6 +172,15 @@ class _Trail:
             self._in_brackets(opening, start, alias)
         elif before != ";":
             self.use.is_lost = True
+
+    def _widened(self, start: int, end: int, edges: Words) -> tuple[int, int]:
+        """Up to one of these words, or to the brackets round it."""
+        words = self.words
+        while words[start - 1] not in (*edges, "(", "[", "{", "}"):
+            start = max(self._opening(start - 1) if words[start - 1] in ")]" else start - 1, 1)
+        while words[end] not in edges and nesting(words[end]) >= 0:
+            end = min(self._after(end) if nesting(words[end]) else end + 1, len(words) - 1)
+        return start, end
 
     def _assigned(self, equals: int, alias: _Alias) -> None:
         words, at = self.words, equals - 1

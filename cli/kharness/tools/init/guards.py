@@ -47,11 +47,7 @@ class Solver:
         self.reasons: dict[str, str] = {}
         """For each macro that was one choice of several, what it was chosen for."""
         self.needs: list[Need] = []
-        text, self._directives, at = conditions.unit.text, "", 0
-        for token in (one.token for one in conditions.tokens if one.token.is_directive):
-            self._directives += "\n" * text.count("\n", at, token.start)
-            self._directives += f"{token.text} {token.operands}"
-            at = token.start
+        self._directives = conditions.deciding_text()
 
     def require(self, offset: int, guards: Guards) -> list[Need]:
         """Compile the code at an offset in, if that can be done."""
@@ -184,7 +180,9 @@ class Solver:
             advice = message.replace("to includes", "with -I")
             raise InputError(advice.replace("define it", "give it with -D"), unit.origins[line - 1])
         errors = (one for one in self.conditions.tokens if one.token.text == "#error")
-        return next((e for e in errors if unit.text.count("\n", 0, e.token.start) + 1 == line), None)
+        return next(
+            (e for e in errors if unit.text.count("\n", 0, e.token.start) + 1 == line), None
+        )
 
 
 def _clauses(words: Words, negated: bool = False) -> Iterator[str]:

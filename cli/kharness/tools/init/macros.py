@@ -20,7 +20,9 @@ _BUILTIN = re.compile(
     r"|M_(E|LOG2E|LOG10E|LN2|LN10|PI|PI_[24]|[12]_PI|2_SQRTPI|SQRT2|SQRT1_2)(_[FH])?"
     r"|MAXFLOAT|HUGE_VALF?|NULL|ATOMIC_\w+_INIT"
 )
-_TYPE_NAME = re.compile(r"(\w+_)?(D?TYPE|DT|FLOAT|REAL|U?INT)\d*|\w*DATA_TYPE\w*|\w*[a-z]T(ype)?\d*")
+_TYPE_NAME = re.compile(
+    r"(\w+_)?(D?TYPE|DT|FLOAT|REAL|U?INT)\d*|\w*DATA_TYPE\w*|\w*[a-z]T(ype)?\d*"
+)
 _QUALIFIER = re.compile(r"(__)?(global|local|constant|private|const|volatile)")
 _NOT_TYPES = ("return", "else", "case", "do", "sizeof")
 _FUNCTIONS = re.compile(
@@ -32,15 +34,16 @@ _UNDECLARED = re.compile(
 )
 _OF_AN_EXTENSION = re.compile(
     r"\w*sub_?[gG]roup\w*|(qcom|intel|amd|arm|gl|atom|atomic|work_group|get|dot|memory)_\w+"
-    r"|(convert|as)_(half|double)\w*|(read|write)_image\w+|v(load|store)\w*"
+    r"|(convert|as)_(half|double)\w*|(read|write)_image\w+|v(load|store)\w*|(half|float)32"
 )
+_LANES = re.compile(r"[xyzw]+|s[\da-fA-F]+|lo|hi|even|odd")
 _TAKES_A_WIDTH = r"(v(load|store)\w*|\w*(char|short|int|long|half|float|double|vec|TYPE\w*))"
 
 TRIAL_NUMBER = "2"  # the least that is also a vector's width
 
 
 class Macro(NamedTuple):
-    kind: Literal["flag", "number", "type", "qualifier", "function", "text"]
+    kind: Literal["flag", "number", "type", "qualifier", "function", "table", "text"]
     value: str
     """One to try. Unless `is_known`, the draft only gives it as an example."""
     is_known: bool = False
@@ -81,8 +84,12 @@ def missing_macros(
             uses[word].append(index)
         elif word.isidentifier() and word not in seen:
             seen.add(word)
-            for name, pattern in _pasted_into(word, parts):
+            found = list(_pasted_into(word, parts))
+            for name, pattern in found:
                 pasted[name][word] = pattern
+            if word in suspects and not found:  # the pasted word is itself the macro
+                candidates.add(word)
+                uses[word].append(index)
     known = dict.fromkeys(sorted(declared), "") | dict(bodies)
     return {
         name: _from_uses(name, words, uses.get(name, []), bool(pasted.get(name)))
@@ -126,8 +133,13 @@ def declared_names(words: Words) -> Iterator[str]:
             brackets.pop()
         elif word.isidentifier() and following in ("=", ";", ",", ")", "[", "(", "{", "}"):
             inside = brackets[-1] if brackets else "{"
-            pointer = last == "*" and second != ")" and any(
-                BUILTIN_TYPE.fullmatch(one) or _QUALIFIER.fullmatch(one) for one in (second, third)
+            pointer = (
+                last == "*"
+                and second != ")"
+                and any(
+                    BUILTIN_TYPE.fullmatch(one) or _QUALIFIER.fullmatch(one)
+                    for one in (second, third)
+                )
             )
             if (
                 (last.isidentifier() and last not in _NOT_TYPES)
@@ -142,7 +154,19 @@ def declared_names(words: Words) -> Iterator[str]:
 
 def _from_uses(name: str, words: Words, places: list[int], is_pasted: bool) -> Macro | None:
     found = next(filter(None, (_from_use(name, words, at) for at in places)), None)
+    if found and found.value == "float":
+        found = found._replace(value=f"float{_width_in_use(words, places)}")
     return found or (None if is_pasted and not places else by_name(name))
+
+
+def _width_in_use(words: Words, places: list[int]) -> str:
+    """Of the narrowest vector that has the lanes which variables of a type are asked for."""
+    variables = {words[at + 1] for at in places if words[at + 1].isidentifier()}
+    asked = zip(words, words[1:], words[2:], strict=False)
+    lanes = {lane for name, dot, lane in asked if dot == "." and name in variables}
+    if not lanes or not all(map(_LANES.fullmatch, lanes)):
+        return ""
+    return "2" if set("".join(lanes)) <= set("xys01") else "4"
 
 
 def _from_pastes(name: str, patterns: Mapping[str, str], known: Mapping[str, str]) -> Macro:
@@ -152,7 +176,9 @@ def _from_pastes(name: str, patterns: Mapping[str, str], known: Mapping[str, str
     choices = tuple(one for one in first if all(one in other for other in rest))
     if any(map(str.isdigit, choices)):
         numbers = tuple(sorted(filter(str.isdigit, choices), key=int))
-        return Macro("number", TRIAL_NUMBER if TRIAL_NUMBER in numbers else numbers[0], False, numbers)
+        return Macro(
+            "number", TRIAL_NUMBER if TRIAL_NUMBER in numbers else numbers[0], False, numbers
+        )
     if choices and not any(map(BUILTIN_TYPE.fullmatch, choices)) and "DATA_TYPE" not in name:
         return Macro("text", choices[0], choices=choices)
     if any(re.fullmatch(f"(convert_|as_){name}.*|{name}(2|3|4|8|16)", word) for word in patterns):
@@ -179,6 +205,8 @@ def _from_use(name: str, words: Words, at: int) -> Macro | None:
         return Macro("function", _image_function(words, at))
     if following == "(" and "convert" in name.lower():
         return Macro("function", "")
+    if following == "[":
+        return Macro("table", "((constant int *)0)")  # enough to build, and never run
     if BUILTIN_TYPE.fullmatch(following):
         return Macro("qualifier", "")
     if following.isidentifier() or _QUALIFIER.fullmatch(last) or (following, then) == ("*", ")"):

@@ -16,7 +16,7 @@ _NO_SIZE = re.compile(
 )
 _PLACING = re.compile(r"(\w*?)_?(stride|step|pitch|(?<![a-z])ld|offset|off|ofs)_?(\w*?)")
 _SOME_STRIDE = re.compile(r"stride|step|pitch|(?<![a-z])(ld[a-z]?|inc[a-z]?|nb)(?![a-z])")
-_NO_OWNER = re.compile(r"pointer|ptr|buffer|buf|data|_")
+_NO_OWNER = re.compile(r"pointer|ptr|buffer|buf|data|first_element|_")
 _WORK_ITEM = re.compile(r"get_(global|group|local)_id|gl_\w+ID")
 
 
@@ -30,10 +30,12 @@ class Placing(NamedTuple):
 
 
 def is_size(name: str, code: Words) -> bool:
-    """By its name, or because it bounds a work-item's index."""
+    """By its name, or because it bounds a loop or a work-item's index."""
     if _NO_SIZE.search(name):
         return False
     text = " ".join(code)
+    if re.search(rf"; \w+ < {re.escape(name)}\b", text):
+        return True
     bounded = re.findall(rf"(\w+)(?: \( \d \))? (?:<|>=) {re.escape(name)} (?:[);?]|&&|\|\|)", text)
     for index in bounded:
         assigned = re.findall(rf"\b{index} = [^;]*", text)
@@ -66,7 +68,9 @@ def placing_of(
     as_bytes = rf"char (const )?\* \) (\( )?{re.escape(pointer.name)} \)? ?\+ {word}\b"
     if re.search(as_bytes, text) or (pointer.is_raw and _is_added_first(pointer, text)):
         return Placing(kind, pointer, "bytes")
-    is_plain = use.casts <= {pointer.type} and pointer.name not in is_vector and "sizeof" not in code
+    is_plain = (
+        use.casts <= {pointer.type} and pointer.name not in is_vector and "sizeof" not in code
+    )
     return Placing(kind, pointer, "elements" if is_plain else None)
 
 
@@ -79,4 +83,6 @@ def _names(owner: str, pointer: str) -> bool:
     """As `src1` names `srcptr1`, and `x` names `xgm`."""
     owner, pointer = _NO_OWNER.sub("", owner), _NO_OWNER.sub("", pointer.lower())
     rest = pointer.removeprefix(owner)
-    return bool(owner) and pointer.startswith(owner) and len(rest) <= 2 and not re.search(r"\d", rest)
+    return (
+        bool(owner) and pointer.startswith(owner) and len(rest) <= 2 and not re.search(r"\d", rest)
+    )

@@ -118,7 +118,7 @@ class Settled:
         return Macro("number", value, is_forced, used.choices if used else ())
 
     def _symbolic(self) -> dict[str, str]:
-        kept = ("type", "function")
+        kept = ("type", "function", "table")
         macros = self.macros
         return {n: n if macros[n].kind in kept else value for n, value in self.trial.items()}
 

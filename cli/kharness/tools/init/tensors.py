@@ -62,8 +62,6 @@ class TensorDraft:
 
     def _padding(self, pad: str) -> str:
         if self.may_have_strides:
-            example = f"[[0, 0], [0, {pad}]]"
-            self.notes.append(f"padding: such as {example} if its strides are passed, or null")
             return PLACEHOLDER
         before = pad if self.has_offset else 0
         return f"[{', '.join([f'[{before}, 0]', *[f'[0, {pad}]'] * self.strides])}]"
