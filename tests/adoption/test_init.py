@@ -6,6 +6,7 @@ from click.testing import CliRunner
 
 from kharness.commands.main import cli
 
+PASS = {("pass",)}
 SCALE = """
     __kernel void scale(__global const float *in, __global float *out, float gain, int n) {
         if (get_global_id(0) < n) out[get_global_id(0)] = gain * in[get_global_id(0)];
@@ -48,7 +49,7 @@ def draft(project, invoke):
 
     def make(name, source, *options):
         project.write(name, source)
-        done = invoke("init", name, "-o", "k.yaml", *options)
+        done = invoke("init", name, "-o", "k.yaml", "--force", *options)
         assert done.exit_code == 0, done.output
         return yaml.safe_load((project.folder / "k.yaml").read_text())
 
@@ -63,12 +64,12 @@ def verdicts(project, *values):
     for value in values:
         text = text.replace("FILL_IN", value, 1)
     project.write("k.yaml", text)
-    return [(r.status, *(f.message for f in r.findings)) for r in project.results("k.yaml")]
+    return {(r.status, *(f.message for f in r.findings)) for r in project.results("k.yaml")}
 
 
-def test_only_shapes_launch_size_and_reference_are_left(project, draft):
+def test_only_what_the_source_cannot_tell_is_left(project, draft):
     draft("k.cl", SCALE)
-    assert verdicts(project, "[n]", "[n]", "[n]", "gain * in_") == [("pass",)]
+    assert verdicts(project, "1.5", "[n]", "[n]", "[n]", "gain * in_") == PASS
 
 
 @pytest.mark.parametrize("command", ["check", "list", "run"])
@@ -83,7 +84,7 @@ def test_an_unfilled_draft_is_refused_with_what_to_fill_in(draft, invoke, comman
 def test_one_blank_inside_an_expression_is_enough_to_refuse(project, draft):
     draft("k.cl", SCALE)
     with pytest.raises(Exception, match=r"line \d+, expect.out"):
-        verdicts(project, "[n]", "[n]", "[n]", "gain * in_ if n else FILL_IN")
+        verdicts(project, "1.5", "[n]", "[n]", "[n]", "gain * in_ if n else FILL_IN")
 
 
 def test_macros_build_the_signature_and_guard_the_entry_point(project, draft):
@@ -92,7 +93,8 @@ def test_macros_build_the_signature_and_guard_the_entry_point(project, draft):
     assert (case["convention"], case["isolate"], case["params"]["MODE"]) == ("arm", True, 3)
     assert (case["defines"]["WITH_SHIFTING"], case["defines"]["NEGATE"]) == (True, False)
     assert "UNRELATED" not in case["defines"]
-    assert verdicts(project, "[5]", "[5]", "[5]", "src + SHIFT") == [("pass",)]
+    filled = ("float32", "3", "float", "W", "W", "1", "1", "[W]", "src + SHIFT")
+    assert verdicts(project, *filled) == PASS
 
 
 def test_local_memory_typedefs_structs_and_an_updated_buffer(project, draft):
@@ -107,8 +109,9 @@ def test_local_memory_typedefs_structs_and_an_updated_buffer(project, draft):
         }
     """
     [case] = draft("k.cl", source)["cases"]
-    assert (case["tensors"]["data"]["role"], case["local"]) == ("inout", [4])
-    assert verdicts(project, "[4]", "4", "[1, 2, 0.5]", "[4]", "data[::-1] + 2.5") == [("pass",)]
+    assert case["tensors"]["data"]["role"] == "inout"
+    filled = ("float32", "8", "[4]", "4", "[1, 2, 0.5]", "[4]", "data[::-1] + 2.5")
+    assert verdicts(project, *filled) == PASS
 
 
 def test_images_and_samplers_in_a_host_file(project, draft):
@@ -124,7 +127,9 @@ def test_images_and_samplers_in_a_host_file(project, draft):
     """
     draft("k.cpp", source, "--symbol", "copy")
     shape = "[2, 3, 4]"
-    assert verdicts(project, shape, shape, shape, "[3, 2]", "src") == [("pass",)]
+    macros = ("float4", "read_imagef", "write_imagef", "convert_float4")
+    tensors = (shape, "float32") * 3
+    assert verdicts(project, *macros, *tensors, "sampler()", "[3, 2]", "src") == PASS
 
 
 @pytest.mark.needs("gl")
@@ -147,7 +152,8 @@ def test_a_shader_with_blocks_uniforms_and_an_image(project, draft):
     """
     assert draft("k.comp", source)["backend"] == "gl"
     shape, expected = "[1, count, 4]", "data * gain + bias + 2 * range_low"
-    assert verdicts(project, shape, shape, "[0, 0]", "[count]", expected) == [("pass",)]
+    filled = ("4", "1.5", "2", "3", "rgba32f", "highp", shape, shape, "[0, 0]", "[count]")
+    assert verdicts(project, *filled, expected) == PASS
 
 
 @pytest.mark.needs("gl")
@@ -168,10 +174,10 @@ def test_each_conditional_main_gets_a_case(project, draft):
     assert [up["name"], up["tensors"]["counts"]["role"]] == ["up", "inout"]
     assert [reset["name"], reset["tensors"]["counts"]["role"]] == ["reset", "output"]
     filled = ("[1]", "[1]", "counts + 1", "[1]", "[1]", "np.array([7])")
-    assert verdicts(project, *filled) == [("pass",), ("pass",)]
+    assert verdicts(project, *filled) == PASS
 
 
-def test_a_kernel_named_by_macros_is_found_with_the_given_defines(project, draft, invoke):
+def test_a_kernel_named_by_macros_follows_them(project, draft):
     source = """
         #define NAME_(op) apply_##op
         #define NAME(op) NAME_(op)
@@ -180,10 +186,100 @@ def test_a_kernel_named_by_macros_is_found_with_the_given_defines(project, draft
         __kernel void NAME(OP)(__global float *data) { data[0] = OP(data[0]) + EXTRA(1); }
         #endif
     """
-    project.write("k.cl", source)
-    assert "only if defined(OP); give the macros with -D" in invoke("init", "k.cl").output
+    assert draft("k.cl", source)["cases"][0]["kernel"] == "apply_${OP}"
+    assert verdicts(project, "twice", "abs", "[1]", "[1]", "2 * data + 1") == PASS
     assert draft("k.cl", source, "-D", "OP=twice")["cases"][0]["kernel"] == "apply_twice"
-    assert verdicts(project, "abs", "[1]", "[1]", "2 * data + 1") == [("pass",)]
+    assert verdicts(project, "abs", "[1]", "[1]", "2 * data + 1") == PASS
+
+
+def test_the_compiler_supplies_an_argument_that_the_source_hides(project, draft):
+    source = """
+        #define ALL(...) __VA_ARGS__
+        kernel void k(global int *dst, int ALL((step_by)), const int (bias)) {
+            dst[0] = step_by + bias;
+        }
+    """
+    [case] = draft("k.cl", source)["cases"]
+    assert list(case["let"]) == ["step_by", "bias"]
+    assert "no compiler" not in (project.folder / "k.yaml").read_text()
+    assert verdicts(project, "2", "3", "[1]", "null", "[1]", "np.array([5])") == PASS
+
+
+def test_the_compiler_names_macros_that_are_not_upper_case(project, draft):
+    source = """
+        kernel void k(global const uchar *src, global uchar *dst) {
+            workT value = toWork(*(global const srcT *)src) * lanes + lookup[1];
+            *(global float *)dst = value;
+        }
+    """
+    [case] = draft("k.cl", source)["cases"]
+    assert case["defines"].keys() == {"workT", "toWork", "srcT", "lanes"}
+    assert [tensor["dtype"] for tensor in case["tensors"].values()] == ["$dtype", "float32"]
+    table = '"constant int lookup[] = {0, 7};"'
+    filled = ("int16", "3", "float", "convert_float", table, "[1]", "[1]", "[1]", "3.0 * src + 7")
+    assert verdicts(project, *filled) == PASS
+
+
+def test_without_a_device_the_source_is_read_and_the_draft_says_so(project, draft):
+    draft("k.cl", SCALE, "--device", "no such device")
+    assert "no compiler has confirmed" in (project.folder / "k.yaml").read_text()
+    assert verdicts(project, "1.5", "[n]", "[n]", "[n]", "gain * in_") == PASS
+
+
+def test_pieces_are_joined_and_built_with_the_given_options(project, draft, invoke):
+    project.write("common.part", 'R"(\ntypedef short real;\n)"')
+    source = """
+        R"(
+        #if PLAIN == 1
+        kernel
+        #else
+        kernel __attribute__((reqd_work_group_size(1, 1, 1)))
+        #endif
+        void k(global real *dst) { dst[0] = VALUE; }
+        )"
+    """
+    project.write("k.part", source)
+    options = ("--options", "-DVALUE=9 -cl-mad-enable", "-D", "PLAIN=1")
+    assert invoke("init", "common.part", "k.part", *options).exit_code == 0
+    data = yaml.safe_load((project.folder / "k.yaml").read_text())
+    assert (data["source"], data["options"]) == (["common.part", "k.part"], "-cl-mad-enable")
+    assert data["cases"][0]["tensors"]["dst"]["dtype"] == "int16"
+    assert verdicts(project, "[1]", "[1]", "np.array([9])") == PASS
+
+
+ROWS = """
+    kernel void k(global const uchar *srcptr, int src_step, int src_offset,
+                  global float *dst, int dst_pitch, int cols, int rows) {
+        int x = get_global_id(0), y = get_global_id(1);
+        if (x >= cols || y >= rows) return;
+        global const float *row = (global const float *)(srcptr + src_offset + y * src_step);
+        dst[y * %s + x] = row[x];
+    }
+"""
+
+
+@pytest.mark.parametrize(("pitch", "is_right"), [("dst_pitch", True), ("cols", False)])
+def test_the_drafted_padding_finds_an_ignored_stride(project, draft, pitch, is_right):
+    [case] = draft("k.cl", ROWS % pitch)["cases"]
+    assert case["params"]["pad"] == [0, 3]
+    assert case["domain"]["cols"]["max"] > 100
+    found = verdicts(project, "rows", "cols", "rows", "cols", "[cols, rows]", "srcptr")
+    assert {verdict[0] for verdict in found} == ({"pass"} if is_right else {"pass", "fail"})
+
+
+def test_a_pointer_to_structs_gets_their_fields(project, draft):
+    source = """
+        #define LANES 8
+        typedef struct { float scale; char values[LANES / 2]; } Block;
+        kernel void k(global const void *raw, global float *dst) {
+            global const Block *block = (global const Block *)raw + get_global_id(0);
+            dst[get_global_id(0)] = block->scale * block->values[3];
+        }
+    """
+    [case] = draft("k.cl", source)["cases"]
+    assert case["tensors"]["raw"]["fields"] == {"scale": "float32", "values": "int8[4]"}
+    expected = "raw['scale'] * raw['values'][:, 3]"
+    assert verdicts(project, "[W]", "[W]", "[W]", expected) == PASS
 
 
 def test_paths_are_relative_to_the_catalogue_and_stay_literal(project, invoke):
@@ -214,10 +310,11 @@ def test_nothing_is_overwritten_unasked(project, invoke):
         ("__kernel void idle(int n) {}", (), "'idle' takes no buffer or image"),
         ('#include "gone.h"\n' + SCALE, (), 'k.cl:1: "gone.h" not found; add its folder with -I'),
         (SCALE, ("--kernel", "scal"), "did you mean 'scale'?"),
-        (SCALE, ("-D", "1=2"), "not a macro name"),
+        (SCALE, ("-D", "1=2"), "-D needs NAME or NAME=VALUE"),
+        (f"#ifndef OFF\n{SCALE}#endif", ("-D", "OFF"), "compiled only if !defined(OFF)"),
         ("".join(SCALE.replace("scale", f"k{i}") for i in range(9)), (), "choose with --kernel"),
     ],
-    ids=["absent", "empty", "cut", "idle", "header", "typo", "define", "many"],
+    ids=["absent", "empty", "cut", "idle", "header", "typo", "define", "hidden", "many"],
 )
 def test_bad_input_is_explained_and_writes_nothing(project, invoke, source, options, message):
     if source is not None:

@@ -61,7 +61,7 @@ class Types:
         if "enum" in words[:2]:
             self.aliases |= dict.fromkeys(names, "int")
             return
-        self.structs |= dict.fromkeys(names, list(members_of(enclosed(words, opening))))
+        self.structs |= {name: list(members_of(enclosed(words, opening))) for name in names}
         if {"union", ":", "__attribute__"} & set(whole) or words.count("{") > 1:
             self.irregular |= names
 

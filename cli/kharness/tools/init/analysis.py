@@ -117,7 +117,8 @@ def _reached(code: Words, functions: Mapping[str, Function]) -> Words:
 
 def _whatever_the_numbers(reading: Reading, settled: Settled) -> tuple[Reading, list[str]]:
     """Forget each type that depends on a number which the host has yet to choose."""
-    elements, deciding = dict(reading.elements), {}
+    elements = dict(reading.elements)
+    deciding: dict[str, str] = {}
     for changes in settled.other_numbers():
         if other := _read(settled, changes):
             for name, element in other.elements.items():

@@ -32,7 +32,7 @@ class Compiler:
         with theirs:
             self._child = subprocess.Popen(
                 [sys.executable, "-P", "-c", _START],
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
             )

@@ -2,16 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import chain
 
 from kharness.catalogue.placeholders import PLACEHOLDER
 from kharness.languages.declarations import Slot
 from kharness.languages.language import Language
 from kharness.languages.lexer import enclosed
-from kharness.launch.conventions import ARM_FIELD
 from kharness.tools.init.analysis import Analysis
 from kharness.tools.init.defines import Defines
+from kharness.tools.init.descriptors import descriptors
 from kharness.tools.init.elements import Element
 from kharness.tools.init.names import Names
 from kharness.tools.init.scalars import Placing, is_size, may_be_stride, placing_of
@@ -76,29 +76,26 @@ class Draft:
 
     def _outside_descriptors(self) -> list[Slot]:
         """Drafts the tensors that come with Arm's descriptors, and gives the other arguments."""
-        matches = [(slot, ARM_FIELD.fullmatch(slot.name)) for slot in self.reading.slots]
-        fields = {slot: match for slot, match in matches if match}
-        pointers = {m["tensor"]: slot for slot, m in fields.items() if m["other"] == "ptr"}
-        offsets = (m["tensor"] for m in fields.values() if "first_element" in (m["other"] or ""))
-        described = [name for name in offsets if name in pointers]
-        for name in described:
-            own = [match for match in fields.values() if match["tensor"] == name]
-            self._describe(name, pointers[name], own)
-        bound = {slot for slot, match in fields.items() if match["tensor"] in described}
+        found = descriptors(self.reading.slots)
+        for name, fields in found.items():
+            self._describe(name, fields)
+        bound = {slot for fields in found.values() for slot in fields.values()}
         return [slot for slot in self.reading.slots if slot not in bound]
 
-    def _describe(self, name: str, pointer: Slot, fields: list[re.Match[str]]) -> None:
-        own = self._tensor(name, pointer)
+    def _describe(self, name: str, fields: Mapping[str, Slot]) -> None:
+        memory = fields.get("img") or fields["ptr"]
+        own = self._tensor(name, memory)
         tensor = self.tensors[own]
-        if pointer.block:  # its words are not the elements
+        if memory.block:  # its words are not the elements
             tensor.element = Element()
-        tensor.strides = sum(m["measure"] == "stride" and m["axis"] != "x" for m in fields)
-        tensor.has_offset = True
-        mentions = Counter(self.reading.code)
-        used = [m["axis"] for m in fields if m["measure"] == "step" and mentions[m[0]] != 1]
+        if memory.kind == "buffer":
+            tensor.strides = sum(f"stride_{axis}" in fields for axis in "yzwv")
+            tensor.has_offset = True
+        steps = {axis: fields[f"step_{axis}"].name for axis in "xyzw" if f"step_{axis}" in fields}
+        used = [axis for axis, step in steps.items() if self.reading.code.count(step) != 1]
         if used:
-            steps = ", ".join(f"{axis}={PLACEHOLDER}" for axis in used)
-            self.args += noted(f"{name}: {own}.step({steps})", "elements per work-item")
+            listed = ", ".join(f"{axis}={PLACEHOLDER}" for axis in used)
+            self.args += noted(f"{name}: {own}.step({listed})", "elements per work-item")
         elif own != name:
             self.args.append(f"{name}: {own}")
 

@@ -11,6 +11,8 @@ _PREDEFINED = {"__OPENCL_VERSION__": "120", "__OPENCL_C_VERSION__": "120", "__VE
 
 
 class Expansion(Preprocessor):
+    macros: dict[str, Any]
+
     def __init__(self, text: str, defines: Mapping[str, str]) -> None:
         super().__init__({**_PREDEFINED, **defines})
         self.taken_for_zero: set[str] = set()
@@ -25,7 +27,7 @@ class Expansion(Preprocessor):
 
     def holds_at(self, line: int, condition: str, more: Mapping[str, str]) -> bool:
         """Whether a condition would hold there, given more macros."""
-        final: dict[str, Any] = self.macros  # type: ignore[has-type]
+        final = self.macros
         self.macros = {name: one for name, one in self.defined_at(line).items() if name not in more}
         try:
             return self.holds([condition], more)

@@ -77,7 +77,9 @@ class Solver:
     def is_forced(self, name: str, needs: Sequence[Need]) -> bool:
         """Whether the needs leave a macro only the value that it has."""
         own = [need for need in needs if name in self._names(need.clause)]
-        others = set(self._numbers([need.clause for need in own])) - {self.values[name]}
+        value = int(self.values[name])
+        others = {*self._numbers([need.clause for need in own]), str(value + 1), str(2 * value)}
+        others.discard(str(value))
         return not any(all(self._holds(need, {name: one}) for need in own) for one in others)
 
     def _needs(self, offset: int, guards: Guards) -> list[Need]:

@@ -63,7 +63,7 @@ def placing_of(
     if len(owners) != 1:
         return None
     pointer, use = owners[0]
-    if re.search(rf"\b{word} (/|>>)", text) or use.is_lost and not pointer.is_raw:
+    if re.search(rf"\b{word} (/|>>)", text) or (use.is_lost and not pointer.is_raw):
         return Placing(kind, pointer, None)
     as_bytes = rf"char (const )?\* \) (\( )?{re.escape(pointer.name)} \)? ?\+ {word}\b"
     if re.search(as_bytes, text) or (pointer.is_raw and _is_added_first(pointer, text)):

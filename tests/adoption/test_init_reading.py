@@ -1,0 +1,190 @@
+"""What `kharness init` reads from a source alone, and what it refuses to guess."""
+
+import pytest
+import yaml
+
+from kharness.languages.files import SourceFiles
+from kharness.languages.includes import Request
+from kharness.languages.registry import LANGUAGES
+from kharness.tools.init.analysis import analyse
+from kharness.tools.init.choice import chosen_entries
+from kharness.tools.init.compiler import Build
+from kharness.tools.init.draft import Draft
+from kharness.tools.init.settling import Setting
+
+BLANK = "FILL_IN"
+STORE = "kernel void k(global int *dst) { dst[0] = %s; }"
+
+
+class NoCompiler:
+    def build(self, program, entry):
+        return Build(None, "no device")
+
+
+@pytest.fixture
+def case(project):
+    def draft(source, **given):
+        unit = SourceFiles().unit(Request(project.write("k.cl", source)), given)
+        setting = Setting(LANGUAGES["opencl"], NoCompiler(), given, {}, ())
+        [(name, entry)] = chosen_entries(setting, unit, ()).items()
+        lines = Draft(analyse(setting, unit, name, entry), setting.language).lines()
+        return yaml.safe_load("\n".join(lines))
+
+    return draft
+
+
+@pytest.mark.parametrize(
+    ("declaration", "name", "dtype"),
+    [
+        ("global const short *buffer", "buffer", "int16"),
+        ("global const float *uniform", "uniform", "float32"),
+        ("global const uchar (*const table)[6]", "table", "uint8"),
+        ("constant int table[]", "table", "int32"),
+        ("global const unsigned long int *restrict x", "x", "uint64"),
+        ("global const signed char *x __attribute__((aligned(4)))", "x", "int8"),
+        ("Rows x", "x", "uint16"),
+    ],
+)
+def test_no_kind_of_pointer_is_dropped(case, declaration, name, dtype):
+    source = f"""
+        typedef global const ushort *Rows;
+        kernel void k({declaration}, global int *dst) {{ dst[0] = {name}[0]; }}
+    """
+    assert case(source)["tensors"][name] == {"shape": BLANK, "dtype": dtype}
+
+
+@pytest.mark.parametrize("storage", ["image1d_buffer", "image2d_array", "image3d"])
+def test_an_image_keeps_its_kind(case, storage):
+    source = f"kernel void k({storage}_t src, global uint4 *dst) {{ *dst = read_imageui(src, 0); }}"
+    assert case(source)["tensors"]["src"] == {"shape": BLANK, "dtype": "uint32", "storage": storage}
+
+
+@pytest.mark.parametrize(
+    ("body", "given", "dtype"),
+    [
+        ("*dst = 2 * src[1];", {}, "uint8"),
+        ("*dst = *(global short *)(src + 2);", {}, "int16"),
+        ("*dst = *(global TYPE *)src;", {"TYPE": "ushort"}, "uint16"),
+        ("*dst = *(global TYPE *)src;", {}, "$dtype"),
+        ("global uchar *at = src + 4; *dst = vload2(0, (global long *)at).x;", {}, "int64"),
+        ("*dst = vload_half(0, (global half *)&src[2]);", {}, "float16"),
+        ("View view = viewed(src); *dst = ((global uint *)view.ptr)[view.n];", {}, "uint32"),
+        ("*dst = *(global short *)src + *(global float *)(src + 4);", {}, BLANK),
+        ("*dst = UNSEEN(src);", {}, BLANK),
+    ],
+)
+def test_a_pointer_to_bytes_holds_what_it_is_read_as(case, body, given, dtype):
+    source = f"""
+        typedef struct {{ global uchar *ptr; int n; }} View;
+        View viewed(global uchar *first) {{ View made = {{.ptr = first, .n = 1}}; return made; }}
+        kernel void k(global uchar *src, global int *dst) {{ {body} }}
+    """
+    assert case(source, **given)["tensors"]["src"]["dtype"] == dtype
+
+
+@pytest.mark.parametrize(
+    ("body", "role"),
+    [
+        ("*dst = out[0];", "input"),
+        ("if (out) *dst = 1;", "input"),
+        ("put(out + 1);", "output"),
+        ("global int *to = *dst == 1 ? out : dst; to[0] = 1;", "output"),
+        ("atomic_inc(&out[1]);", "inout"),
+        ("(*out)++;", "inout"),
+        ("UNSEEN(out);", BLANK),
+    ],
+)
+def test_a_role_follows_from_use_and_never_from_a_name(case, body, role):
+    source = f"""
+        void put(global int *to) {{ vstore2((int2)0, 0, to); }}
+        kernel void k(global int *out, global int *dst) {{ {body} dst[1] = 0; }}
+    """
+    assert case(source)["tensors"]["out"].get("role", "input") == role
+
+
+def test_a_type_that_hangs_on_an_unknown_number_is_a_blank(case):
+    source = """
+        #if BITS == 16
+        typedef short word;
+        #else
+        typedef int word;
+        #endif
+        kernel void k(global word *dst) { dst[0] = 1; }
+    """
+    drafted = case(source)
+    assert (drafted["params"]["BITS"], drafted["tensors"]["dst"]["dtype"]) == (BLANK, BLANK)
+    assert case(source, BITS="16")["tensors"]["dst"]["dtype"] == "int16"
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        f"#ifdef lanes\n{STORE % 'lanes'}\n#endif",
+        f"#if defined(lanes) && lanes > 1\n{STORE % 1}\n#endif",
+        f"#ifdef lanes\n#ifdef WIDE\nconstant int n = lanes;\n#endif\n{STORE % 1}\n#endif",
+        f"#ifndef lanes\n#error\n#endif\n#define TWICE (2 * lanes)\n{STORE % 'TWICE'}",
+    ],
+    ids=["used", "compared", "in-a-dead-branch", "through-a-macro"],
+)
+def test_a_macro_whose_value_matters_is_a_blank_and_never_true(case, source):
+    drafted = case(source)
+    assert (drafted["defines"]["lanes"], drafted["params"]["lanes"]) == ("$lanes", BLANK)
+
+
+FLAGS = [f"F{n}" for n in range(20)]
+
+
+@pytest.mark.parametrize(
+    ("before", "guard", "wanted"),
+    [
+        ("", " && ".join(f"defined({flag})" for flag in FLAGS), dict.fromkeys(FLAGS, True)),
+        ("", "!(!defined(A) || defined(B)) && (C == 0x10 || D)", {"A": True, "C": 16}),
+        ("#ifndef MODE\n#define MODE 0\n#endif", "MODE == 2", {"MODE": 2}),
+        ("#define IS_WIDE (KIND == 5)", "IS_WIDE", {"KIND": 5}),
+        ("#ifdef FAST\n#define PATH 1\n#else\n#define PATH 0\n#endif", "PATH == 1", {"FAST": True}),
+        ("#if defined(A)\n#elif defined(B)\n#else\n#error\n#endif", "!defined(A)", {"B": True}),
+    ],
+    ids=["many", "nested", "default", "macro", "derived", "error"],
+)
+def test_a_guard_that_can_be_met_is_met(case, before, guard, wanted):
+    drafted = case(f"{before}\n#if {guard}\n{STORE % 1}\n#endif")
+    found = {n: drafted["params"].get(n, value) for n, value in drafted["defines"].items() if value}
+    assert found == wanted
+
+
+def test_of_several_definitions_the_given_macros_choose(case):
+    source = """
+        #if defined(A)
+        kernel void k(global int *first) { *first = 1; }
+        #elif defined(B)
+        kernel void k(global int *second) { *second = 1; }
+        #endif
+    """
+    assert list(case(source)["tensors"]) == ["first"]
+    assert list(case(source, B="1")["tensors"]) == ["second"]
+
+
+def test_a_macro_that_is_pasted_into_the_signature_keeps_its_arguments(case):
+    source = """
+        #define TAKE_PLAIN(t) global int *t
+        #define TAKE_COUNTED(t) global int *t, int t##_count
+        #define TAKE_(t, how) TAKE_##how(t)
+        #define TAKE(t, how) TAKE_(t, how)
+        kernel void k(TAKE(dst, HOW)) { *dst = 1; }
+    """
+    drafted = case(source)
+    assert (drafted["defines"], list(drafted["tensors"])) == ({"HOW": BLANK}, ["dst"])
+
+
+@pytest.mark.parametrize(
+    ("value", "requires"),
+    [("sub_group_reduce_add(1)", ["subgroups"]), ("(half)1 * 2", ["fp16"]), ("1", None)],
+)
+def test_features_in_use_are_required(case, value, requires):
+    assert case(STORE % value).get("requires") == requires
+
+
+def test_strides_of_no_clear_owner_are_blanks_beside_a_padding_sweep(case):
+    drafted = case("kernel void k(global int *a, global int *b, int pitch) { a[pitch] = *b; }")
+    assert (drafted["let"], drafted["params"]["pad"]) == ({"pitch": BLANK}, [0, 3])
+    assert [tensor["padding"] for tensor in drafted["tensors"].values()] == [BLANK, BLANK]
