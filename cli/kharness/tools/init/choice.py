@@ -64,7 +64,7 @@ def _made_by_macros(
         definitions = [one.guards for one in conditions.definitions.get(entry.name, ())]
         for guards in (entry.guards + own for own in definitions or [()]):
             heads.setdefault(guards, entry._replace(guards=guards))
-    seen = set(spelt)
+    seen = {*spelt, *conditions.bodies}
     for head in [EntryPoint("", 0, len(text), ()), *heads.values()]:
         solver = Solver(conditions, setting.fixed)
         solver.require(head.start, head.guards)
