@@ -65,7 +65,7 @@ def yaml_examples(page):
 
 
 @pytest.mark.parametrize(
-    "line", ["rn k.yaml", "run k.yaml --sed 1", "run k.yaml --seed", "run", "init a.cl b.cl"]
+    "line", ["rn k.yaml", "run k.yaml --sed 1", "run k.yaml --seed", "run", "schema a.yaml"]
 )
 def test_a_wrong_command_line_would_be_noticed(line):
     assert misused([f"$ kharness {line} > log"], whole=True)

@@ -76,7 +76,7 @@ def missing_macros(
     parts = sorted((n for n in candidates if len(n) > 1 and n not in bodies), key=_longest_first)
     uses: dict[str, list[int]] = defaultdict(list)
     pasted: dict[str, dict[str, str]] = defaultdict(dict)
-    seen = {*written, *declared}
+    seen, stems = {*written, *declared, *bodies}, _stems(bodies)
     for index, word in enumerate(words):
         if words[index - 1] in (".", "->"):
             continue
@@ -84,12 +84,12 @@ def missing_macros(
             uses[word].append(index)
         elif word.isidentifier() and word not in seen:
             seen.add(word)
-            found = list(_pasted_into(word, parts))
+            found = list(_pasted_into(word, parts)) or list(_after_a_stem(word, stems))
             for name, pattern in found:
                 pasted[name][word] = pattern
             if word in suspects and not found:  # the pasted word is itself the macro
-                candidates.add(word)
-                uses[word].append(index)
+                is_vector = word.endswith(TRIAL_NUMBER) and words[index + 1].isidentifier()
+                uses[word.removesuffix(TRIAL_NUMBER) if is_vector else word].append(index)
     known = dict.fromkeys(sorted(declared), "") | dict(bodies)
     return {
         name: _from_uses(name, words, uses.get(name, []), bool(pasted.get(name)))
@@ -118,6 +118,20 @@ def _pasted_into(word: str, names: Collection[str]) -> Iterator[tuple[str, str]]
     for number, name in enumerate(found):
         pattern = word.replace(chr(number), r"(\w+)", 1)
         yield name, "".join(r"\w+" if ord(one) < len(found) else one for one in pattern)
+
+
+def _stems(bodies: Mapping[str, str]) -> list[str]:
+    """The beginnings to which the source pastes an ending, to name one of its own macros."""
+    pasted = set(re.findall(r"\b(\w+_)\s*##", " ".join(bodies.values())))
+    found = (stem for stem in pasted if any(name.startswith(stem) for name in bodies))
+    return sorted(found, key=_longest_first)
+
+
+def _after_a_stem(word: str, stems: Collection[str]) -> Iterator[tuple[str, str]]:
+    """An ending that names no macro stayed as it was because it is undefined itself."""
+    stem = next((stem for stem in stems if word.startswith(stem)), None)
+    if stem and re.fullmatch(r"[a-z]\w*[A-Z]\w*", word[len(stem) :]):
+        yield word[len(stem) :], stem + r"(\w+)"
 
 
 def declared_names(words: Words) -> Iterator[str]:

@@ -16,7 +16,7 @@ _NO_SIZE = re.compile(
 )
 _PLACING = re.compile(r"(\w*?)_?(stride|step|pitch|(?<![a-z])ld|offset|off|ofs)_?(\w*?)")
 _SOME_STRIDE = re.compile(r"stride|step|pitch|(?<![a-z])(ld[a-z]?|inc[a-z]?|nb)(?![a-z])")
-_NO_OWNER = re.compile(r"pointer|ptr|buffer|buf|data|first_element|_")
+_NO_OWNER = re.compile(r"pointer|ptr|buffer|buf|data|first_element|bytes|_")
 _WORK_ITEM = re.compile(r"get_(global|group|local)_id|gl_\w+ID")
 
 
