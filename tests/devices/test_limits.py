@@ -157,3 +157,9 @@ def test_a_driver_that_cannot_write_its_files_is_an_error(run_kernel, project, m
     monkeypatch.setenv("POCL_CACHE_DIR", str(project.folder / "pocl"))
     done = run_limited(project, resource.RLIMIT_FSIZE, 2048)
     assert (done.returncode, "the driver cannot write to" in done.stdout) == (2, True)
+
+
+def test_mixed_pointer_types_are_told_of_the_pragma_where_they_are_an_error(run_kernel):
+    strict = '#pragma clang diagnostic error "-Wincompatible-pointer-types"\n'
+    (result,) = run_kernel(kernel("global int *same = dst;", before=strict))
+    assert "clang diagnostic warning" in " ".join(result.findings[0].diagnosis)

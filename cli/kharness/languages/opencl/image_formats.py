@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from kharness.devices.protocol import Sampler
-from kharness.languages.lexer import without_comments
+from kharness.languages.lexer import names_in, reachable, without_comments
 from kharness.languages.opencl.image_uses import ACCESS, LINEAR, Use
 from kharness.languages.program import Program
 
@@ -21,7 +21,7 @@ _FORMATS = {
     "ui": ("uint8", "uint16", "uint32"),
 }
 _INTEGERS = (*_FORMATS["i"], *_FORMATS["ui"])
-_PIECE_OF_A_NAME = re.compile(r"\b((read|write)(_|_imageu?)?|_?image(f|h|i|ui))\b")
+_PIECE_OF_A_NAME = re.compile(r"(read|write)(_|_imageu?)?|_?image(f|h|i|ui)")
 
 
 def misfits(
@@ -31,14 +31,11 @@ def misfits(
     uses: Callable[[], Sequence[Use]],
 ) -> Iterator[tuple[str, str]]:
     """Parameters, each with what is wrong. `uses` is slow, and asked only if there is a doubt."""
-    texts = (program.unit.text, " ".join([program.header, *program.options]))
-    named = frozenset().union(*map(_named, texts))
-    if "##" in named and "piece" in named:
-        named |= _FORMATS.keys()
+    named = _named(program)
     linear = {LINEAR, *(name for name, one in samplers.items() if one.filter == "linear")}
     may_be_linear = LINEAR in named or len(linear) > 1
     for name, element in elements.items():
-        all_fit = all(element in _FORMATS[end] for end in named & _FORMATS.keys())
+        all_fit = all(element in _FORMATS[end] for end in named - {LINEAR})
         if all_fit and not (may_be_linear and element in _INTEGERS):
             continue
         own = [use for use in uses() if use.image == name]
@@ -46,14 +43,29 @@ def misfits(
             yield name, problem
 
 
-@lru_cache(256)
-def _named(text: str) -> frozenset[str]:
-    """The ends of the image functions that a text spells out, and marks for what else it has."""
+def _named(program: Program) -> set[str]:
+    """The ends of the image functions that a program may call, and LINEAR if it may use that."""
+    macros = {head.partition("(")[0]: value for head, value in program.macros.items()}
+    names, pastes = _scanned(program.unit.text)
+    pastes = pastes or any("##" in value for value in macros.values())
+    used = macros if pastes else reachable(names, macros)
+    telling = _telling(names) | _telling(frozenset(names_in(macros[name] for name in used)))
+    ends = {match[1] for match in map(ACCESS.fullmatch, telling) if match}
+    if pastes and any(map(_PIECE_OF_A_NAME.fullmatch, telling)):
+        ends = set(_FORMATS)
+    return ends | (telling & {LINEAR})
+
+
+@lru_cache(64)
+def _scanned(text: str) -> tuple[frozenset[str], bool]:
+    """Its names, and whether it pastes others together."""
     code = without_comments(text)
-    found = {*ACCESS.findall(code), *(mark for mark in ("##", LINEAR) if mark in code)}
-    if _PIECE_OF_A_NAME.search(code):
-        found.add("piece")
-    return frozenset(found)
+    return frozenset(names_in([code])), "##" in code
+
+
+@lru_cache(256)
+def _telling(names: frozenset[str]) -> set[str]:
+    return {n for n in names if n == LINEAR or ACCESS.fullmatch(n) or _PIECE_OF_A_NAME.fullmatch(n)}
 
 
 def _fault(use: Use, element: str, linear: set[str]) -> str | None:

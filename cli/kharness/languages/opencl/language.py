@@ -57,7 +57,9 @@ class OpenClC(Language):
         return replace(program, options=(*program.options, f"-D{name}"))
 
     def advice(self, log: str) -> Iterator[str]:
-        return iter(())
+        if re.search("error: .*incompatible pointer types", log):
+            pragma = '#pragma clang diagnostic warning "-Wincompatible-pointer-types"'
+            yield f"older compilers only warn of this; to build as they do, add prelude: '{pragma}'"
 
     def supports(self, device: Device, feature: str) -> bool:
         listed = super().supports(device, feature)
