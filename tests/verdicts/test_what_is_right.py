@@ -72,6 +72,8 @@ def test_a_check_sees_what_an_inout_held_before(run_kernel):
         ("abs(dst - src).max()", ("error", "the check of 'dst' gives np.float64(")),
         ("dst.sort()", ("error", "the check of 'dst' gives None, not true or false")),
         ("dst.sorted()", ("error", "the check of 'dst' raised AttributeError")),
+        ("dst > 0 and src > 0", ("error", "the check of 'dst' raised ValueError: The truth")),
+        ("src[dst] > 0", ("error", "the check of 'dst' raised IndexError: arrays used")),
         ("src[dst.astype(int) + 99] > 0", ("fail", "the check of 'dst' raised IndexError")),
         ("np.diff(dst) > 9", ("fail", "the check of 'dst' is false in 7 of its 7 places")),
     ],
@@ -189,3 +191,14 @@ def test_a_reproduction_takes_along_the_reference_of_a_check(run_kernel, project
         "fail",
         "1 of 8 values in 'dst' fail its 'check'",
     )
+
+
+@pytest.mark.parametrize(("index", "status"), [("x * step", "pass"), ("x", "fail")])
+def test_a_view_leaves_other_tensors_their_gaps(run_kernel, index, status):
+    source = f"""kernel void k(global float *src, global float *dst, int step, int first) {{
+        int x = get_global_id(0); dst[x] = src[first + {index}]; }}"""
+    keys = """
+        tensors: {src: {offset: 3}, other: {shape: [2, 5], dtype: int8, strides: [0, 7]}}
+        args: {step: "src.stride[0]", first: src.offset}
+    """
+    assert run_kernel(source, keys)[0].status == status

@@ -33,16 +33,23 @@ _MOST_BYTES = 1 << 28  # of one tensor with its gaps
 def with_gapped(variant: Variant, slices: Mapping[str, TensorSlice], resolve: Resolve) -> Variant:
     """Unchanged if gaps would change more than memory and arguments."""
     declared = {name: one.tensor for name, one in slices.items()}
-    if any(tensor.is_view for tensor in declared.values()):  # the catalogue has placed them itself
-        return variant
-    if not (told := tuple(_told(variant, slices, resolve))):
+    fixed = _fixed(declared)
+    told = tuple(
+        one
+        for one in _told(variant, slices, resolve)
+        if one.tensor not in fixed
+        and not any(
+            _shared(view, declared[one.tensor].layout, {one.axis: 1}) for view in fixed.values()
+        )
+    )
+    if not told:
         return variant
     gapped = []
-    guesses, is_every_guess = _guesses(declared, told)
+    guesses, is_every_guess = _guesses({n: t for n, t in declared.items() if n not in fixed}, told)
     for layouts in guesses:
         tensors = {n: replace(declared[n], layout=one) for n, one in layouts.items()}
         try:
-            other = resolve({name: TensorSlice(tensor) for name, tensor in tensors.items()})
+            other = resolve({**slices, **{name: TensorSlice(one) for name, one in tensors.items()}})
         except InputError:
             return variant
         if not _does_the_same(variant, other) or any(
@@ -51,6 +58,16 @@ def with_gapped(variant: Variant, slices: Mapping[str, TensorSlice], resolve: Re
             return variant
         gapped.append(Gapped(layouts, other.values, tuple(s.launches for s in other.stages)))
     return replace(variant, told=told, gapped=tuple(gapped), gaps_are_sure=is_every_guess)
+
+
+def _fixed(declared: Mapping[str, Tensor]) -> dict[str, Layout]:
+    """The tensors that the catalogue has placed itself. Strides that they may go by stay too."""
+    hosts = {tensor.within for tensor in declared.values()}
+    return {
+        name: tensor.layout
+        for name, tensor in declared.items()
+        if tensor.within or name in hosts or tensor.layout.stated_strides is not None
+    }
 
 
 def _told(variant: Variant, slices: Mapping[str, TensorSlice], resolve: Resolve) -> Iterator[Told]:
@@ -155,7 +172,7 @@ def _following(
             missing = int(growth * (tensor.layout.stride[axis] or 0)) - (layout.stride[axis] or 0)
             layout = layout.with_gap(axis, max(missing, 0))
     if None in shared and None not in mine:
-        layout = replace(layout, lead=max(other.offset - layout.offset, 0))
+        layout = replace(layout, lead=layout.lead + max(other.offset - layout.offset, 0))
     return layout
 
 
@@ -167,4 +184,4 @@ def _with_gaps(tensor: Tensor, gaps: Gaps) -> Layout:
             step, length = layout.inside(axis)
             layout = layout.with_gap(axis, step * gcd(length, _KEPT_DIVISORS) * gaps[axis])
     aligned = 8 * _LEAD_BYTES // gcd(8 * _LEAD_BYTES, tensor.bits)
-    return replace(layout, lead=gaps.get(None, 0) * aligned)
+    return replace(layout, lead=layout.lead + gaps.get(None, 0) * aligned)

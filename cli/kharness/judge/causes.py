@@ -167,10 +167,8 @@ class CauseFinder:
 
     @cached_property
     def _poisoned(self) -> Masks:
-        return {
-            name: self.checks.poisoned(name, self.memory, self.trials) & ~self._free(name)
-            for name in self.checks.names
-        }
+        names = self.checks.names
+        return {name: self.checks.poisoned(name, self.memory, self.trials) for name in names}
 
     def _differ(self, one: Trial, other: Trial) -> Masks:
         masks = {}

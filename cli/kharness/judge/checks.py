@@ -1,5 +1,6 @@
 """Judges the outputs that have a `check`: Python that sees what the kernel really wrote."""
 
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -13,6 +14,12 @@ from kharness.reference.plan import suits_checks
 from kharness.reference.tracing import each
 from kharness.tensors.dtypes import Array, Arrays, Mask
 from kharness.tensors.spec import Tensor
+
+# NumPy's errors that no output can be to blame for.
+_WHATEVER_THE_VALUES = re.compile(
+    "truth value of an array|AxisError|too many indices|must be (of|an) integer"
+    "|only integers, slices|same number of dimensions"
+)
 
 
 class Outcome(NamedTuple):
@@ -30,7 +37,7 @@ class Checks:
     """Those of one pattern."""
 
     def __init__(self, oracle: Oracle, draw: Draw) -> None:
-        self.oracle, self.data = oracle, draw.data
+        self.oracle, self.draw = oracle, draw
         self.names = list(oracle.variant.check) if suits_checks(draw.pattern) else []
 
     def outcome(self, name: str, outputs: Arrays) -> Outcome:
@@ -43,9 +50,12 @@ class Checks:
             return watched[0]
 
         try:
-            given = self.oracle.check(name, self.data, outputs, wrap)
+            given = self.oracle.check(name, self.draw.data, outputs, wrap)
         except FROM_WRONG_OUTPUTS as error:
             cause = ": ".join(filter(None, (type(error).__name__, str(error).partition("\n")[0])))
+            if _WHATEVER_THE_VALUES.search(cause):
+                place = self.oracle.variant.check[name].place
+                raise InputError(f"the check of '{name}' raised {cause}", place) from None
             return Outcome(np.ones(own.shape, bool), f"raised {cause}")
         outcome = self._read(given, own)
         if not watched or (part := watched[0].part_taken()) is None:
@@ -84,16 +94,19 @@ class Checks:
     def fail(self, trial: Trial) -> bool:
         return any(self.outcome(name, trial.outputs).wrong.any() for name in self.names)
 
+    def leave_poison(self, memory: DeviceMemory, trials: Sequence[Trial]) -> bool:
+        return any(self.poisoned(name, memory, trials).any() for name in self.names)
+
     def poisoned(self, name: str, memory: DeviceMemory, trials: Sequence[Trial]) -> Mask:
         """The elements that hold poison after each of the trials, and have no leave to."""
         left: Mask = np.logical_and.reduce([memory.holds_any_poison(name, t) for t in trials])
         if not left.any():
             return left
         outcome = self.outcome(name, trials[0].outputs)
-        if outcome.free is not None:
-            left &= ~outcome.free
-        if outcome.taken is not None and (left | outcome.taken).all():
+        free = self.draw.free(name) | (False if outcome.free is None else outcome.free)
+        if outcome.taken is not None and (left | free | outcome.taken).all():
             left &= outcome.taken  # the kernel wrote nothing else, as in a compaction
+        left &= ~free
         return left
 
 

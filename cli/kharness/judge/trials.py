@@ -159,8 +159,10 @@ class Trials:
                 return [trials[0], trial.kept()]
             if checks.names:
                 trials.append(trial.kept())
-        for name in checks.names:
-            if (checks.poisoned(name, memory, trials) & ~probe.draw.free(name)).any():
+        if checks.leave_poison(memory, trials):
+            # Small integers in an order that varies may each have looked like poison by chance.
+            trials += [memory.run(probe.data, fill).kept() for fill in fills]
+            if checks.leave_poison(memory, trials):
                 return trials
         return []
 

@@ -89,7 +89,10 @@ class DeviceMemory:
             for part, zone in view.zones.items()
         }
         # Where an output overlaps an input, the input's data comes last, and stays.
-        self._writing_order = sorted(self.views.items(), key=lambda item: item[1].tensor.is_read)
+        self._writing_order = sorted(
+            self.views.items(),
+            key=lambda item: (item[1].tensor.data is not None, item[1].tensor.is_read),
+        )
 
     def close(self) -> None:
         while self._handles:
