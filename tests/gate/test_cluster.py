@@ -4,11 +4,11 @@ import shutil
 import socket
 from contextlib import contextmanager
 
-import dask
 import psutil
 import pytest
-from distributed import Client, Event, LocalCluster
+from distributed import Client, Event
 
+from cluster_support import local_cluster
 from gate_support import fill, is_gone, outcomes, started, statuses, until
 
 pytestmark = pytest.mark.needs("gl")
@@ -18,18 +18,7 @@ pytestmark = pytest.mark.needs("gl")
 def cluster(tmp_path_factory):
     """With no worker yet. Its workers hang, once, in the case `waits`."""
     folder = tmp_path_factory.mktemp("cluster")
-    with (
-        dask.config.set({"temporary-directory": str(folder)}),
-        LocalCluster(
-            n_workers=0,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            dashboard_address=None,
-            worker_dashboard_address="127.0.0.1:0",
-            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-            env={"HANG_MARKER": str(folder / "marker")},
-        ) as running,
-    ):
+    with local_cluster(folder, 0, HANG_MARKER=str(folder / "marker")) as running:
         running.marker = folder / "marker"
         yield running
 

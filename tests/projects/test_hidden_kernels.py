@@ -38,7 +38,8 @@ def advice(project, directives, keys="", log="no entry point 'k'"):
     ("source", "defines", "needs"),
     [
         ("#if defined(A) && defined B && defined(C)", "A: 1, C: 1", "B defined"),
-        ("#if (defined(A) && (defined(B)))", "", "A defined and B defined"),
+        ("#if (defined(A) && (defined(B)))", "", "A and B defined"),
+        ("#if A && defined(B)", "", "B defined, and A != 0 (A is not defined)"),
         ("#if defined(A) && A > 1", "", "A > 1 (A is not defined)"),
         ("#if defined(A) && A == 32", "A: 16", "A == 32 (A is 16, set at k.yaml:2)"),
         ("#if A && B", "A: 1, B: 0", "B != 0 (B is 0, set at k.yaml:2)"),
@@ -103,6 +104,11 @@ def test_a_macro_of_the_device_is_blamed_only_when_no_other_is(project):
     [line] = advice(project, source, "options: -DA")
     assert line.startswith("'k' may be hidden by k.cl:1, which needs cl_khr_none defined; that")
     assert advice(project, source, "options: -DA", log="error: expected ';'") == []
+
+
+def test_a_condition_that_does_not_parse_is_left_to_the_compiler(run_kernel):
+    [result] = run_kernel(f"#if A +\n{KERNEL}\n#endif")
+    assert (result.findings[0].place.line, result.findings[0].diagnosis) == (1, ())
 
 
 def test_a_kernel_that_is_compiled_is_not_called_hidden(project):

@@ -2,10 +2,9 @@
 
 import shutil
 
-import dask
 import pytest
-from distributed import LocalCluster
 
+from cluster_support import local_cluster
 from history import CATALOGUE, History, kernel
 from kharness.catalogue.selection import Query, select
 from kharness.core.errors import InputError
@@ -96,16 +95,6 @@ def test_a_cluster_gets_pieces_bases_and_macros(joined, tmp_path_factory):
     shutil.move("c.yaml", "base.yaml")
     joined.write("lib/scale.opencl", scaling("FACTOR"))
     joined.write("cases/c.yaml", "version: 2\nextends: ../base.yaml\ncases: [{name: a}]")
-    with (
-        dask.config.set({"temporary-directory": str(tmp_path_factory.mktemp("cluster"))}),
-        LocalCluster(
-            n_workers=1,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            dashboard_address=None,
-            worker_dashboard_address="127.0.0.1:0",
-            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-        ) as cluster,
-    ):
+    with local_cluster(tmp_path_factory.mktemp("cluster"), 1) as cluster:
         done = joined.cli("run", "cases", "-DFACTOR=2", "--scheduler", cluster.scheduler_address)
     assert done.returncode == 0, done.stdout + done.stderr

@@ -34,7 +34,7 @@ def build_finding(log: str, place: Place | None, stage: Stage) -> Finding:
 
 def _advice(log: str, place: Place | None, stage: Stage) -> Iterator[str]:
     unit = stage.program.unit
-    yield from _why_hidden(stage, is_missing="no entry point" in log)
+    yield from _why_hidden(stage, place, is_missing="no entry point" in log)
     for entry in entries(unit.text):
         first, last = unit.origin_at(entry.start), unit.origin_at(entry.end)
         if entry.name != stage.kernel and place and first <= place <= last:
@@ -46,9 +46,9 @@ def _advice(log: str, place: Place | None, stage: Stage) -> Iterator[str]:
         yield f"nothing defines {', '.join(names)}; a macro from the host goes under 'defines'"
 
 
-def _why_hidden(stage: Stage, is_missing: bool) -> Iterator[str]:
+def _why_hidden(stage: Stage, error_at: Place | None, is_missing: bool) -> Iterator[str]:
     """Of the kernel's definitions, those nearest to being compiled; nothing if one of them is."""
-    from kharness.languages.unmet_conditions import unmet_conditions
+    from kharness.languages.unmet_conditions import listed, unmet_conditions
 
     program, own = stage.program, re.compile(rf"\b{re.escape(stage.kernel)}\s*\(")
     text = blank_comments(program.unit.text)
@@ -59,11 +59,13 @@ def _why_hidden(stage: Stage, is_missing: bool) -> Iterator[str]:
     found = [unmet_conditions(program, name.start()) for name in names if name]
     if not is_missing and not all(unmet and unmet[0].is_sure for unmet in found):
         return
+    if any(one.place == error_at for unmet in found for one in unmet):
+        return  # the compiler cannot read the condition
     found = list(filter(None, found))
     for number, unmet in enumerate(u for u in found if len(u) == min(map(len, found))):
         subject = f"another '{stage.kernel}'" if number else f"'{stage.kernel}'"
         for place, parts in groupby(unmet, lambda one: one.place):
-            needs = " and ".join(one.need for one in parts)
+            needs = listed(one.need for one in parts)
             if unmet[0].is_sure:
                 yield f"{subject} is hidden by {place}, which needs {needs}"
             else:

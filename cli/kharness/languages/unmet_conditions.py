@@ -4,7 +4,8 @@ This only words advice, after a build has failed. The compiler's own macros are 
 so the conditions are worked out twice: with none of them defined, and with all.
 """
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from kharness.core.errors import Place
@@ -51,6 +52,17 @@ def unmet_conditions(program: Program, offset: int) -> list[Unmet]:
     with_all = list(_Walk(program, directives, built_in).unmet()) if built_in else without
     sure = [one for one in without if one in with_all]
     return sure or [one._replace(is_sure=False) for one in without or with_all]
+
+
+def listed(needs: Iterable[str]) -> str:
+    """Needs in one phrase, with the macros that only have to be defined first."""
+    needs = list(needs)
+    missing = [need for need in needs if re.fullmatch(r"\w+ defined", need)]
+    others = [need for need in needs if need not in missing]
+    if len(missing) > 1:
+        names = ", ".join(need.removesuffix(" defined") for need in missing[:-1])
+        missing = [f"{names} and {missing[-1]}"]
+    return ", and ".join([*missing, *others])
 
 
 def _directives(text: str, end: int) -> Iterator[_Directive]:
@@ -182,7 +194,7 @@ class _Walk:
                 continue
             place = self.program.unit.origins[line - 1]
             walk = _Walk(self.program, self.directives[:index], self.built_in, traces=False)
-            needs = " and ".join(one.need for one in walk.unmet())
+            needs = listed(one.need for one in walk.unmet())
             if token.text == "#undef" and not needs:
                 return f"{place} undefines it"
             if token.text == "#define" and needs:
@@ -211,4 +223,4 @@ def _all_of(parts: list[list[str]]) -> list[str]:
 
 
 def _one_of(parts: list[list[str]]) -> list[str]:
-    return ["either " + ", or ".join(" and ".join(part) for part in parts)]
+    return ["either " + ", or ".join(map(listed, parts))]
