@@ -35,7 +35,8 @@ def listed_sizes(device: Any) -> tuple[int, ...]:
 def usual_size(device: Any) -> int | None:
     """That of a trivial kernel, which takes a build to find."""
     try:
-        program = cl.Program(cl.Context([device]), _PROBE).build()
+        context = cl.Context([device])  # on Intel, a program does not keep its context alive
+        program = cl.Program(context, _PROBE).build()
         return running_size(cl.Kernel(program, "probe"), device, None)
     except cl.Error:
         return None
