@@ -98,10 +98,10 @@ class _StandIn(Oracle):
         )
         self.outputs = {name: output.got for name, output in evidence.outputs.items()}
 
-    def expected(self, data: Arrays, tracer: Tracer | None = None) -> Arrays:
+    def answer(self, data: Arrays, tracer: Tracer | None = None) -> tuple[Arrays, dict[str, Mask]]:
         if tracer:
             tracer.is_complete = False
-        return self.outputs
+        return self.outputs, {}
 
 
 def _out_of_tolerance(oracle: _StandIn, a: Evidence, b: Output) -> Mask:
