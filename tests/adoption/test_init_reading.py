@@ -102,6 +102,27 @@ def test_a_role_follows_from_use_and_never_from_a_name(case, body, role):
     assert case(source)["tensors"]["out"].get("role", "input") == role
 
 
+def test_a_declared_type_that_the_code_contradicts_is_a_blank(case):
+    drafted = case("kernel void k(global float *dst) { *(global short *)dst = 1; }")
+    assert drafted["tensors"]["dst"]["dtype"] == BLANK
+
+
+def test_a_type_in_a_cast_is_not_taken_for_a_variable(case):
+    assert case(STORE % "(const TYPE)1")["defines"] == {"TYPE": BLANK}
+
+
+def test_a_macro_whose_own_name_is_pasted_is_found(case):
+    source = f"""
+        #define LOAD_1(t) t[1]
+        #define LOAD_2(t) t[2]
+        #define LOAD__(n) LOAD_##n
+        #define LOAD_(n) LOAD__(n)
+        #define LOAD(t) LOAD_(t##_LANES)(t)
+        {STORE % "LOAD(dst)"}
+    """
+    assert case(source)["defines"] == {"dst_LANES": "$dst_LANES"}
+
+
 def test_a_type_that_hangs_on_an_unknown_number_is_a_blank(case):
     source = """
         #if BITS == 16

@@ -63,7 +63,8 @@ def _made_by_macros(
     for entry in (entry for entry in entries(text) if entry.name not in spelt):
         definitions = [one.guards for one in conditions.definitions.get(entry.name, ())]
         for guards in (entry.guards + own for own in definitions or [()]):
-            heads.setdefault(guards, entry._replace(guards=guards))
+            first = heads.get(guards, entry)
+            heads[guards] = first._replace(guards=guards, end=entry.end)
     seen = {*spelt, *conditions.bodies}
     for head in [EntryPoint("", 0, len(text), ()), *heads.values()]:
         solver = Solver(conditions, setting.fixed)
@@ -72,7 +73,7 @@ def _made_by_macros(
         for built in entries(" ".join(words)):
             if built.name not in seen:
                 seen.add(built.name)
-                yield EntryPoint(built.name, head.start, len(text), head.guards)
+                yield EntryPoint(built.name, head.start, head.end, head.guards)
 
 
 def _nearest(setting: Setting, conditions: Conditions, twins: list[EntryPoint]) -> EntryPoint:

@@ -69,6 +69,8 @@ class Defines:
         if macro.choices:
             more = ", ..." if len(macro.choices) > _MOST_CHOICES else ""
             note = f"one of {', '.join(macro.choices[:_MOST_CHOICES])}{more}"
+        elif self._is_in_name(name) and macro.kind == "number":
+            note = "a part of the kernel's name"
         elif macro.value not in ("", name):
             note += f", such as {macro.value}"
         elif macro.kind == "function":

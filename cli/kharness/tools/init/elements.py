@@ -40,13 +40,20 @@ class Elements:
         if slot.kind != "buffer":
             return _texel(use)
         if not slot.is_raw:
-            return self.named(slot.type)
+            return self._declared(slot, use)
         # A pointer to bytes may stand for any memory. It holds what it is read or written as.
         names = use.types or ([] if use.is_lost else [slot.type])
         found = [self.named(name) for name in names]
         if found and all(one.content == found[0].content for one in found):
             return found[0]._replace(lanes=1)
         return Element(note=f"used as {' and '.join(names)}" if names else "")
+
+    def _declared(self, slot: Slot, use: Use) -> Element:
+        """Unless the code only ever takes it for something else."""
+        element = self.named(slot.type)
+        if use.types and all(self.named(name).content != element.content for name in use.types):
+            return Element(note=f"declared as {slot.type}, used as {' and '.join(use.types)}")
+        return element
 
     def named(self, written: str) -> Element:
         name = self.types.resolved(written)

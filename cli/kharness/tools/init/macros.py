@@ -36,6 +36,7 @@ _OF_AN_EXTENSION = re.compile(
     r"\w*sub_?[gG]roup\w*|(qcom|intel|amd|arm|gl|atom|atomic|work_group|get|dot|memory)_\w+"
     r"|(convert|as)_(half|double)\w*|(read|write)_image\w+|v(load|store)\w*|(half|float)32"
 )
+_FROM_A_TYPE = re.compile(r"u?(char|short|int|long)\d|(half|float|double)\d")
 _LANES = re.compile(r"[xyzw]+|s[\da-fA-F]+|lo|hi|even|odd")
 _TAKES_A_WIDTH = r"(v(load|store)\w*|\w*(char|short|int|long|half|float|double|vec|TYPE\w*))"
 
@@ -87,7 +88,8 @@ def missing_macros(
             found = list(_pasted_into(word, parts)) or list(_after_a_stem(word, stems))
             for name, pattern in found:
                 pasted[name][word] = pattern
-            if word in suspects and not found:  # the pasted word is itself the macro
+            if word in suspects and not found and not _FROM_A_TYPE.match(word):
+                # The pasted word is itself the macro.
                 is_vector = word.endswith(TRIAL_NUMBER) and words[index + 1].isidentifier()
                 uses[word.removesuffix(TRIAL_NUMBER) if is_vector else word].append(index)
     known = dict.fromkeys(sorted(declared), "") | dict(bodies)
@@ -155,8 +157,9 @@ def declared_names(words: Words) -> Iterator[str]:
                     for one in (second, third)
                 )
             )
+            is_cast = second == "(" and _QUALIFIER.fullmatch(last)
             if (
-                (last.isidentifier() and last not in _NOT_TYPES)
+                (last.isidentifier() and last not in _NOT_TYPES and not is_cast)
                 or pointer
                 or following == "="
                 or (last == "," and inside == "{" and following != "(")
@@ -168,7 +171,7 @@ def declared_names(words: Words) -> Iterator[str]:
 
 def _from_uses(name: str, words: Words, places: list[int], is_pasted: bool) -> Macro | None:
     found = next(filter(None, (_from_use(name, words, at) for at in places)), None)
-    if found and found.value == "float":
+    if found and found.value == "float" and not is_pasted:
         found = found._replace(value=f"float{_width_in_use(words, places)}")
     return found or (None if is_pasted and not places else by_name(name))
 
@@ -188,6 +191,9 @@ def _from_pastes(name: str, patterns: Mapping[str, str], known: Mapping[str, str
     options = [_completions(pattern, known) for pattern in patterns.values()]
     first, *rest = [one for one in options if one] or [[]]
     choices = tuple(one for one in first if all(one in other for other in rest))
+    is_width = any(re.match(f"{_TAKES_A_WIDTH}{name}", word) for word in patterns)
+    if choices == ("1",):  # the language has the other widths
+        return Macro("number", TRIAL_NUMBER)
     if any(map(str.isdigit, choices)):
         numbers = tuple(sorted(filter(str.isdigit, choices), key=int))
         return Macro(
@@ -197,7 +203,6 @@ def _from_pastes(name: str, patterns: Mapping[str, str], known: Mapping[str, str
         return Macro("text", choices[0], choices=choices)
     if any(re.fullmatch(f"(convert_|as_){name}.*|{name}(2|3|4|8|16)", word) for word in patterns):
         return _type(name)
-    is_width = any(re.match(f"{_TAKES_A_WIDTH}{name}", word) for word in patterns)
     return by_name(name) if is_width or _TYPE_NAME.fullmatch(name) else Macro("text", name)
 
 

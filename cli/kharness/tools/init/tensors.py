@@ -63,8 +63,11 @@ class TensorDraft:
     def _padding(self, pad: str) -> str:
         if self.may_have_strides:
             return PLACEHOLDER
-        before = pad if self.has_offset else 0
-        return f"[{', '.join([f'[{before}, 0]', *[f'[0, {pad}]'] * self.strides])}]"
+        # Padded rows change every stride. Some kernels rightly take the outer axes for one.
+        pairs = [f"[{pad if self.has_offset else 0}, 0]"]
+        if self.strides:
+            pairs += [*["[0, 0]"] * (self.strides - 1), f"[0, {pad}]"]
+        return f"[{', '.join(pairs)}]"
 
     def _content(self, dtypes: Mapping[str, str]) -> str:
         element = self.element
