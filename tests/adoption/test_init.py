@@ -152,8 +152,8 @@ def test_a_shader_with_blocks_uniforms_and_an_image(project, draft):
     """
     assert draft("k.comp", source)["backend"] == "gl"
     shape, expected = "[1, count, 4]", "data * gain + bias + 2 * range_low"
-    filled = ("4", "1.5", "2", "3", "rgba32f", "highp", shape, shape, "[0, 0]", "[count]")
-    assert verdicts(project, *filled, expected) == PASS
+    filled = ("4", "1.5", "2", "3", "rgba32f", "highp", shape, shape, "float32", "[0, 0]")
+    assert verdicts(project, *filled, "[count]", expected) == PASS
 
 
 @pytest.mark.needs("gl")

@@ -65,7 +65,7 @@ def analyse(setting: Setting, whole: Unit, name: str, entry: EntryPoint) -> Anal
     for type_name in (reading.types.resolved(slot.type) for slot in reading.slots):
         if _is_undeclared(type_name, reading.types) and type_name in settled.conditions.written:
             macros.setdefault(type_name, Macro("type", "float"))
-    reading, deciding = _whatever_the_numbers(reading, settled)
+    reading, deciding = _whatever_the_values(reading, settled)
     text = " ".join(reading.reached)
     features = [feature for feature, pattern in _FEATURES.items() if pattern.search(text)]
     return Analysis(
@@ -115,15 +115,15 @@ def _reached(code: Words, functions: Mapping[str, Function]) -> Words:
     return [*code, *(word for name in called for word in functions[name].body)]
 
 
-def _whatever_the_numbers(reading: Reading, settled: Settled) -> tuple[Reading, list[str]]:
-    """Forget each type that depends on a number which the host has yet to choose."""
+def _whatever_the_values(reading: Reading, settled: Settled) -> tuple[Reading, list[str]]:
+    """Forget each type that depends on a macro which the host has yet to choose."""
     elements = dict(reading.elements)
     deciding: dict[str, str] = {}
-    for changes in settled.other_numbers():
+    for changes in settled.other_values():
         if other := _read(settled, changes):
             for name, element in other.elements.items():
                 if elements.get(name, element).content != element.content:
-                    elements[name] = Element(note=f"depends on {', '.join(changes)}")
+                    elements[name] = Element(note=f"depends on {' or '.join(changes)}")
             if other.elements.keys() != elements.keys():
                 deciding |= changes
     return replace(reading, elements=elements), list(deciding)

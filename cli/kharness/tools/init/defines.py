@@ -68,13 +68,13 @@ class Defines:
         note = _WANTED[macro.kind]
         if macro.choices:
             more = ", ..." if len(macro.choices) > _MOST_CHOICES else ""
-            note = f"one of {', '.join(macro.choices[:_MOST_CHOICES])}{more}"
+            note = f"such as {', '.join(macro.choices[:_MOST_CHOICES])}{more}"
         elif self._is_in_name(name) and macro.kind == "number":
             note = "a part of the kernel's name"
         elif macro.value not in ("", name):
             note += f", such as {macro.value}"
         elif macro.kind == "function":
             note += f"; or make the key {name}(a,b)"
-        if name in self.found.deciding or (macro.kind == "text" and macro.choices):
+        if name in self.found.deciding:
             note += f"; drafted for {macro.value}"
         return note

@@ -9,6 +9,13 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import Literal, NamedTuple
 
 from kharness.languages.lexer import FROM_DRIVER, Words, enclosed, split
+from kharness.tools.init.pasting import (
+    after_a_stem,
+    completions,
+    longest_first,
+    pasted_into,
+    stems_of,
+)
 
 BUILTIN_TYPE = re.compile(
     r"(u?(char|short|int|long)|half|float|double|bool)(2|3|4|8|16)?|void|(un)?signed|\w+_t"
@@ -74,10 +81,10 @@ def missing_macros(
         if (_UPPER.fullmatch(name) or name in suspects) and name not in declared
         if not any(one.fullmatch(name) for one in (_BUILTIN, BUILTIN_TYPE, FROM_DRIVER))
     }
-    parts = sorted((n for n in candidates if len(n) > 1 and n not in bodies), key=_longest_first)
+    parts = sorted((n for n in candidates if len(n) > 1 and n not in bodies), key=longest_first)
     uses: dict[str, list[int]] = defaultdict(list)
     pasted: dict[str, dict[str, str]] = defaultdict(dict)
-    seen, stems = {*written, *declared, *bodies}, _stems(bodies)
+    seen, stems = {*written, *declared, *bodies}, stems_of(bodies)
     for index, word in enumerate(words):
         if words[index - 1] in (".", "->"):
             continue
@@ -85,12 +92,12 @@ def missing_macros(
             uses[word].append(index)
         elif word.isidentifier() and word not in seen:
             seen.add(word)
-            found = list(_pasted_into(word, parts)) or list(_after_a_stem(word, stems))
+            found = list(pasted_into(word, parts)) or list(after_a_stem(word, stems))
             for name, pattern in found:
                 pasted[name][word] = pattern
             if word in suspects and not found and not _FROM_A_TYPE.match(word):
                 # The pasted word is itself the macro.
-                is_vector = word.endswith(TRIAL_NUMBER) and words[index + 1].isidentifier()
+                is_vector = word.endswith(TRIAL_NUMBER) and _next(words, index).isidentifier()
                 uses[word.removesuffix(TRIAL_NUMBER) if is_vector else word].append(index)
     known = dict.fromkeys(sorted(declared), "") | dict(bodies)
     return {
@@ -105,35 +112,8 @@ def by_name(name: str) -> Macro:
     return _type(name) if _TYPE_NAME.fullmatch(name) else Macro("number", TRIAL_NUMBER)
 
 
-def _longest_first(name: str) -> tuple[int, str]:
-    return -len(name), name
-
-
-def _pasted_into(word: str, names: Collection[str]) -> Iterator[tuple[str, str]]:
-    """Each name in a word, with a pattern for the word that captures the name's value."""
-    found: list[str] = []
-    for name in (name for name in names if name in word):
-        edge = "[A-Z]" if name.isupper() else "(?!)"
-        word, count = re.subn(f"(?<!{edge}){name}(?!{edge})", chr(len(found)), word)
-        if count:
-            found.append(name)
-    for number, name in enumerate(found):
-        pattern = word.replace(chr(number), r"(\w+)", 1)
-        yield name, "".join(r"\w+" if ord(one) < len(found) else one for one in pattern)
-
-
-def _stems(bodies: Mapping[str, str]) -> list[str]:
-    """The beginnings to which the source pastes an ending, to name one of its own macros."""
-    pasted = set(re.findall(r"\b(\w+_)\s*##", " ".join(bodies.values())))
-    found = (stem for stem in pasted if any(name.startswith(stem) for name in bodies))
-    return sorted(found, key=_longest_first)
-
-
-def _after_a_stem(word: str, stems: Collection[str]) -> Iterator[tuple[str, str]]:
-    """An ending that names no macro stayed as it was because it is undefined itself."""
-    stem = next((stem for stem in stems if word.startswith(stem)), None)
-    if stem and re.fullmatch(r"[a-z]\w*[A-Z]\w*", word[len(stem) :]):
-        yield word[len(stem) :], stem + r"(\w+)"
+def _next(words: Words, at: int) -> str:
+    return "".join(words[at + 1 : at + 2])
 
 
 def declared_names(words: Words) -> Iterator[str]:
@@ -178,7 +158,7 @@ def _from_uses(name: str, words: Words, places: list[int], is_pasted: bool) -> M
 
 def _width_in_use(words: Words, places: list[int]) -> str:
     """Of the narrowest vector that has the lanes which variables of a type are asked for."""
-    variables = {words[at + 1] for at in places if words[at + 1].isidentifier()}
+    variables = {_next(words, at) for at in places if _next(words, at).isidentifier()}
     asked = zip(words, words[1:], words[2:], strict=False)
     lanes = {lane for name, dot, lane in asked if dot == "." and name in variables}
     if not lanes or not all(map(_LANES.fullmatch, lanes)):
@@ -188,7 +168,7 @@ def _width_in_use(words: Words, places: list[int]) -> str:
 
 def _from_pastes(name: str, patterns: Mapping[str, str], known: Mapping[str, str]) -> Macro:
     """By the macros and functions that the pasted words could name."""
-    options = [_completions(pattern, known) for pattern in patterns.values()]
+    options = [completions(pattern, known) for pattern in patterns.values()]
     first, *rest = [one for one in options if one] or [[]]
     choices = tuple(one for one in first if all(one in other for other in rest))
     is_width = any(re.match(f"{_TAKES_A_WIDTH}{name}", word) for word in patterns)
@@ -204,14 +184,6 @@ def _from_pastes(name: str, patterns: Mapping[str, str], known: Mapping[str, str
     if any(re.fullmatch(f"(convert_|as_){name}.*|{name}(2|3|4|8|16)", word) for word in patterns):
         return _type(name)
     return by_name(name) if is_width or _TYPE_NAME.fullmatch(name) else Macro("text", name)
-
-
-def _completions(pattern: str, known: Mapping[str, str]) -> list[str]:
-    """Those with the shortest body first. A macro that only passes the work on is none."""
-    prefix = pattern.partition("(")[0].partition("\\")[0]
-    matches = filter(None, (re.fullmatch(pattern, name) for name in known))
-    final = [one for one in matches if not prefix or f"{prefix}##" not in known[one[0]]]
-    return list(dict.fromkeys(one[1] for one in sorted(final, key=lambda m: len(known[m[0]]))))
 
 
 def _from_use(name: str, words: Words, at: int) -> Macro | None:
@@ -236,7 +208,7 @@ def _from_use(name: str, words: Words, at: int) -> Macro | None:
         return Macro("number", "1" if words[at - 2].endswith("z") else "4")
     opening = next((i for i in range(at, 0, -1) if words[i] in ("(", ";")), 0)
     if last in ("(", ",") and words[opening - 1] == "layout":
-        return Macro("text", "rgba32f")
+        return Macro("text", "rgba32f", choices=("rgba32f", "rgba16f"))
     return None
 
 

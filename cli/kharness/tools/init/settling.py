@@ -17,7 +17,7 @@ from kharness.tools.init.macros import Macro, by_name, missing_macros, undeclare
 
 _MAX_ROUNDS = 24
 _OTHER_TRIALS = (("int", "2"), ("float", "1"), ("int", "1"))  # for each type, and each number
-_OTHER_NUMBERS = 2
+_OTHER_VALUES = 2
 
 
 @dataclass(frozen=True)
@@ -97,14 +97,17 @@ class Settled:
     def symbolic_kernel(self) -> str:
         return self.kernel(self._symbolic())
 
-    def other_numbers(self) -> Iterator[dict[str, str]]:
-        """Changes to the numbers that conditions test and the host has yet to choose."""
+    def other_values(self) -> Iterator[dict[str, str]]:
+        """Changes to the macros that select code, and that the host has yet to choose."""
         others = {
             name: [str(n) for n in self.conditions.numbers_beside(name) if str(n) != macro.value]
             for name, macro in self.macros.items()
             if macro.kind == "number" and not macro.is_known and name in self.options
         }
-        for index in range(_OTHER_NUMBERS):
+        for name, macro in self.macros.items():
+            if macro.kind == "text":
+                others[name] = [one for one in macro.choices if one != macro.value]
+        for index in range(_OTHER_VALUES):
             if changes := {n: values[index] for n, values in others.items() if values[index:]}:
                 yield changes
 
