@@ -17,8 +17,10 @@ STORE = "kernel void k(global int *dst) { dst[0] = %s; }"
 
 
 class NoCompiler:
+    absence = "no device"
+
     def build(self, program, entry):
-        return Build(None, "no device")
+        return Build(None, self.absence)
 
 
 @pytest.fixture
@@ -105,6 +107,36 @@ def test_a_role_follows_from_use_and_never_from_a_name(case, body, role):
 def test_a_declared_type_that_the_code_contradicts_is_a_blank(case):
     drafted = case("kernel void k(global float *dst) { *(global short *)dst = 1; }")
     assert drafted["tensors"]["dst"]["dtype"] == BLANK
+
+
+def test_an_image_behind_a_typedef_is_a_tensor(case):
+    source = """
+        typedef image2d_t Picture;
+        kernel void k(Picture src, global int4 *dst) { *dst = read_imagei(src, (int2)0); }
+    """
+    drafted = case(source)
+    assert drafted["tensors"]["src"] == {"shape": BLANK, "dtype": "int32", "storage": "image2d"}
+    assert drafted["types"] == {"Picture": "image2d_t"}
+
+
+def test_a_packed_struct_is_a_blank_and_no_macro(case):
+    source = """
+        struct __attribute__((packed)) Pair { char a; int b; };
+        kernel void k(global struct Pair *dst) { dst->b = 1; }
+    """
+    drafted = case(source)
+    assert (drafted["tensors"]["dst"]["dtype"], drafted.get("defines")) == (BLANK, None)
+
+
+def test_macros_in_mixed_case_are_found_with_no_compiler(case):
+    assert case(STORE % "convertToDT(rowsPerItem)")["defines"].keys() == {
+        "convertToDT",
+        "rowsPerItem",
+    }
+
+
+def test_a_directive_with_no_operand_is_left_to_the_compiler(case):
+    assert list(case(f"#ifdef\n#endif\n#undef\n{STORE % 1}")["tensors"]) == ["dst"]
 
 
 def test_a_type_in_a_cast_is_not_taken_for_a_variable(case):

@@ -19,6 +19,8 @@ from kharness.languages.lexer import (
 from kharness.languages.program import Program
 
 _VERSIONS = (0, *range(100, 470, 10))  # the values worth telling apart; any other is taken for 1
+# pcpp would raise an IndexError. The real compiler reports these.
+_NO_OPERAND = re.compile(r"^ ?# ?(ifdef|ifndef|define|undef) ?$", re.MULTILINE)
 _ANSWER = re.compile(r"kharness_macro (\w+) is (\d+)")
 
 
@@ -44,7 +46,8 @@ class Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
 
     def _expanded(self, text: str) -> Iterator[Any]:
         # pcpp splits lines at form feeds and the like, so only plain spaces go in.
-        self.parse(re.sub(r"[^\S\n]+", " ", blank_comments(text)))
+        text = re.sub(r"[^\S\n]+", " ", blank_comments(text))
+        self.parse(_NO_OPERAND.sub(r"\g<0> kharness_no_operand", text))
         return (token for token in iter(self.token, None) if token.type not in self.t_WS)
 
     def substitute(self, operands: str) -> str:

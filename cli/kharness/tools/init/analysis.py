@@ -15,6 +15,7 @@ from kharness.tools.init.macros import BUILTIN_TYPE, Macro
 from kharness.tools.init.settling import Setting, Settled
 from kharness.tools.init.signature import confirmed, through_typedefs
 
+_MOST_BUILT_TOGETHER = 16  # kernels; with more, every build would mostly be of the others
 _FEATURES = {  # as patterns over words with a space between them
     "fp16": re.compile(r"\bhalf(\d+\b|\b(?! (const )?\*))|_imageh\b|\bconvert_half"),
     "fp64": re.compile(r"\b(convert_)?double\d*\b"),
@@ -147,6 +148,8 @@ def _options(settled: Settled) -> Iterator[tuple[str, str]]:
 
 def _builds_whole(settled: Settled, whole: Unit) -> bool:
     """Only a build can tell whether the other kernels need more, and only with the real macros."""
+    if len(entries(whole.text)) > _MOST_BUILT_TOGETHER:
+        return False
     if settled.build.log or not all(macro.is_known for macro in settled.macros.values()):
         return False
     program = settled.setting.program(whole, settled.working)

@@ -109,7 +109,7 @@ class Draft:
 
     def _bind(self, slot: Slot, name: str) -> None:
         if name != slot.name:
-            self.args.append(f"{slot.name}: {name}")
+            self.args.append(f"{scalar(slot.name)}: {name}")
 
     def _is_whole_number(self, slot: Slot) -> bool:
         element = self.reading.elements[slot.name]

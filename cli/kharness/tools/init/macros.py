@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from typing import Literal, NamedTuple
 
-from kharness.languages.lexer import FROM_DRIVER, Words, enclosed, split
+from kharness.languages.lexer import FROM_DRIVER, Words, enclosed, split, without_calls
 from kharness.tools.init.pasting import (
     after_a_stem,
     completions,
@@ -18,7 +18,8 @@ from kharness.tools.init.pasting import (
 )
 
 BUILTIN_TYPE = re.compile(
-    r"(u?(char|short|int|long)|half|float|double|bool)(2|3|4|8|16)?|void|(un)?signed|\w+_t"
+    r"(u?(char|short|int|long)|half|float|double|bool)(2|3|4|8|16)?|void|(un)?signed"
+    r"|(size|ptrdiff|u?intptr|sampler|(clk_)?event|queue|ndrange|image[123]d\w*|(u?int|float)\d+)_t"
     r"|[biud]?vec[234]|d?mat[234](x[234])?|[iu]?(image|sampler)(\dD|Cube|Buffer)\w*"
 )
 _UPPER = re.compile(r"[A-Z][A-Z\d_]*")
@@ -30,7 +31,7 @@ _BUILTIN = re.compile(
 _TYPE_NAME = re.compile(
     r"(\w+_)?(D?TYPE|DT|FLOAT|REAL|U?INT)\d*|\w*DATA_TYPE\w*|\w*[a-z]T(ype)?\d*"
 )
-_QUALIFIER = re.compile(r"(__)?(global|local|constant|private|const|volatile)")
+_QUALIFIER = re.compile(r"(__)?(global|local|constant|private|const|volatile|struct)")
 _NOT_TYPES = ("return", "else", "case", "do", "sizeof")
 _FUNCTIONS = re.compile(
     r"(convert|as)_(u?(char|short|int|long)|float)\d*(_sat)?|v(load|store)\w*|(read|write)_image\w+"
@@ -67,6 +68,12 @@ def undeclared_in(log: str) -> set[str]:
     return {name for name in names if not _OF_AN_EXTENSION.fullmatch(name)}
 
 
+def in_mixed_case(text: str) -> set[str]:
+    """Names to suspect when no compiler says which it misses. Built-in functions may be such."""
+    names = set(re.findall(r"\b(?!gl_)[A-Za-z]\w*[A-Z]\w*\b(?!\s*\()", text))
+    return names | set(re.findall(r"\bconvert[A-Z]\w*", text))
+
+
 def missing_macros(
     words: Words, written: Collection[str], suspects: Collection[str], bodies: Mapping[str, str]
 ) -> dict[str, Macro]:
@@ -74,7 +81,7 @@ def missing_macros(
 
     `suspects` may be macros however they are spelt, and `bodies` are the source's own macros.
     """
-    declared = set(declared_names(words))
+    declared = set(declared_names(without_calls(words, "__attribute__")))
     candidates = {
         name
         for name in written

@@ -13,7 +13,7 @@ from kharness.tools.init.compiler import Build, Compiler
 from kharness.tools.init.conditions import Conditions
 from kharness.tools.init.expansion import Expansion
 from kharness.tools.init.guards import Solver
-from kharness.tools.init.macros import Macro, by_name, missing_macros, undeclared_in
+from kharness.tools.init.macros import Macro, by_name, in_mixed_case, missing_macros, undeclared_in
 
 _MAX_ROUNDS = 24
 _OTHER_TRIALS = (("int", "2"), ("float", "1"), ("int", "1"))  # for each type, and each number
@@ -49,6 +49,8 @@ class Settled:
         self._guards = self._solver.require(entry.start, entry.guards)
         self._used: dict[str, Macro] = {}
         self._suspects = set(self.conditions.tested)
+        if setting.compiler.absence:
+            self._suspects |= in_mixed_case(unit.text)
         self._expansions: dict[frozenset[tuple[str, str]], Expansion] = {}
         for _ in range(_MAX_ROUNDS):
             if not self._find_more():

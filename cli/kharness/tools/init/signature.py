@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from kharness.devices.protocol import Parameter
+from kharness.devices.protocol import IMAGE_KINDS, Parameter
 from kharness.languages.declarations import Slot, Types, declared
 from kharness.languages.lexer import words_of
 
@@ -27,7 +27,10 @@ def confirmed(
 
 
 def through_typedefs(slot: Slot, types: Types) -> Slot:
-    """A typedef may hide that an argument is a pointer."""
+    """A typedef may hide that an argument is a pointer or an image."""
+    for kind in IMAGE_KINDS:
+        if slot.kind == "value" and types.resolved(slot.type) == f"{kind}_t":
+            return replace(slot, kind=kind)
     if slot.kind != "value" or slot.type not in types.pointers:
         return slot
     qualifiers = types.pointers[slot.type]
@@ -41,7 +44,7 @@ def _names(slot: Slot) -> Iterator[str]:
 
 
 def _corrected(slot: Slot, parameter: Parameter) -> Slot:
-    """The compiler takes a typedef of a sampler for a value, and cannot name that of an image."""
+    """The source may seem to pass by value what the compiler knows for memory."""
     if slot.kind == "value" and parameter.kind != "value":
         return replace(slot, kind=parameter.kind)
     return slot
