@@ -220,6 +220,17 @@ def test_the_compiler_names_macros_that_are_not_upper_case(project, draft):
     assert verdicts(project, *filled) == PASS
 
 
+def test_code_for_a_later_version_gets_the_option(project, draft):
+    source = """
+        #if __OPENCL_C_VERSION__ != 200
+        #error needs 2.0
+        #endif
+        kernel void k(global int *dst) { dst[0] = ctz(8); }
+    """
+    [case] = draft("k.cl", source)["cases"]
+    assert (case["options"], case.get("defines")) == ("-cl-std=CL2.0", None)
+
+
 def test_without_a_device_the_source_is_read_and_the_draft_says_so(project, draft):
     draft("k.cl", SCALE, "--device", "no such device")
     assert "no compiler has confirmed" in (project.folder / "k.yaml").read_text()

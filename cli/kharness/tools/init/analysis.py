@@ -12,7 +12,7 @@ from kharness.tools.init.choice import out_of_reach
 from kharness.tools.init.elements import Element, Elements
 from kharness.tools.init.flow import Function, Use, functions_in, use_of
 from kharness.tools.init.macros import BUILTIN_TYPE, Macro
-from kharness.tools.init.settling import Setting, Settled
+from kharness.tools.init.settling import Setting, Settled, settle
 from kharness.tools.init.signature import confirmed, through_typedefs
 
 _MOST_BUILT_TOGETHER = 16  # kernels; with more, every build would mostly be of the others
@@ -50,6 +50,8 @@ class Analysis:
     """Macros that may be left out, each with what the source says of it."""
     requires: Sequence[str]
     isolate: bool
+    build_options: Sequence[str]
+    """Empty unless it needs more than those given."""
     doubt: str
     """Why the compiler has not confirmed the arguments; empty if it has."""
     deciding: Sequence[str]
@@ -58,7 +60,7 @@ class Analysis:
 
 def analyse(setting: Setting, whole: Unit, name: str, entry: EntryPoint) -> Analysis:
     unit = setting.language.isolated(whole, entry.name, setting.given)
-    settled = Settled(setting, unit, entry)
+    settled = settle(setting, unit, entry)
     macros = settled.macros
     macros |= {n: m._replace(value=settled.working[n]) for n, m in macros.items() if not m.is_known}
     if not (reading := _read(settled, {})):
@@ -77,6 +79,7 @@ def analyse(setting: Setting, whole: Unit, name: str, entry: EntryPoint) -> Anal
         options=dict(_options(settled)),
         requires=[*features, *settled.extensions],
         isolate=unit.text != whole.text and not _builds_whole(settled, whole),
+        build_options=settled.setting.options if settled.setting.options != setting.options else (),
         doubt=_doubt(settled),
         deciding=deciding,
     )

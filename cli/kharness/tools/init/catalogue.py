@@ -4,7 +4,7 @@ import os
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from kharness.catalogue.checks import FORMAT_VERSION
@@ -38,8 +38,7 @@ def draft_catalogue(order: Order, unit: Unit, folder: Path) -> str:
     backend = backend_for(unit.text)
     language = LANGUAGES[backend]
     with closing(Compiler(DeviceRequest(backend, order.devices))) as compiler:
-        setting = Setting(language, compiler, order.defines, {}, order.options)
-        setting = replace(setting, predefined=compiler.predefined(setting.program(unit, {})))
+        setting = Setting(language, compiler, order.defines, {}, order.options).asked_about(unit)
         chosen = chosen_entries(setting, unit, order.kernels)
         analyses = [analyse(setting, unit, name, entry) for name, entry in chosen.items()]
     lines = [

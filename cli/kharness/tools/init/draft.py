@@ -1,6 +1,7 @@
 """One case of a catalogue as commented YAML, from the analysis of its entry point."""
 
 import re
+import shlex
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import chain
@@ -58,6 +59,9 @@ class Draft:
             yield comment(found.doubt)
         if found.isolate:
             yield "isolate: true  # the file's other kernels may need other macros or features"
+        if found.build_options:
+            text = scalar(shlex.join(found.build_options).replace("$", "$$"))
+            yield f"options: {text}  # it does not build without this"
         if found.requires:
             yield f"requires: [{', '.join(found.requires)}]"
         if self.has_descriptors:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kharness.core.errors import Place
 from kharness.languages.entries import EntryPoint
@@ -16,7 +16,9 @@ from kharness.tools.init.guards import Solver
 from kharness.tools.init.macros import Macro, by_name, in_mixed_case, missing_macros, undeclared_in
 
 _MAX_ROUNDS = 24
-_OTHER_TRIALS = (("int", "2"), ("float", "1"), ("int", "1"))  # for each type, and each number
+_LATER_VERSION = "-cl-std=CL2.0"  # most compilers start from 1.2, and 3.0 demands less than 2.0
+# For each type, and each number: shifts need integers, and a size may be divided by a width.
+_OTHER_TRIALS = (("int", "2"), ("float", "1"), ("int", "1"), ("float", "4"), ("float", "64"))
 _OTHER_VALUES = 2
 
 
@@ -34,10 +36,28 @@ class Setting:
     def fixed(self) -> dict[str, str]:
         return {**self.predefined, **self.given}
 
+    def asked_about(self, unit: Unit) -> "Setting":
+        """With the macros that the compiler defines by itself."""
+        return replace(self, predefined=self.compiler.predefined(self.program(unit, {})))
+
     def program(self, unit: Unit, more: Mapping[str, str]) -> Program:
         values = {**self.given, **more}
         defines = tuple(Define(head, value, Place("-D")) for head, value in values.items())
         return self.language.program(unit, defines, self.options, "430")
+
+
+def settle(setting: Setting, unit: Unit, entry: EntryPoint) -> "Settled":
+    """A name that the compiler misses may be a built-in of a later version of the language."""
+    first = Settled(setting, unit, entry)
+    is_stated = any(option.startswith("-cl-std") for option in setting.options)
+    can_choose = not (is_stated or "options" in setting.language.ignored_keys)
+    may_help = first.build.log or any(name.islower() for name in first.macros)
+    if setting.compiler.absence or not (can_choose and may_help):
+        return first
+    later = replace(setting, options=(*setting.options, _LATER_VERSION)).asked_about(unit)
+    second = Settled(later, unit, entry)
+    is_better = first.build.log or len(second.macros) < len(first.macros)
+    return second if is_better and not second.build.log else first
 
 
 class Settled:
