@@ -139,6 +139,23 @@ def test_a_directive_with_no_operand_is_left_to_the_compiler(case):
     assert list(case(f"#ifdef\n#endif\n#undef\n{STORE % 1}")["tensors"]) == ["dst"]
 
 
+def test_parts_of_names_in_a_call_that_waits_for_a_number_are_no_macros(case):
+    source = """
+        #define CLEAR_AT(i) dst[i] = 0
+        #define TIMES_1(what) what##_AT(0)
+        #define TIMES_2(what) TIMES_1(what); what##_AT(1)
+        #define TIMES_(n, what) TIMES_##n(what)
+        #define TIMES(n, what) TIMES_(n, what)
+        kernel void k(global int *dst) { TIMES(COUNT, CLEAR); }
+    """
+    assert case(source)["defines"] == {"COUNT": "$COUNT"}
+
+
+def test_macros_that_the_source_defines_in_a_branch_are_switched_on(case):
+    source = f"#if MODE == 5\n#define LOW 1\n#define HIGH 2\n#endif\n{STORE % 'LOW + HIGH'}"
+    assert case(source)["defines"] == {"MODE": "$MODE"}
+
+
 def test_a_type_in_a_cast_is_not_taken_for_a_variable(case):
     assert case(STORE % "(const TYPE)1")["defines"] == {"TYPE": BLANK}
 
@@ -221,8 +238,8 @@ def test_a_macro_that_is_pasted_into_the_signature_keeps_its_arguments(case):
     source = """
         #define TAKE_PLAIN(t) global int *t
         #define TAKE_COUNTED(t) global int *t, int t##_count
-        #define TAKE_(t, how) TAKE_##how(t)
-        #define TAKE(t, how) TAKE_(t, how)
+        #define PASTE(t, how) TAKE_##how(t)
+        #define TAKE(t, how) PASTE(t, how)
         kernel void k(TAKE(dst, HOW)) { *dst = 1; }
     """
     drafted = case(source)

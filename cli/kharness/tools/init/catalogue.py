@@ -54,6 +54,8 @@ def draft_catalogue(order: Order, unit: Unit, folder: Path) -> str:
         draft = Draft(found, language)
         if not draft.tensors:
             message = f"'{found.name}' takes no buffer or image, so there is nothing to check"
+            if found.doubt:
+                message += f"\nno compiler has confirmed its arguments: {found.doubt}"
             raise InputError(message, Place(shown(order.request.path)))
         first, *rest = draft.lines()
         lines += [f"  - {first}", *(f"    {line}" for line in rest), ""]

@@ -129,5 +129,6 @@ def _names_used(token: Token) -> set[str]:
     if token.text == "#define":
         body = token.operands[len(token.macro) :]
         parameters = body.partition(")")[0] if body.startswith("(") else ""
-        return names_in([body]) - names_in([parameters])
+        whole_names = re.sub(r"\w*(\s*##\s*\w*)+", " ", body)  # what ## joins is not expanded
+        return names_in([whole_names]) - names_in([parameters])
     return {token.text} if token.text.isidentifier() else set()

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from typing import Literal, NamedTuple
 
-from kharness.languages.lexer import FROM_DRIVER, Words, enclosed, split, without_calls
+from kharness.languages.lexer import FROM_DRIVER, Words, call_end, enclosed, split, without_calls
 from kharness.tools.init.pasting import (
     after_a_stem,
     completions,
@@ -92,26 +92,35 @@ def missing_macros(
     uses: dict[str, list[int]] = defaultdict(list)
     pasted: dict[str, dict[str, str]] = defaultdict(dict)
     seen, stems = {*written, *declared, *bodies}, stems_of(bodies)
-    for index, word in enumerate(words):
-        if words[index - 1] in (".", "->"):
-            continue
+    made = {word for word in words if word.isidentifier() and word not in seen}
+    inside = {w: list(pasted_into(w, parts)) or list(after_a_stem(w, stems)) for w in made}
+    stuck = {word for word in made if inside[word] and word.startswith(tuple(stems))}
+    for index, word in _outside_calls(words, stuck):
         if word in candidates:
             uses[word].append(index)
-        elif word.isidentifier() and word not in seen:
-            seen.add(word)
-            found = list(pasted_into(word, parts)) or list(after_a_stem(word, stems))
-            for name, pattern in found:
+        elif word in made:
+            for name, pattern in inside[word]:
                 pasted[name][word] = pattern
-            if word in suspects and not found and not _FROM_A_TYPE.match(word):
+            if word in suspects and not inside[word] and not _FROM_A_TYPE.match(word):
                 # The pasted word is itself the macro.
                 is_vector = word.endswith(TRIAL_NUMBER) and _next(words, index).isidentifier()
                 uses[word.removesuffix(TRIAL_NUMBER) if is_vector else word].append(index)
     known = dict.fromkeys(sorted(declared), "") | dict(bodies)
     return {
-        name: _from_uses(name, words, uses.get(name, []), bool(pasted.get(name)))
-        or _from_pastes(name, pasted.get(name, {}), known)
+        name: _from_uses(name, words, uses.get(name, []), name in pasted)
+        or _from_pastes(name, pasted.get(name, {}), known, name in uses)
         for name in {**uses, **pasted}
     }
+
+
+def _outside_calls(words: Words, stuck: Collection[str]) -> Iterator[tuple[int, str]]:
+    """Until `REPEAT_N(...)` has its N, what it is given may be mere parts of names."""
+    index = 0
+    while index < len(words):
+        word = words[index]
+        if words[index - 1] not in (".", "->"):
+            yield index, word
+        index = call_end(words, index) if word in stuck else index + 1
 
 
 def by_name(name: str) -> Macro:
@@ -160,7 +169,7 @@ def _from_uses(name: str, words: Words, places: list[int], is_pasted: bool) -> M
     found = next(filter(None, (_from_use(name, words, at) for at in places)), None)
     if found and found.value == "float" and not is_pasted:
         found = found._replace(value=f"float{_width_in_use(words, places)}")
-    return found or (None if is_pasted and not places else by_name(name))
+    return found or (None if is_pasted else by_name(name))
 
 
 def _width_in_use(words: Words, places: list[int]) -> str:
@@ -173,7 +182,9 @@ def _width_in_use(words: Words, places: list[int]) -> str:
     return "2" if set("".join(lanes)) <= set("xys01") else "4"
 
 
-def _from_pastes(name: str, patterns: Mapping[str, str], known: Mapping[str, str]) -> Macro:
+def _from_pastes(
+    name: str, patterns: Mapping[str, str], known: Mapping[str, str], is_used: bool
+) -> Macro:
     """By the macros and functions that the pasted words could name."""
     options = [completions(pattern, known) for pattern in patterns.values()]
     first, *rest = [one for one in options if one] or [[]]
@@ -190,7 +201,8 @@ def _from_pastes(name: str, patterns: Mapping[str, str], known: Mapping[str, str
         return Macro("text", choices[0], choices=choices)
     if any(re.fullmatch(f"(convert_|as_){name}.*|{name}(2|3|4|8|16)", word) for word in patterns):
         return _type(name)
-    return by_name(name) if is_width or _TYPE_NAME.fullmatch(name) else Macro("text", name)
+    is_plain = is_width or is_used or _TYPE_NAME.fullmatch(name)
+    return by_name(name) if is_plain else Macro("text", name)
 
 
 def _from_use(name: str, words: Words, at: int) -> Macro | None:
@@ -227,11 +239,11 @@ def _is_cast(before: str, after: str) -> bool:
 
 
 def _type(name: str) -> Macro:
-    width = re.search(r"(?<!\d)(2|3|4|8|16)$", name) if re.search("(?i)[a-z]{3}\\d", name) else None
+    """`REAL2` and `T4` are vectors, but `srcT2` is the type of a second source."""
     if integer := re.fullmatch(r"U?INT\d*", name):
         return Macro("type", integer[0].lower())
-    is_numbered = re.search(r"[a-z]T\d$", name)  # as `srcT2` is the second source's
-    return Macro("type", f"float{width[0] if width and not is_numbered else ''}")
+    width = re.search(r"(?<![\dT])[23]$|(?<!\d)(4|8|16)$", name.replace("FLOAT", "REAL"))
+    return Macro("type", f"float{width[0] if width else ''}")
 
 
 def _image_function(words: Words, at: int) -> str:

@@ -160,11 +160,12 @@ class Settled:
         values = self._symbolic() | {n: n for n in unseen if n not in self._used}
         values |= {name: "1" for name, macro in self.macros.items() if macro.kind == "flag"}
         new = self._missing(values) or self._missing(self.trial)
+        if any(map(self._solver.provide, new)):  # which may have defined the others too
+            return True
+        self._used |= new
         for name, macro in new.items():
-            if not self._solver.provide(name):
-                self._used[name] = macro
-                if macro.kind == "number" and self._solver.values.get(name, name) == name:
-                    self._solver.values[name] = macro.value
+            if macro.kind == "number" and self._solver.values.get(name, name) == name:
+                self._solver.values[name] = macro.value
         if new:
             self._solver.solve()
         return bool(new)
