@@ -106,11 +106,13 @@ def missing_macros(
                 is_vector = word.endswith(TRIAL_NUMBER) and _next(words, index).isidentifier()
                 uses[word.removesuffix(TRIAL_NUMBER) if is_vector else word].append(index)
     known = dict.fromkeys(sorted(declared), "") | dict(bodies)
-    return {
+    found = {
         name: _from_uses(name, words, uses.get(name, []), name in pasted)
         or _from_pastes(name, pasted.get(name, {}), known, name in uses)
         for name in {**uses, **pasted}
     }
+    # A part that the source provides for, just as it is spelt, needs no value.
+    return {name: one for name, one in found.items() if name in uses or name not in one.choices}
 
 
 def _outside_calls(words: Words, stuck: Collection[str]) -> Iterator[tuple[int, str]]:
