@@ -202,3 +202,9 @@ def test_a_view_leaves_other_tensors_their_gaps(run_kernel, index, status):
         args: {step: "src.stride[0]", first: src.offset}
     """
     assert run_kernel(source, keys)[0].status == status
+
+
+def test_a_mismatch_on_harsh_data_names_the_rule_that_gave_its_limit(run_kernel):
+    keys = "tensors: {dst: {tolerance: {atol: 1e-6}}}\nexpect: {dst: 2 * src}"
+    (result,) = run_kernel(COPY % "dst[x] = 2 * clamp(src[x], -50.0f, 50.0f)", keys)
+    assert "default for float32" in result.findings[0].notes[0]

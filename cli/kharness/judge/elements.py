@@ -46,8 +46,10 @@ def element_finding(
         if expectation:
             with np.errstate(all="ignore"):
                 limit = float(expectation.limit(positions[pick : pick + 1])[0])
+                rule = expectation.rule_at(int(positions[pick]))
             element |= {"expected": plain(expectation.flat[positions[pick]]), "limit": plain(limit)}
-            rule = "exact" if expectation.exact else f"limit {limit:.2g}, {expectation.rule}"
+            if not expectation.exact:
+                rule = f"limit {limit:.2g}, {rule}"
             text += f", expected {spelled(element['expected'])} ({rule})"
         details[label] = element
         notes[text] = f"{notes[text]} and {label}" if text in notes else label

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property, reduce
 from itertools import zip_longest
 from typing import NamedTuple, Protocol
@@ -118,15 +119,13 @@ class Expectation:
             if (self.as_format_1 or is_from_file) and self.is_float:
                 return [Format1Limit(self.oracle, tensor, draw, coarsest), derived]
             return [derived]
-        try:
-            stated = StatedLimit(survey, tensor, draw, coarsest)
-        except InputError:
-            if not draw.pattern.is_harsh:
-                raise
-            return [DerivedLimit(survey, tensor, draw)]  # its bound was written for other data
-        if draw.pattern.is_harsh:  # it was chosen for other data
-            return [stated, DerivedLimit(survey, tensor, draw)]
-        return [stated]
+        if not draw.pattern.is_harsh:
+            return [StatedLimit(survey, tensor, draw, coarsest)]
+        # A stated limit was chosen for other data, on which its bound may even fail.
+        limits: list[Limit] = []
+        with suppress(InputError):
+            limits.append(StatedLimit(survey, tensor, draw, coarsest))
+        return [*limits, DerivedLimit(survey, tensor, draw)]
 
     @cached_property
     def _refinements(self) -> Iterator[object]:
@@ -135,6 +134,12 @@ class Expectation:
     @property
     def rule(self) -> str:
         return self._limits[0].rule if self._limits else "exact"
+
+    def rule_at(self, position: int) -> str:
+        """Of a stated limit and the default, the one that is the looser for this element."""
+        if not (self._limits and self.tensor.tolerance.stated):
+            return self.rule
+        return max(self._limits, key=lambda one: one.at(slice(position, position + 1))[0]).rule
 
     def limit(self, where: Where) -> Array:
         if not self._limits:
