@@ -16,7 +16,7 @@ def live_items(device: Device, program: Program, entry: str) -> tuple[Words, ...
     """The words of each item at file scope."""
     from kharness.languages.liveness import live_definitions  # most runs never need pcpp
 
-    definitions = live_definitions(program, entry, _predefined(device, program))
+    definitions = live_definitions(program, entry, predefined_macros(device, program))
     return tuple(definition.words for definition in definitions)
 
 
@@ -24,11 +24,11 @@ def expanded_words(device: Device, program: Program) -> list[str]:
     """Whether they are in use or not."""
     from kharness.languages.preprocessor import Preprocessor
 
-    preprocessor = Preprocessor({**_predefined(device, program), **program.macros})
+    preprocessor = Preprocessor({**predefined_macros(device, program), **program.macros})
     return [word for word, _ in preprocessor.expand(program.unit.text)]
 
 
-def _predefined(device: Device, program: Program) -> dict[str, str]:
+def predefined_macros(device: Device, program: Program) -> dict[str, str]:
     from kharness.languages.preprocessor import driver_macros
 
     def log_of(probe: Program) -> str:

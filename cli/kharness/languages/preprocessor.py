@@ -4,6 +4,7 @@ import copy
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import pcpp
@@ -35,13 +36,14 @@ class Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
 
     def expand(self, text: str) -> Iterator[tuple[str, set[int]]]:
         """Each word of the expanded text, with the lines that had a part in it."""
+        lines_of = cache(lambda macro: {getattr(part, "written_on", 0) for part in macro.value})
         for token in self._expanded(text):
-            bodies = (self.macros.get(name) for name in getattr(token, "expanded_from", ()))
-            parts = [token, *(part for body in bodies if body for part in body.value)]
-            yield str(token.value), {token.lineno, *(getattr(p, "written_on", 0) for p in parts)}
+            macros = filter(None, map(self.macros.get, set(getattr(token, "expanded_from", ()))))
+            own = {token.lineno, getattr(token, "written_on", 0)}
+            yield str(token.value), own.union(*map(lines_of, macros))
 
     def words_in(self, text: str) -> list[str]:
-        """The same words without their lines, which take most of the time."""
+        """The same words without their lines."""
         return [str(token.value) for token in self._expanded(text)]
 
     def _expanded(self, text: str) -> Iterator[Any]:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from kharness.core.errors import InputError
 from kharness.devices.protocol import BuildError, Device, DeviceRequest, Parameter, Unsupported
 from kharness.devices.registry import open_device
-from kharness.languages.preprocessor import driver_macros
+from kharness.languages.live_words import predefined_macros
 from kharness.languages.program import Program
 
 _PATIENCE = 120  # seconds for one answer
@@ -78,7 +78,8 @@ def serve() -> None:
         return
     while True:
         program, entry = question
-        connection.send(_build(device, program, entry) if entry else _predefined(device, program))
+        answer = _build(device, program, entry) if entry else predefined_macros(device, program)
+        connection.send(answer)
         question = connection.recv()
 
 
@@ -92,13 +93,3 @@ def _build(device: Device, program: Program, entry: str) -> Build:
         return Build(None)
     found = program.language.parameters(kernel, None, {})
     return Build([one for one in found if one.name not in kernel.tripwires])
-
-
-def _predefined(device: Device, program: Program) -> Mapping[str, str]:
-    def log_of(probe: Program) -> str:
-        try:
-            return device.compile(probe.text, probe.options).log
-        except BuildError as error:
-            return str(error)
-
-    return driver_macros(program, log_of)
