@@ -136,7 +136,7 @@ def test_integers_cannot_be_filtered(problem, body, given, words):
 
 
 def test_a_source_with_only_fitting_functions_is_not_preprocessed(problem, monkeypatch):
-    monkeypatch.setattr(live_words, "_predefined", None)
+    monkeypatch.setattr(live_words, "predefined_macros", None)
     assert problem("read_imagef(a, 0); // read_imagei", helpers="#define J(a, b) a##b") == ""
     with pytest.raises(TypeError):
         problem("read_imagef(a, 0); read_imagei(b, 0);", helpers="")
