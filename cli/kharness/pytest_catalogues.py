@@ -13,6 +13,7 @@ from kharness.api import describe
 from kharness.catalogue.build_flags import BuildFlags
 from kharness.catalogue.discovery import hidden_files, is_yaml, looks_like_catalogue
 from kharness.catalogue.expressions import spell
+from kharness.catalogue.idle_flags import idle_flags
 from kharness.catalogue.selection import (
     Choice,
     OnlyBases,
@@ -83,6 +84,10 @@ class Catalogues:
         if isinstance(item, VariantTest) and isinstance(report.longrepr, tuple):
             report.longrepr = str(item.path), item.choice.case.place.line, report.longrepr[2]
         return report
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        for warning in idle_flags([t.choice for t in session.items if isinstance(t, VariantTest)]):
+            _warn(warning)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         skipped = report.skipped and not hasattr(report, "wasxfail")
@@ -157,12 +162,17 @@ class Catalogue(pytest.File):
 
     def collect(self) -> Iterator["VariantTest"]:
         try:
-            query = Query([self.path], flags=self.plugin.flags, project=self.config.rootpath)
+            query = Query(
+                [self.path], flags=self.plugin.flags, project=self.config.rootpath, is_part=True
+            )
             selection = select(query)
             require_references(selection.cases)
             for choice in selection.choices:
                 choice.variant()
-        except OnlyBases:
+        except OnlyBases as error:
+            if self.session.isinitpath(self.path):
+                raise self.CollectError(printable(str(error))) from None
+            _warn(str(error))
             return
         except InputError as error:
             raise self.CollectError(printable(str(error))) from None

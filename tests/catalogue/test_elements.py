@@ -148,7 +148,7 @@ def test_in_a_shared_buffer_only_the_output_may_change(seed):
         ("dtype: int4, data: {max: 8}", "", "8 does not fit int4, from -8 to 7"),
         ("dtype: unorm8", "", "only an image can hold unorm8"),
         ("dtype: complex64, storage: image2d", "", "an image cannot hold complex64"),
-        ("dtype: int8, storage: image2d, filter: linear", "", "cannot be filtered"),
+        ("dtype: int8, storage: image2d, filter: linear", "backend: gl", "cannot be filtered"),
         ("dtype: int8, storage: image2d, offset: 1", "", "an image has no 'strides'"),
         ("dtype: int8, fields: {a: int8}", "", "'fields' in the place of 'dtype'"),
         ("fields: {a: 'int4[3]'}", "", "an even number of values"),

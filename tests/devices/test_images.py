@@ -194,3 +194,9 @@ def test_gl_says_which_kinds_it_has(run_kernel):
         void main() { dst[0] = texelFetch(src, 0).x; }"""
     (result,) = run_kernel(source, "tensors: {src: {storage: image1d_buffer}}", file="k.comp")
     assert (result.status, "2D, 2DArray or 3D" in result.reason) == ("skip", True)
+
+
+def test_filter_on_opencl_is_only_a_warning_for_integers_too(mirror, runner):
+    variants = mirror("tensors: {src: {filter: linear}}", dtype="uint8")
+    (result,) = runner.results(variants, Options())
+    assert (result.status, "'filter' has no effect" in result.warnings[0]) == ("pass", True)

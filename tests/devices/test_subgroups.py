@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from kharness.core.errors import InputError
 from kharness.core.options import Options
 from kharness.devices.opencl import subgroups
 from kharness.execution.pool import Pool, devices_of
@@ -160,3 +161,9 @@ def test_a_size_that_follows_the_group_is_unknown_if_the_driver_chooses_the_grou
         get_work_group_info=lambda *_: 256, get_sub_group_info=lambda _, __, group: group[0]
     )
     assert [subgroups.running_size(kernel, device, one) for one in ((24, 2), None)] == [24, None]
+
+
+def test_a_size_under_subgroups_is_refused(scale):
+    assert scale("{subgroups: 1, fp64: 64}")[0].requires == ("subgroups", "fp64")
+    with pytest.raises(InputError, match="write subgroup_size: 32"):
+        scale("{subgroups: 32}")

@@ -72,10 +72,11 @@ def test_a_fifth_axis_has_a_stride(run_kernel):
         kernel void k(global uchar *src_ptr, uint src_stride_v, uint src_step_v,
                       global float *dst) {
             int i = get_global_id(0);
-            dst[i] = *(global float *)(src_ptr + i * (src_stride_v + src_step_v) / 2);
+            dst[i] = *(global float *)(src_ptr + i * (src_stride_v + src_step_v) / 4);
         }"""
     keys = """
         convention: arm
+        args: {src: src.step(v=3)}
         tensors: {src: {shape: [N, 2, 1, 2, 3]}}
         expect: {dst: "src[:, 0, 0, 0, 0]"}"""
     assert run_kernel(source, keys)[0].status == "pass"

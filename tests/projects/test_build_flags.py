@@ -38,6 +38,7 @@ def scaled(project, monkeypatch):
         ("defines: {'F(a)': a, M_$N: 1}", ["F(a,b)=b", "M_5=2"], "", "F(a,b) b|M_5 2", ""),
         ("defines: {A: 1}", ["B=3", "B=4"], "-U A -D B=2 '-DC=a b'", "B 4|C a b", ""),
         ("options: -D A=1 -DAB -w", ["A=2"], "-cl-mad-enable", "A 2", "-DAB -w -cl-mad-enable"),
+        ("options: -cl-std=CL1.2 -w", [], "-cl-std=CL3.0", "", "-w -cl-std=CL3.0"),
     ],
 )
 def test_the_command_line_has_the_last_word(scaled, keys, defines, options, header, left):
@@ -53,6 +54,8 @@ def test_the_command_line_has_the_last_word(scaled, keys, defines, options, head
     ("defines", "options", "message"),
     [
         (["1A"], "", "-D needs NAME or NAME=VALUE, not '1A'"),
+        (["A=\udcff"], "", "need UTF-8 text"),
+        (["A=a\\"], "", "cannot end in a backslash"),
         ([""], "", "-D needs NAME"),
         ([], "-UA=1", "-U needs a macro's name"),
         ([], "-I nowhere", "there is no folder 'nowhere'"),
@@ -108,9 +111,11 @@ def test_the_api_and_the_plugin_take_them(scaled):
     with pytest.raises(InputError, match="not a mapping"):
         kharness.run("c.yaml", defines={"FACTOR": 2})
     flags = ["--kharness-define=FACTOR=3", f"--kharness-options={options}", "--kharness-jobs=1"]
+    flags.append("--kharness-define=IDLE")
     words = [sys.executable, "-m", "pytest", "--kharness", *flags]
     done = subprocess.run(words, capture_output=True, text=True, check=False)
     assert (done.returncode, "mismatch" in done.stdout) == (1, True)
+    assert "-D IDLE: no selected case" in done.stdout
 
 
 @pytest.mark.needs("gl")
@@ -123,3 +128,49 @@ def test_a_shader_gets_macros_and_a_warning_for_other_options(run_kernel, projec
     [result] = project.runner.results(project.variants("t.yaml", flags=flags), Options())
     assert result.status is Status.PASS
     assert "--options: '-w' has no effect with 'backend: gl'" in result.warnings
+
+
+def test_a_shrunk_case_keeps_folders_and_removed_options(scaled):
+    guard = '#include "a.h"\n#ifdef SAFE\n#define FACTOR 2\n#endif'
+    scaled.write("k.cl", kernel("FACTOR * src[i]", guard))
+    scaled.write("good/a.h", "#define FACTOR 2")
+    scaled.write("bad/a.h", "#define FACTOR 3")
+    keys = "options: -DSAFE -I good\ncases:\n  - name: twice\n"
+    scaled.write("c.yaml", CATALOGUE.replace("cases: [{name: twice}]\n", keys))
+    scaled.cli("shrink", "c.yaml", "--options=-USAFE -I bad", "-j1", "--json", "s.json")
+    with (scaled.folder / "c.yaml").open("a") as catalogue:
+        catalogue.write(scaled.json("s.json")["shrunk"][0]["yaml"])
+    assert [result.kinds for result in scaled.results("c.yaml")] == [set(), {"mismatch"}]
+
+
+@pytest.mark.parametrize(
+    ("options", "idle"),
+    [
+        ("-DFACTOR=INNER -DINNER=2 -UOLD", []),
+        ("-DFACTRO=2 -U__FAST_RELAXED_MATH__", ["-D FACTRO", "-U__FAST_RELAXED_MATH__"]),
+    ],
+)
+def test_a_macro_that_nothing_uses_gets_a_warning(scaled, options, idle):
+    found = select(Query(["c.yaml"], flags=BuildFlags.parse([], [options]))).notes
+    assert len(found) == len(idle)
+    assert all(map(str.startswith, found, idle))
+
+
+def test_changed_says_that_flags_are_no_change(scaled):
+    for words in ("init -q", "add .", "-c user.name=a -c user.email=a@b commit -qm a"):
+        subprocess.run(["git", *words.split()], check=True)
+    done = scaled.cli("run", "c.yaml", "--changed", "HEAD", "-D", "FACTRO")
+    said = " ".join((done.stdout + done.stderr).split())
+    assert "do not count as changes" in said
+    assert "-D FACTRO: no selected case or source names" in said
+
+
+def test_an_option_that_the_compiler_refuses_is_bad_input(run_kernel):
+    [result] = run_kernel(kernel("src[i]"), "options: -cl-bogus")
+    assert (result.status, "-cl-bogus" in result.findings[0].message) == (Status.ERROR, True)
+
+
+def test_a_catalogues_macro_cannot_end_in_a_backslash(scaled):
+    scaled.write("c.yaml", CATALOGUE + "defines: {A: 'a\\'}")
+    with pytest.raises(InputError, match="cannot end in a backslash"):
+        scaled.variants("c.yaml")

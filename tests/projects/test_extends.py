@@ -245,3 +245,20 @@ def test_a_shrunk_case_drops_the_sets_of_a_base(shared):
     shared.write("cases/c.yaml", CHILD.format("") + shared.json("s.json")["shrunk"][0]["yaml"])
     [added] = shared.results("cases/c.yaml")[2:]
     assert (added.params, added.status) == ({"N": 3}, Status.FAIL)
+
+
+def test_a_base_that_is_passed_over_gets_a_note_and_one_that_is_named_is_an_error(shared):
+    note = "common/base.yaml is not run, as it has no cases; cases/c.yaml extends it"
+    assert select(Query(["."])).notes == (note,)
+    with pytest.raises(InputError, match="this is a base, with no cases"):
+        select(Query(["common/base.yaml", "cases/c.yaml"]))
+
+
+def test_a_hidden_file_makes_no_base(shared):
+    (shared.folder / "cases").rename(shared.folder / ".trash")
+    assert "none here does" in refusal("common")
+
+
+def test_a_misspelt_extends_gets_a_suggestion(shared):
+    shared.write("cases/c.yaml", CHILD.format("").replace("extends", "extend"))
+    assert "did you mean 'extends'" in refusal()

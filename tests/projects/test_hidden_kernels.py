@@ -127,3 +127,21 @@ def test_following_the_advice_makes_it_pass(run_kernel, file, source):
     assert finding.diagnosis[0].endswith(f"{file}:3, which needs B defined")
     [result] = run_kernel(source, "defines: {A: true, B: true}", file)
     assert result.status is Status.PASS
+
+
+@pytest.mark.parametrize(
+    ("first", "head"),
+    [
+        ("#define HEAD(n) kernel void n(global float *dst)", "HEAD(k) {}"),
+        ("#define NAME k", "kernel void NAME(global float *dst) {}"),
+        ("#define WHOLE(a, b) kernel void a##b(global float *dst) {}", "WHOLE(k,)"),
+    ],
+)
+def test_a_kernel_that_a_macro_makes_is_found(project, first, head):
+    found = advice(project, f"{first} | #ifdef A | {head} | #endif")
+    assert found == ["'k' is hidden by k.cl:2, which needs A defined"]
+
+
+def test_the_finding_lies_at_the_condition_so_that_others_are_not_folded_into_it(run_kernel):
+    [result] = run_kernel(f"int one();\n#ifdef A\n{KERNEL}\n#endif")
+    assert result.findings[0].place.line == 2

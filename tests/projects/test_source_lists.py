@@ -98,3 +98,27 @@ def test_a_cluster_gets_pieces_bases_and_macros(joined, tmp_path_factory):
     with local_cluster(tmp_path_factory.mktemp("cluster"), 1) as cluster:
         done = joined.cli("run", "cases", "-DFACTOR=2", "--scheduler", cluster.scheduler_address)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+HELPER = "float scaled(float x) { return 2 * x; }"
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("scale.cpp", f'#include "host.h"\nconst char *name = "a", *text = R"({HELPER})";'),
+        ("scale.cc", f'const char *text = "{HELPER}\\n";'),
+        ("scale.opencl", f'R"({HELPER})";'),
+        ("scale.h", f'{HELPER}\nvoid say() {{ printf("done;\\n"); }}'),
+    ],
+)
+def test_a_piece_with_no_kernel_may_be_in_a_hosts_string(joined, name, text):
+    joined.write(name, text)
+    joined.write("k.cpp", f'const char *k = R"({kernel("scaled(src[i])")})";')
+    joined.write("c.yaml", CATALOGUE.replace("k.cl", f"[{name}, k.cpp]"))
+    assert joined.results("c.yaml")[0].status is Status.PASS
+
+
+def test_a_raw_string_that_is_not_unwrapped_is_pointed_out(joined):
+    joined.write("lib/scale.opencl", f'R"({HELPER})" + more')
+    assert "a C++ raw string" in joined.results("c.yaml")[0].findings[0].diagnosis[0]

@@ -53,7 +53,7 @@ def defaults_of(document: Document) -> dict[str, Any]:
             _check_base(one)
         own = {k: v for k, v in one.data.items() if k not in _NOT_DEFAULTS and k[:2] != "x-"}
         defaults = merge(defaults, own)
-        validate(CaseModel, defaults | {"stages": []}, one.place)
+        validate(CaseModel, defaults | {"stages": []}, one.place, _NOT_DEFAULTS)
     return defaults
 
 
@@ -96,8 +96,11 @@ def user_of(base: Path, places: Iterable[Path]) -> Path | None:
 
 
 def _extending(places: Iterable[Path]) -> Iterator[Path]:
+    """A hidden file does not count, as a run of its folder leaves it out."""
     for place in places:
         for file in hidden_files(place):
+            if any(part.startswith(".") for part in file.relative_to(place).parts):
+                continue
             with suppress(OSError):
                 if file.is_file() and b"extends" in file.read_bytes():
                     yield file

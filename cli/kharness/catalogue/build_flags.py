@@ -13,6 +13,7 @@ MACRO_HEAD = re.compile(r"[A-Za-z_]\w*(\([\w\s,.]*\))?")
 
 _WITH_OPERAND = ("-I", "-D", "-U")
 _COMMAND_LINE = Place("-D")
+_NOT_TEXT = re.compile("[\\0\\ud800-\\udfff]")  # Python keeps undecodable bytes as surrogates
 
 
 def option_words(text: str) -> list[str]:
@@ -32,7 +33,10 @@ def require_portable(option: str) -> None:
 
 def one_line(value: str) -> str:
     """A macro's value, fit for a `#define` line."""
-    return re.sub(r"\\?\n", " ", value).strip()
+    line = re.sub(r"\\?\n", " ", value).strip()
+    if line.endswith("\\"):  # it would swallow the next line
+        raise InputError(f"a macro's value cannot end in a backslash: {line}")
+    return line
 
 
 @dataclass(frozen=True)
@@ -51,9 +55,11 @@ class BuildFlags:
         folders: list[Path] = []
         others: list[str] = []
         for word in [*option_words(" ".join(options)), *(f"-D{text}" for text in defines)]:
+            if _NOT_TEXT.search(word) and not word.startswith("-I"):
+                raise InputError(f"-D and --options need UTF-8 text, not {word!a}")
             if word.startswith(("-D", "-U")):
                 head, value = _macro(word)
-                macros[_name(head)] = head, value
+                macros[macro_name(head)] = head, value
             elif word.startswith("-I"):
                 if not (word[2:] and Path(word[2:]).is_dir()):
                     raise InputError(f"--options: there is no folder '{word[2:]}'")
@@ -66,17 +72,23 @@ class BuildFlags:
         return cls(tuple(macros.values()), tuple(folders), tuple(others))
 
     def over_defines(self, defines: Iterable[Define]) -> tuple[Define, ...]:
-        kept = (define for define in defines if not self._sets(define.name))
+        kept = (define for define in defines if not self.sets(define.name))
         own = (Define(h, value, _COMMAND_LINE) for h, value in self.macros if value is not None)
         return (*kept, *own)
 
     def over_options(self, options: Sequence[str]) -> tuple[str, ...]:
-        """Less the catalogue's own -D and -U of the macros that are set here."""
-        kept = (o for o in options if not (o.startswith(("-D", "-U")) and self._sets(_name(o[2:]))))
-        return (*kept, *self.options)
+        """Less those that are set anew here, as drivers differ in which of two they obey."""
+        return (*(one for one in options if not self._replaces(one)), *self.options)
 
-    def _sets(self, name: str) -> bool:
-        return any(_name(head) == name for head, _ in self.macros)
+    def _replaces(self, option: str) -> bool:
+        if option.startswith(("-D", "-U")):
+            return self.sets(option[2:])
+        return "=" in option and any(
+            own.partition("=")[0] == option.partition("=")[0] for own in self.options
+        )
+
+    def sets(self, macro: str) -> bool:
+        return any(macro_name(head) == macro_name(macro) for head, _ in self.macros)
 
     def arguments(self) -> Iterator[str]:
         """The command-line words that give these flags again."""
@@ -100,5 +112,5 @@ def _macro(word: str) -> tuple[str, str | None]:
     return one_line(head), one_line(value) if has_value else "1"
 
 
-def _name(macro: str) -> str:
+def macro_name(macro: str) -> str:
     return re.split(r"[(=]", macro)[0]

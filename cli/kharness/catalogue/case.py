@@ -16,7 +16,7 @@ from kharness.catalogue.ignored import ignored_keys
 from kharness.catalogue.schema import CaseModel, RangeModel, StageModel, XfailModel
 from kharness.catalogue.scope import Locate, Scope
 from kharness.catalogue.settings import setting
-from kharness.catalogue.stages import StageResolver, with_source
+from kharness.catalogue.stages import StageResolver, folders_and_options, with_source
 from kharness.catalogue.tensors import TensorResolver, flattened
 from kharness.catalogue.values import TensorSlice
 from kharness.catalogue.variant import Params, Stage, Variant, Xfail
@@ -149,6 +149,11 @@ class Case:
     def _in_variant(self, error: InputError, params: Params) -> InputError:
         return InputError(f"{error.message} (in {self.variant_id(params)})", error.place)
 
+    def folders_and_options(self, params: Params) -> tuple[list[Path], tuple[str, ...]]:
+        """Those of the case's own keys, with the command line's flags applied."""
+        scope = self._scope(params, dense=False)
+        return folders_and_options(self.model, scope, self.flags)
+
     def _scope(self, params: Params, dense: bool) -> Scope:
         pending: dict[str, Callable[[], Any]] = {}
         scope = Scope(dict(params), pending, self.locate)
@@ -162,6 +167,8 @@ class Case:
         model = self.model.tensors[name]
         if not scope.flag(model.when, ("tensors", name, "when")):
             return None
+        if model.filter != "nearest" and "filter" in self.language.ignored_keys:
+            model = model.model_copy(update={"filter": "nearest"})  # `warnings` says so
         return TensorSlice(TensorResolver(name, model, scope).resolve(dense))
 
     def _variant(self, params: Params, scope: Scope) -> Variant:

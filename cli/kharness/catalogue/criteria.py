@@ -9,6 +9,7 @@ from kharness.catalogue.scope import Scope
 from kharness.tensors.spec import DataFile, Generated, Python, Tensor
 
 SUBGROUP_SIZE = "subgroup_size"
+_SUBGROUPS = "subgroups"
 
 
 def expected_of(
@@ -55,5 +56,9 @@ def requirements(model: CaseModel, scope: Scope) -> tuple[tuple[str, ...], int |
     size = scope.value(needs.pop(SUBGROUP_SIZE, None), path)
     if size is True or isinstance(size, list | tuple):
         raise scope.error(f"give one size, such as requires: {{{SUBGROUP_SIZE}: 32}}", path)
+    count = scope.value(needs.get(_SUBGROUPS), ("requires", _SUBGROUPS))
+    if isinstance(count, int | float) and count > 1:
+        message = f"'{_SUBGROUPS}' is true or false; for a size, write {SUBGROUP_SIZE}: {count}"
+        raise scope.error(message, ("requires", _SUBGROUPS))
     features = tuple(name for name, raw in needs.items() if scope.flag(raw, ("requires", name)))
     return features, scope.whole(size, path, 1)[0] if size else None

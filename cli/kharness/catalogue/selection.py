@@ -10,6 +10,7 @@ from kharness.catalogue.build_flags import BuildFlags
 from kharness.catalogue.case import Case
 from kharness.catalogue.consistency import unjudged
 from kharness.catalogue.discovery import find_catalogues
+from kharness.catalogue.idle_flags import idle_flags
 from kharness.catalogue.reader import read_catalogue
 from kharness.catalogue.variant import Params, Variant
 from kharness.core.errors import InputError, Place, shown, suggestion
@@ -42,6 +43,8 @@ class Query:
     flags: BuildFlags = field(default_factory=BuildFlags)
     project: Path = Path()
     """Where else to look for a catalogue that extends a file with no cases."""
+    is_part: bool = False
+    """Other queries have the same flags, so it cannot tell that nothing uses one."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,7 @@ class Selection:
     left_out: int = 0
     """Variants that broke a `where` condition."""
     notes: tuple[str, ...] = ()
-    """The cases and catalogues that have nothing to run, in words."""
+    """The cases and catalogues that have nothing to run, and flags that do nothing, in words."""
     catalogues: tuple[Path, ...] = ()
     """Every one that was read, with their bases."""
 
@@ -62,9 +65,13 @@ class Selection:
 class OnlyBases(InputError):
     """The files hold defaults for other catalogues, and nothing to run."""
 
+    def __init__(self, base: Path, user: Path) -> None:
+        message = f"this is a base, with no cases; {shown(user)} extends it"
+        super().__init__(message, Place(shown(base)))
 
-def _read(paths: Sequence[Path], project: Path) -> list[Case]:
-    """A file with no cases is passed over only if it is seen to be some catalogue's base."""
+
+def _read(paths: Sequence[Path], query: Query) -> tuple[list[Case], list[str]]:
+    """The cases, and a note on each base that lies in a folder and is passed over."""
     files = SourceFiles()
     cases: list[Case] = []
     caseless: dict[Path, NoCases] = {}
@@ -73,21 +80,19 @@ def _read(paths: Sequence[Path], project: Path) -> list[Case]:
             cases += read_catalogue(path, files)
         except NoCases as error:
             caseless[path] = error
-    bases = {base.resolve() for case in cases for base in case.bases}
+    users = {base.resolve(): case.path for case in reversed(cases) for base in case.bases}
+    named = {Path(given).resolve() for given in query.paths}
+    notes = []
     for path, refusal in caseless.items():
-        if path.resolve() in bases:
-            continue
-        if not (user := user_of(path, [path.parent, project])):
+        if not (user := users.get(path.resolve()) or user_of(path, [path.parent, query.project])):
             raise InputError(
                 f"{refusal.message}, unless a catalogue extends this file; none here does",
                 refusal.place,
             )
-        if not cases and path == paths[-1]:
-            message = (
-                f"nothing is selected: this is a base, with no cases; {shown(user)} extends it"
-            )
-            raise OnlyBases(message, Place(shown(path)))
-    return cases
+        if path.resolve() in named or (not cases and path == paths[-1]):
+            raise OnlyBases(path, user)
+        notes.append(f"{shown(path)} is not run, as it has no cases; {shown(user)} extends it")
+    return cases, notes
 
 
 def _adjusted(read: Iterable[Case], query: Query) -> list[Case]:
@@ -112,7 +117,7 @@ def _adjusted(read: Iterable[Case], query: Query) -> list[Case]:
 def select(query: Query) -> Selection:
     """Expand and filter the sweeps. Selecting nothing is an error."""
     paths, passed_over = find_catalogues(query.paths)
-    read = _read(paths, query.project)
+    read, bases = _read(paths, query)
     swept = [Choice(case, params) for case in _adjusted(read, query) for params in case.sweep()]
     if query.patterns:
         ids = [choice.id for choice in swept]
@@ -132,7 +137,9 @@ def select(query: Query) -> Selection:
     notes = [
         f"{case.place}: {case.id} is not run: 'where' leaves it no variant" for case in emptied
     ]
-    notes += passed_over
+    notes += [*passed_over, *bases]
+    if not query.is_part:
+        notes += idle_flags(choices)
     catalogues = dict.fromkeys([*paths, *(base for case in read for base in case.bases)])
     return Selection(choices, len(swept) - len(choices), tuple(notes), tuple(catalogues))
 

@@ -14,7 +14,7 @@ from kharness.catalogue.build_flags import (
     require_portable,
 )
 from kharness.catalogue.expressions import spell
-from kharness.catalogue.schema import StageModel
+from kharness.catalogue.schema import LaunchModel, StageModel
 from kharness.catalogue.scope import Scope, resolved
 from kharness.catalogue.variant import Launch, Stage
 from kharness.core.errors import InputError
@@ -33,10 +33,7 @@ class StageResolver:
         self.model, self.scope, self.language, self.flags = model, scope, language, flags
 
     def sources(self) -> list[Path]:
-        return self._files(self.model.source, "source")
-
-    def _files(self, raw: list[str], key: str) -> list[Path]:
-        return [self.scope.file(text, (key, index)) for index, text in enumerate(raw)]
+        return _files(self.scope, self.model.source, "source")
 
     def resolve(self, sources: list[Path], files: SourceFiles) -> Stage:
         model, scope = self.model, self.scope
@@ -75,13 +72,12 @@ class StageResolver:
         self, sources: list[Path], files: SourceFiles, kernel: str
     ) -> tuple[Unit, Program]:
         model, scope = self.model, self.scope
-        folders, own_options = self._options()
+        folders, options = folders_and_options(model, scope, self.flags)
         defines = self.flags.over_defines(self._defines())
-        options = self.flags.over_options(own_options)
         request = Request(
             path=sources[-1],
             before=tuple(sources[:-1]),
-            folders=(*self.flags.folders, *folders),
+            folders=tuple(folders),
             symbol=model.symbol and scope.text(model.symbol, ("symbol",)),
             prelude="\n".join(self._texts(model.prelude, "prelude")),
             prelude_place=scope.locate(("prelude",)) if model.prelude else Request.prelude_place,
@@ -94,19 +90,6 @@ class StageResolver:
             unit, defines, options, scope.text(model.glsl, ("glsl",))
         )
 
-    def _options(self) -> tuple[list[Path], list[str]]:
-        """Include folders, with those that -I names, and the other build options."""
-        scope, path = self.scope, ("options",)
-        folders, options = self._files(self.model.includes, "includes"), []
-        text = " ".join(self._texts(self.model.options, "options"))
-        for word in scope.at(path, option_words, text):
-            if word.startswith("-I"):
-                folders.append(resolved(scope.locate.folder(path), word[2:]))
-            else:
-                scope.at(path, require_portable, word)
-                options.append(word)
-        return folders, options
-
     def _defines(self) -> tuple[Define, ...]:
         defines = []
         for key, raw in self.model.defines.items():
@@ -117,7 +100,7 @@ class StageResolver:
                 raise self.scope.error(f"'{head}' is not a macro name; {hint}", path)
             value = self.scope.substituted(raw, path) if isinstance(raw, str) else raw
             if value is not False and value is not None:
-                text = "1" if value is True else one_line(spell(value))
+                text = "1" if value is True else self.scope.at(path, one_line, spell(value))
                 defines.append(Define(head, text, self.scope.locate(path)))
         return tuple(defines)
 
@@ -142,6 +125,26 @@ class StageResolver:
         if not (size.work_items or size.groups):
             raise scope.error("the launch size is null", ("global",))
         return Launch(args, size)
+
+
+def folders_and_options(
+    model: LaunchModel, scope: Scope, flags: BuildFlags
+) -> tuple[list[Path], tuple[str, ...]]:
+    """Include folders, with those that -I names, and the other build options."""
+    path = ("options",)
+    folders, options = [*flags.folders, *_files(scope, model.includes, "includes")], []
+    texts = (scope.text(text, (*path, index)) for index, text in enumerate(model.options))
+    for word in scope.at(path, option_words, " ".join(texts)):
+        if word.startswith("-I"):
+            folders.append(resolved(scope.locate.folder(path), word[2:]))
+        else:
+            scope.at(path, require_portable, word)
+            options.append(word)
+    return folders, flags.over_options(options)
+
+
+def _files(scope: Scope, raw: list[str], key: str) -> list[Path]:
+    return [scope.file(text, (key, index)) for index, text in enumerate(raw)]
 
 
 def with_source(stages: list[list[Path]], source: Path) -> list[list[Path]]:

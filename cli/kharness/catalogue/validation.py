@@ -1,6 +1,6 @@
 """Applies defaults to a case and turns what the schema rejects into one clear message."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
@@ -53,7 +53,13 @@ def merge(defaults: dict[str, Any], own: dict[str, Any], parent: str = "") -> di
     return merged
 
 
-def validate(model: type[M], data: dict[str, Any], locate: Callable[[KeyPath], Place]) -> M:
+def validate(
+    model: type[M],
+    data: dict[str, Any],
+    locate: Callable[[KeyPath], Place],
+    beside: Sequence[str] = (),
+) -> M:
+    """`beside` are keys that may stand with the model's own, and have been taken out."""
     try:
         return model.model_validate(data)
     except ValidationError as failure:
@@ -61,7 +67,7 @@ def validate(model: type[M], data: dict[str, Any], locate: Callable[[KeyPath], P
     # Each branch of a union complains; the one that got furthest is the one the user meant.
     path, error = max(errors, key=lambda e: (e[1]["type"] == "extra_forbidden", len(e[0])))
     if error["type"] == "extra_forbidden":
-        raise InputError(_unknown_key(path, model), locate(path))
+        raise InputError(_unknown_key(path, model, beside), locate(path))
     where = ".".join(str(part) for part in path if isinstance(part, str))
     if missing := [e["loc"][-1] for at, e in errors if at == path and e["type"] == "missing"]:
         raise InputError(f"'{where}' needs the key '{missing[0]}'", locate(path))
@@ -85,7 +91,7 @@ def _path(error: ErrorDetails, data: Any) -> KeyPath:
     return tuple(path)
 
 
-def _unknown_key(path: KeyPath, top: type[schema.Model]) -> str:
+def _unknown_key(path: KeyPath, top: type[schema.Model], beside: Sequence[str]) -> str:
     name = str(path[-1])
     owner = path[2] if path[0] == "tensors" and len(path) > 3 else path[0]
     if owner == "fields" and len(path) > 5:
@@ -94,4 +100,6 @@ def _unknown_key(path: KeyPath, top: type[schema.Model]) -> str:
     if name.count(")") > name.count("("):
         return f"unknown key '{name}'; inside {{...}}, quote a value that holds a comma"
     known = [field.alias or key for key, field in model.model_fields.items()]
+    if len(path) == 1:
+        known += beside
     return f"unknown key '{name}'{suggestion(name, known)}"

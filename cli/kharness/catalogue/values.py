@@ -29,8 +29,8 @@ class TensorSlice:
 
     tensor: Tensor
     index: Shape = ()
-    steps: Shape = (1, 1, 1, 1)
-    """Elements that one work-item advances on x, y, z and w."""
+    steps: Shape = (1, 1, 1, 1, 1)
+    """Elements that one work-item advances on x, y, z, w and v."""
     misreports: int | Literal["offset"] | None = None
     """The stride or offset that it gives wrongly, to find out what depends on it."""
 
@@ -86,8 +86,8 @@ class TensorSlice:
     def extent(self) -> Shape:
         return self.tensor.extent
 
-    def step(self, x: int = 1, y: int = 1, z: int = 1, w: int = 1) -> "TensorSlice":
-        return replace(self, steps=(x, y, z, w))
+    def step(self, x: int = 1, y: int = 1, z: int = 1, w: int = 1, v: int = 1) -> "TensorSlice":
+        return replace(self, steps=(x, y, z, w, v))
 
     def __getitem__(self, index: int) -> "TensorSlice":
         if not self.shape or self.stride[0] is None:

@@ -22,14 +22,19 @@ class Narrowing:
 
         kept = changed_since(self.selection, revision)
         before, after = len(self.selection.choices), len(kept.choices)
+        remark = ""
+        if before > after and any(
+            c.overrides or any(c.flags.arguments()) for c in self.selection.cases
+        ):
+            remark = "; -D, --options and --set do not count as changes"
         if not after:
             note = f"nothing is affected by changes since {revision}; {before} variants left out"
-            return self._to(kept, f"--changed: {note}")
+            return self._to(kept, f"--changed: {note}{remark}")
         note = f"--changed: {after} of {before} variants are affected by changes since {revision}"
         affected = {case.id for case in kept.cases}
         if untouched := [case.id for case in self.selection.cases if case.id not in affected]:
             note += f"; left out: {', '.join(untouched)}"
-        return self._to(kept, note)
+        return self._to(kept, note + remark)
 
     def to_last_failed(self) -> "Narrowing":
         """With no failure among them, all the variants stay: running none would prove nothing."""

@@ -3,17 +3,27 @@
 import re
 from collections.abc import Iterator
 from itertools import groupby
+from typing import TYPE_CHECKING
 
 from kharness.catalogue.variant import Stage
 from kharness.core.errors import InputError, Place
 from kharness.core.results import Finding, Kind
 from kharness.languages.entries import entries
 from kharness.languages.includes import UNFOLLOWED
-from kharness.languages.lexer import blank_comments
+
+if TYPE_CHECKING:
+    from kharness.languages.unmet_conditions import Unmet
 
 _UNDECLARED = re.compile(
     r"(?:undeclared identifier|unknown type name|declaration of function) '([A-Z][A-Z\d_]+)'"
     r"|`([A-Z][A-Z\d_]+)' undeclared"
+)
+_BAD_OPTION = re.compile(
+    r"^(?:Invalid build option"  # PoCL
+    r"|Unrecognized build options"  # Intel
+    r"|Error in processing command line"  # NVIDIA
+    r"|error: unknown argument): .*",  # Clang itself
+    re.MULTILINE,
 )
 
 
@@ -23,18 +33,26 @@ def build_finding(log: str, place: Place | None, stage: Stage) -> Finding:
     headline = next((line for line in lines if "error" in line.lower()), lines[0])
     if UNFOLLOWED in headline:  # no fault of the kernel's
         raise InputError(headline[headline.index(UNFOLLOWED) :], place)
+    if refused := _BAD_OPTION.search(log):
+        raise InputError(f"the compiler refuses an option: {refused[0].strip()}")
+    hidden = _hidden_definitions(stage, place, is_missing="no entry point" in log)
+    advice = (*_why_hidden(stage, hidden), *_advice(log, place, stage))
     return Finding(
         Kind.BUILD_ERROR,
         headline.removeprefix("error: "),
         stage=stage.name,
-        place=place,
-        diagnosis=(*_advice(log, place, stage), *stage.program.language.advice(log)),
+        place=place or (hidden[0][0].place if hidden else None),
+        diagnosis=(*advice, *stage.program.language.advice(log)),
     )
 
 
 def _advice(log: str, place: Place | None, stage: Stage) -> Iterator[str]:
     unit = stage.program.unit
-    yield from _why_hidden(stage, place, is_missing="no entry point" in log)
+    if re.search("(identifier|type name) 'R'", log) and 'R"' in unit.text:
+        yield (
+            "a C++ raw string has reached the compiler; a file is unwrapped if it holds only raw "
+            "strings, or if it is a C or C++ file"
+        )
     for entry in entries(unit.text):
         first, last = unit.origin_at(entry.start), unit.origin_at(entry.end)
         if entry.name != stage.kernel and place and first <= place <= last:
@@ -46,23 +64,30 @@ def _advice(log: str, place: Place | None, stage: Stage) -> Iterator[str]:
         yield f"nothing defines {', '.join(names)}; a macro from the host goes under 'defines'"
 
 
-def _why_hidden(stage: Stage, error_at: Place | None, is_missing: bool) -> Iterator[str]:
-    """Of the kernel's definitions, those nearest to being compiled; nothing if one of them is."""
-    from kharness.languages.unmet_conditions import listed, unmet_conditions
+def _hidden_definitions(
+    stage: Stage, error_at: Place | None, is_missing: bool
+) -> list[list["Unmet"]]:
+    """What each of the kernel's definitions lacks; nothing if one of them is compiled."""
+    from kharness.languages.kernel_names import made_by_macros, spelled_out
+    from kharness.languages.unmet_conditions import unmet_conditions
 
-    program, own = stage.program, re.compile(rf"\b{re.escape(stage.kernel)}\s*\(")
-    text = blank_comments(program.unit.text)
-    # At the name, as the branches of an #if may each give the kernel another head.
-    names = (
-        own.search(text, e.start) for e in entries(program.unit.text) if e.name == stage.kernel
-    )
-    found = [unmet_conditions(program, name.start()) for name in names if name]
+    program = stage.program
+    offsets = spelled_out(program, stage.kernel)
+    if is_missing and not offsets:
+        offsets = made_by_macros(program, stage.kernel)
+    found = [unmet_conditions(program, offset) for offset in offsets]
     if not is_missing and not all(unmet and unmet[0].is_sure for unmet in found):
-        return
+        return []
     if any(one.place == error_at for unmet in found for one in unmet):
-        return  # the compiler cannot read the condition
-    found = list(filter(None, found))
-    for number, unmet in enumerate(u for u in found if len(u) == min(map(len, found))):
+        return []  # the compiler cannot read the condition
+    return sorted(filter(None, found), key=len)
+
+
+def _why_hidden(stage: Stage, found: list[list["Unmet"]]) -> Iterator[str]:
+    """Of the definitions, those nearest to being compiled."""
+    from kharness.languages.unmet_conditions import listed
+
+    for number, unmet in enumerate(u for u in found if len(u) == len(found[0])):
         subject = f"another '{stage.kernel}'" if number else f"'{stage.kernel}'"
         for place, parts in groupby(unmet, lambda one: one.place):
             needs = listed(one.need for one in parts)

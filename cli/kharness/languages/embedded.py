@@ -10,6 +10,8 @@ from kharness.languages.lexer import Token, blank_comments, inner_tokens, tokens
 HOST_SUFFIXES = {".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".inc", ".clembed", ".csembed"}
 
 _KERNEL = re.compile(r"\b(?:__)?kernel\b[^;{}\"]*\bvoid\b|\bvoid\s+main\s*\(")
+_CPP_SUFFIXES = (".cc", ".cpp", ".cxx")
+_CODE_LINE = re.compile(r"^\s*#\s*\w|[;{}]\s*$")
 _ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{1,2}|[0-7]{1,3}|.)", re.DOTALL)
 _RAW = re.compile(r'(?:u8)?R"[^(]*\((.*)\)[^)]*"', re.DOTALL)
 _LETTERS = {"n": "\n", "t": "\t", "r": "", "\n": ""}
@@ -20,6 +22,7 @@ class _Literal:
     """Adjacent string literals, which the host compiler would join."""
 
     symbol: str
+    is_raw: bool = False
     lines: list[str] = field(default_factory=lambda: [""])
     numbers: list[int] = field(default_factory=lambda: [0])
 
@@ -48,7 +51,7 @@ def unwrap(text: str) -> list[tuple[str, int]] | None:
             has_string = True
         elif token.text == "#include" and token.operands.startswith('"'):
             content.append(f"\n#include {token.operands}\n", line, raw=False)
-        else:
+        elif token.text != ";":
             return None
     return list(zip(content.lines, content.numbers, strict=True)) if has_string else None
 
@@ -60,6 +63,7 @@ def extract(text: str, file: str, symbol: str | None) -> list[tuple[str, int]] |
         return None
     if symbol is None:
         found = [one for one in literals if _KERNEL.search(blank_comments("\n".join(one.lines)))]
+        found = found or [one for one in literals if _is_code(one, file)]
     else:
         found = [one for one in literals if one.symbol == symbol]
     if len(found) == 1:
@@ -71,6 +75,12 @@ def extract(text: str, file: str, symbol: str | None) -> list[tuple[str, int]] |
         return None
     hint = suggestion(symbol, (one.symbol for one in literals))
     raise InputError(f"has no string named '{symbol}'{hint}", Place(file))
+
+
+def _is_code(literal: _Literal, file: str) -> bool:
+    """Whether a string with no kernel is a piece of one, and no string of the device's own."""
+    is_lines_of_code = len(literal.lines) > 1 and any(map(_CODE_LINE.search, literal.lines))
+    return literal.is_raw or (file.endswith(_CPP_SUFFIXES) and is_lines_of_code)
 
 
 def _split(text: str) -> tuple[list[_Literal], str]:
@@ -87,6 +97,7 @@ def _split(text: str) -> tuple[list[_Literal], str]:
             raw = _RAW.fullmatch(token.text)
             body = raw[1] if raw else _ESCAPE.sub(_unescape, token.text[1:-1])
             literals[-1].append(body, line, bool(raw))
+            literals[-1].is_raw |= bool(raw)
             adjacent = True
         else:
             code.append(token.text)

@@ -31,7 +31,7 @@ def arm(name: str, find: Callable[[str], Any], signature: Sequence[Parameter]) -
         return UNBOUND
     if match["measure"]:
         axis = _AXES.index(match["axis"])
-        step = (*view.steps, 1)[axis] if match["measure"] == "step" else 1
+        step = view.steps[axis] if match["measure"] == "step" else 1
         return _dimension(view, axis).stride * step
     if match["size"]:
         letters = _size_letters(match["tensor"], signature)

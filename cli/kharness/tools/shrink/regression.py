@@ -1,5 +1,6 @@
 """A failing variant as a case of its own, in YAML that can be appended to its catalogue."""
 
+import os
 import re
 import shlex
 import sys
@@ -67,21 +68,24 @@ def _text(case: Case, index: int, name: str, params: Params) -> str:
     own |= {key: None for key in varying if key in defaults_of(document)}
     lines = [f"- {_entry('name', name)}", *_params(params)]
     if flags := shlex.join(case.flags.arguments()):
-        own |= _flag_keys(case, own)
+        own |= _flag_keys(case, params, own)
         lines.insert(1, f"  # found with {flags}")
     lines += [textwrap.indent(_entry(key, value), "  ") for key, value in own.items()]
     return textwrap.indent("\n".join(lines) + "\n", _indent(case, document.lines["cases",]))
 
 
-def _flag_keys(case: Case, own: dict[str, Any]) -> dict[str, Any]:
-    """-D and --options as keys of the case. A base's -I would lead elsewhere from there."""
-    flags, options = case.flags, case.model.options
+def _flag_keys(case: Case, params: Params, own: dict[str, Any]) -> dict[str, Any]:
+    """-D and --options as keys of the case, whose paths start at its own catalogue."""
     keys: dict[str, Any] = {}
-    if given := {head: value and literal(value) for head, value in flags.macros}:
-        keys["defines"] = (own.get("defines") or {}) | given
-    is_elsewhere = case.locate.folder(("options",)) != case.path.parent
-    if flags.options and not (is_elsewhere and any("-I" in text for text in options)):
-        keys["options"] = [*options, *map(literal, flags.options)]
+    if given := {head: value and literal(value) for head, value in case.flags.macros}:
+        replaced = dict.fromkeys(filter(case.flags.sets, case.model.defines))
+        keys["defines"] = (own.get("defines") or {}) | replaced | given
+    folders, options = case.folders_and_options(params)
+    if folders:
+        start = case.path.parent.resolve()
+        keys["includes"] = [literal(os.path.relpath(folder, start)) for folder in folders]
+    if options or case.model.options:
+        keys["options"] = [literal(shlex.quote(option)) for option in options]
     return keys
 
 
