@@ -91,7 +91,7 @@ def test_a_struct_is_laid_out_as_in_c(resolved, seed):
 def test_a_struct_can_be_packed_or_aligned(resolved):
     keys = "fields: {a: int8, b: {dtype: float32, offset: 1}, c: {dtype: int8, align: 8}}"
     variant = resolved(f"{keys}, itemsize: 9")
-    assert [tuple(variant.tensors[f"src.{n}"].field)[1:] for n in "abc"] == [(0, 9), (1, 9), (8, 9)]
+    assert [tuple(variant.tensors[f"src.{n}"].field)[2:] for n in "abc"] == [(0, 9), (1, 9), (8, 9)]
     assert resolved(keys).declared["src"].bits == 16 * 8
 
 

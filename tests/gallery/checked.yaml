@@ -11,7 +11,7 @@ global: [W]
 cases:
   - name: ties_share_a_rank
     kernel: ties_share_a_rank
-    tags: ["kind:unwritten", "pattern:ties"]
+    tags: ["kind:mismatch", "pattern:ties"]
     tensors: {dst: {dtype: int32}}
     check: {dst: "(src[dst] == np.sort(src)) & (np.sort(dst) == np.arange(W))"}
 

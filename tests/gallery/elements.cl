@@ -51,6 +51,15 @@ __kernel void nibbles_added_to_old(__global const uchar *src, __global uchar *ds
 #endif
 }
 
+__kernel void odd_nibble_summed(__global const uchar *src, __global int *dst, int W) {
+    int total = 0;
+#ifdef FAULT
+    W += W % 2;
+#endif
+    for (int x = 0; x < W; ++x) total += src[x / 2] >> (x % 2 * 4) & 15;
+    *dst = total;
+}
+
 typedef struct {
     float scale;
     char weights[6];  // and two bytes of padding

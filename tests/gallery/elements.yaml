@@ -51,6 +51,15 @@ cases:
     global: ["cdiv(W, 2)"]
     expect: {dst: src >> 4}
 
+  - name: odd_nibble_summed
+    kernel: odd_nibble_summed
+    tags: ["kind:stray-read"]
+    tensors:
+      src: {shape: [W], dtype: uint4}
+      dst: {shape: [1], dtype: int32, role: output}
+    global: [1]
+    expect: {dst: src.sum()}
+
   - name: neighbours_scale
     kernel: neighbours_scale
     tags: ["kind:stray-read"]

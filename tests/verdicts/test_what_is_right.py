@@ -208,3 +208,89 @@ def test_a_mismatch_on_harsh_data_names_the_rule_that_gave_its_limit(run_kernel)
     keys = "tensors: {dst: {tolerance: {atol: 1e-6}}}\nexpect: {dst: 2 * src}"
     (result,) = run_kernel(COPY % "dst[x] = 2 * clamp(src[x], -50.0f, 50.0f)", keys)
     assert "default for float32" in result.findings[0].notes[0]
+
+
+@pytest.mark.parametrize(
+    "taken",
+    ["dst[:n]", "dst.ravel()[:n]", "dst.tolist()[:n]", "[v for v, _ in zip(dst, range(n))]"],
+)
+def test_a_compaction_may_leave_its_tail_however_the_check_is_spelt(run_kernel, taken):
+    source = COPY % "if (!x) for (int at = 0; at < 8; ++at) if (src[at] > 0) dst[x++] = src[at]"
+    check = f"(lambda n: list({taken}) == list(src[src > 0]))((src > 0).sum())"
+    (result,) = run_kernel(source, f'expect: {{dst: null}}\ncheck: {{dst: "{check}"}}')
+    assert (result.status, result.warnings) == ("pass", ())
+
+
+def test_a_lax_check_does_not_pass_a_kernel_that_writes_nothing(run_kernel):
+    results = run_kernel(COPY % "", "expect: {dst: null}\ncheck: {dst: dst != 7}")
+    assert message(results) == ("fail", "no value in 'dst' was written, on any pattern")
+
+
+def test_a_mask_within_a_list_holds(run_kernel):
+    keys = "expect: {dst: '[np.ma.masked if x == 5 else 2 * src[x] for x in range(N)]'}"
+    assert run_kernel(WRONG, keys)[0].status == "pass"
+
+
+def test_a_later_expect_inherits_a_mask(run_kernel):
+    source = WRONG.replace("*dst)", "*dst, global float *more)").replace(
+        "; }", "; more[x] = -dst[x]; }"
+    )
+    keys = """
+        tensors: {more: {shape: [N], dtype: float32, role: output}}
+        expect: {dst: 'np.ma.masked_where(np.arange(N) == 5, 2 * src)', more: -dst}
+    """
+    assert run_kernel(source, keys)[0].status == "pass"
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        "tensors: {dst: {role: inout, dtype: null, fields: {v: float32}}}\n"
+        "expect: {dst: 'dict(v=src)'}",
+        "tensors: {dst: {role: inout}}\ncheck: {dst: dst < inf}",
+    ],
+)
+def test_old_contents_are_poisoned_in_a_struct_and_beside_a_check(run_kernel, keys):
+    (result,) = run_kernel(COPY % "dst[x] = src[x] + 0.0f * dst[x]", keys)
+    assert result.findings[0].details["pattern"] == "old-contents"
+    assert run_kernel(COPY % "dst[x] = src[x]", keys)[0].status == "pass"
+
+
+def test_an_output_in_place_starts_as_its_input(run_kernel):
+    keys = "tensors: {dst: {within: src}}\ncheck: {dst: dst == before.dst}\nexpect: {dst: null}"
+    assert run_kernel(COPY % "", keys)[0].status == "pass"
+    (result,) = run_kernel(COPY % "", "tensors: {dst: {within: src}}")
+    assert "doing nothing would pass" in result.warnings[0]
+
+
+@pytest.mark.parametrize(("factor", "status"), [("3.0f", "pass"), ("3.5f", "fail")])
+def test_a_bfloat16_between_two_stages_sets_the_precision(run_kernel, factor, status):
+    source = f"""
+        kernel void k(global float *src, global ushort *mid) {{
+            mid[get_global_id(0)] = as_uint(src[get_global_id(0)] * 0.3f) + 0x8000 >> 16; }}
+        kernel void back(global ushort *mid, global float *dst) {{
+            dst[get_global_id(0)] = as_float((uint)mid[get_global_id(0)] << 16) * {factor}; }}"""
+    keys = """
+        tensors: {mid: {shape: [N], dtype: bfloat16, role: scratch}}
+        stages: [{kernel: k}, {kernel: back}]
+        expect: {dst: src * 0.3 * 3}
+    """
+    (result,) = run_kernel(source, keys)
+    assert (result.status, result.rules["dst"]) == (status, "default for bfloat16, traced")
+
+
+def test_a_normalised_image_is_not_expected_to_hold_bytes(run_kernel):
+    source = "kernel void k(write_only image1d_t dst) { write_imagef(dst, 0, (float4)1); }"
+    keys = """
+        tensors: {dst: {shape: [1, 4], dtype: unorm8, storage: image1d}}
+        expect: {dst: "np.full((1, 4), 200)"}
+    """
+    status, text = message(run_kernel(source, keys))
+    assert status == "error" and "gives integers up to 200, but unorm8 ends at 1.0" in text
+
+
+def test_compare_ignores_what_is_masked(run_kernel, project):
+    run_kernel(RIGHT, "expect: {dst: 'np.ma.masked_where(np.arange(N) == 5, 2 * src)'}")
+    project.write("other.cl", WRONG)
+    done = project.cli("compare", "t.yaml", "--source", "other.cl", "-j1")
+    assert (done.returncode, "1 identical" in done.stdout) == (0, True)

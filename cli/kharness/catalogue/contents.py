@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from kharness.catalogue.document import KeyPath
 from kharness.catalogue.schema import DataModel, FileModel, ValuesModel
 from kharness.catalogue.scope import Scope
@@ -73,7 +75,12 @@ class ContentResolver:
             self.scope.at(path, codec.checked, bound)
         if codec.bounds:
             least, most = codec.bounds
-            return Generated(least if low is None else low, most if high is None else high)
+            low, high = least if low is None else low, most if high is None else high
+            if codec.is_normalised:  # inward, so that rounding takes no value out of the range
+                steps = 1 / float(codec.spacing(np.zeros(1))[0])
+                low = math.ceil(round(low * steps, 6)) / steps
+                high = max(low, math.floor(round(high * steps, 6)) / steps)
+            return Generated(low, high)
         return Generated(low, high, tuple(raw.special) if is_float(codec.dtype) else ())
 
     def tolerance(self) -> Tolerance:
@@ -103,8 +110,8 @@ class ContentResolver:
 
     def _precision(self, raw: str, path: KeyPath) -> str:
         name = self.scope.at(path, codec_for, self.scope.text(raw, path)).name
-        if not is_float(name):
-            raise self.scope.error("'precision' must be a float type: float16, 32 or 64", path)
+        if not is_float(name) and name != "bfloat16":
+            raise self.scope.error("'precision' must be a float type", path)
         return name
 
 

@@ -118,8 +118,11 @@ class TensorResolver:
             raise scope.error("give each field a range of its own", self._path("data"))
         placed = list(self._fields(frame))
         end, alignment = placed[-1][2], max(aligned for *_, aligned in placed)
-        size = self._bytes(model.itemsize, ("itemsize",), end) or -(-end // alignment) * alignment
-        fields = tuple(replace(t, field=Field(self.name, start, size)) for t, start, *_ in placed)
+        size = self._count(model.itemsize, ("itemsize",), end) or -(-end // alignment) * alignment
+        fields = tuple(
+            replace(tensor, field=Field(self.name, name, start, size))
+            for name, (tensor, start, *_) in zip(model.fields, placed, strict=True)
+        )
         return replace(frame, encoding=STRUCT, inner=(size,), fields=fields)
 
     def _fields(self, frame: Tensor) -> Iterator[tuple[Tensor, int, int, int]]:
@@ -136,13 +139,13 @@ class TensorResolver:
             if tensor.codec.is_normalised:
                 raise scope.error(f"only an image can hold {tensor.element}", path)
             natural = tensor.itemsize * prod(tensor.codec.inner)
-            alignment = self._bytes(model.align, ("fields", name, "align"), 1) or natural
-            start = self._bytes(model.offset, ("fields", name, "offset"), end)
+            alignment = self._count(model.align, ("fields", name, "align"), 1) or natural
+            start = self._count(model.offset, ("fields", name, "offset"), end)
             start = -(-end // alignment) * alignment if start is None else start
             end = start + tensor.bits // 8
             yield tensor, start, end, alignment
 
-    def _bytes(self, raw: object, keys: KeyPath, least: int) -> int | None:
+    def _count(self, raw: object, keys: KeyPath, least: int) -> int | None:
         """One whole number, or None if the key is absent or null."""
         path = self._path(*keys)
         if (value := self.scope.number(raw, path)) is None:
@@ -164,7 +167,7 @@ class TensorResolver:
 
     def _placed(self, layout: Layout) -> Layout:
         """With its `offset` and `strides`."""
-        if lead := self._bytes(self.model.offset, ("offset",), 0):
+        if lead := self._count(self.model.offset, ("offset",), 0):
             layout = replace(layout, lead=lead)
         path, rank = self._path("strides"), len(layout.shape)
         if (value := self.scope.value(self.model.strides, path)) is None:

@@ -157,7 +157,8 @@ class Variant:
 
     @property
     def has_halves(self) -> bool:
-        return any(tensor.dtype == "float16" for tensor in self.tensors.values())
+        """Or normalised images, which a kernel may read as halves."""
+        return any(t.dtype == "float16" or t.codec.is_normalised for t in self.tensors.values())
 
     @property
     def has_denormals(self) -> bool:

@@ -92,6 +92,8 @@ class Output:
     expected: Array | None
     wrong: Mask
     unwritten: Mask
+    free: Mask | None = None
+    """What the reference masks. There `expected` repeats `got`."""
 
 
 @dataclass(frozen=True)

@@ -19,8 +19,8 @@ from kharness.tensors.poison import Fill
 
 _MAX_STRAY_INDICES = 4096
 _PARTLY = (
-    "if it may leave them: a check that indexes the output, as in dst[:count[0]], lets a kernel "
-    "write just that part, and so does an output with a 'prefill'"
+    "the check passes over these, and over much that was written; if the kernel may leave them, "
+    "mask them in the check's result, or give the output a 'prefill'"
 )
 
 
@@ -44,7 +44,9 @@ class CauseFinder:
     def findings(self) -> list[Finding]:
         damage = {d.region: (d, trial.fill) for trial in self.trials[::-1] for d in trial.damage}
         found = [damage_finding(one, fill, self.memory) for one, fill in damage.values()]
-        return found + [finding for name in self.judged for finding in self._explain(name)]
+        for name in self.judged:  # the fields of a struct may all have one check
+            found += [new for new in self._explain(name) if not any(_same(new, f) for f in found)]
+        return found
 
     def evidence(self, pattern: str) -> Evidence:
         stray = {
@@ -71,7 +73,7 @@ class CauseFinder:
         is_steady = self.variant.is_steady(name)
         if output.unwritten.any():
             finding = report(Kind.UNWRITTEN, "were never written", output.unwritten)
-            yield replace(finding, diagnosis=(_PARTLY,) if name in self.checks.names else ())
+            yield replace(finding, diagnosis=(_PARTLY,) if self._is_lax(name) else ())
         suspect = (changed & ~explained).any() or output.wrong.any()
         if suspect and is_steady and self._unstable[name].any():
             mask = self._unstable[name] | (changed & ~explained)
@@ -94,9 +96,18 @@ class CauseFinder:
             claim = "fail its 'check'" + (" or its 'expect'" if name in self.expectations else "")
             yield report(Kind.MISMATCH, claim, rest)
         elif not explained.any():  # a check that is false as a whole is so for that cause
-            place, text = self.variant.check[name].place, self.variant.check[name].text
-            message = f"the check of '{name}' {complaint}"
-            yield Finding(Kind.MISMATCH, message, name, notes=(f"{place}: {text}",))
+            yield self._false_check(name, complaint)
+
+    def _is_lax(self, name: str) -> bool:
+        return name in self.checks.names and not self.checks.fail(self.trials[0])
+
+    def _false_check(self, name: str, complaint: str) -> Finding:
+        code, owner = self.variant.check[name], self.variant.tensors[name].owner
+        notes = [f"{code.place}: {code.text}"]
+        kept = [self.memory.holds_poison(name, trial) for trial in self.trials]
+        if count := np.count_nonzero(np.logical_and.reduce(kept)):
+            notes.append(f"{count:,} of {kept[0].size:,} values in '{name}' were never written")
+        return Finding(Kind.MISMATCH, f"the check of '{owner}' {complaint}", name, notes=(*notes,))
 
     def _complaint(self, name: str) -> str | None:
         complaints = (self.checks.outcome(name, trial.outputs).complaint for trial in self.trials)
@@ -118,10 +129,15 @@ class CauseFinder:
             for trial, mask in zip(self.trials[::-1], wrong[::-1], strict=True):
                 np.copyto(got, trial.outputs[name], where=mask)
             expectation = self.expectations.get(name)
+            expected = expectation.values if expectation else None
+            free = expectation.draw.masks.get(name) if expectation else None
+            if expected is not None and free is not None:
+                expected = np.where(free, got, expected)
             outputs[name] = Output(
                 tensor=self.variant.tensors[name],
                 got=got,
-                expected=expectation.values if expectation else None,
+                expected=expected,
+                free=free,
                 wrong=(ever_wrong := np.asarray(np.logical_or.reduce(wrong))),
                 unwritten=self._unwritten(name, ever_wrong),
             )
@@ -176,6 +192,11 @@ class CauseFinder:
             masks[name] = (bits(one.outputs[name]) != bits(other.outputs[name])) & ~self._free(name)
             if not self.variant.is_steady(name):
                 masks[name] &= self._wrong(name, one) | self._wrong(name, other)
+            if name in self.checks.names:  # that is left to `_unwritten`
+                holds_poison = self.memory.holds_poison
+                masks[name] &= self._poisoned[name] | ~(
+                    holds_poison(name, one) & holds_poison(name, other)
+                )
         return masks
 
     @cached_property
@@ -191,3 +212,10 @@ class CauseFinder:
         if any(mask.any() for mask in self._unstable.values()):
             return {}
         return dependence.culprits(self.memory, self.data, self.trials, self._differ)
+
+
+def _same(one: Finding, other: Finding) -> bool:
+    return one.tensor != other.tensor and (one.message, one.notes[:1]) == (
+        other.message,
+        other.notes[:1],
+    )

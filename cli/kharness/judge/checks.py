@@ -11,8 +11,7 @@ from kharness.launch.memory import DeviceMemory, Trial
 from kharness.reference.masks import spread, unmasked
 from kharness.reference.oracle import FROM_WRONG_OUTPUTS, Draw, Oracle
 from kharness.reference.plan import suits_checks
-from kharness.reference.tracing import each
-from kharness.tensors.dtypes import Array, Arrays, Mask
+from kharness.tensors.dtypes import Arrays, Mask
 from kharness.tensors.spec import Tensor
 
 # NumPy's errors that no output can be to blame for.
@@ -24,13 +23,11 @@ _WHATEVER_THE_VALUES = re.compile(
 
 class Outcome(NamedTuple):
     wrong: Mask
-    """Of the output's elements. If the check is false as a whole, all that it took."""
+    """Of the output's elements. If the check is false as a whole, all of them."""
     complaint: str | None = None
     """How it failed, if that is not element by element."""
     free: Mask | None = None
     """The elements that it masks."""
-    taken: Mask | None = None
-    """The part of the output that it took by indexing, if it did not use the whole."""
 
 
 class Checks:
@@ -41,28 +38,16 @@ class Checks:
         self.names = list(oracle.variant.check) if suits_checks(draw.pattern) else []
 
     def outcome(self, name: str, outputs: Arrays) -> Outcome:
-        own, watched = self.oracle.variant.tensors[name], list[_Watched]()
-
-        def wrap(tensor: Tensor, values: Array) -> Array:
-            if tensor.name != name:
-                return values
-            watched.append(_Watched.of(values))
-            return watched[0]
-
+        own = self.oracle.variant.tensors[name]
         try:
-            given = self.oracle.check(name, self.draw.data, outputs, wrap)
+            given = self.oracle.check(name, self.draw.data, outputs)
         except FROM_WRONG_OUTPUTS as error:
             cause = ": ".join(filter(None, (type(error).__name__, str(error).partition("\n")[0])))
             if _WHATEVER_THE_VALUES.search(cause):
                 place = self.oracle.variant.check[name].place
                 raise InputError(f"the check of '{name}' raised {cause}", place) from None
             return Outcome(np.ones(own.shape, bool), f"raised {cause}")
-        outcome = self._read(given, own)
-        if not watched or (part := watched[0].part_taken()) is None:
-            return outcome
-        taken = spread(part, own.shape)
-        is_narrower = outcome.complaint and taken.any()
-        return outcome._replace(taken=taken, wrong=taken if is_narrower else outcome.wrong)
+        return self._read(given, own)
 
     def _read(self, given: Any, tensor: Tensor) -> Outcome:
         values, mask = unmasked(given)
@@ -104,46 +89,24 @@ class Checks:
             return left
         outcome = self.outcome(name, trials[0].outputs)
         free = self.draw.free(name) | (False if outcome.free is None else outcome.free)
-        if outcome.taken is not None and (left | free | outcome.taken).all():
-            left &= outcome.taken  # the kernel wrote nothing else, as in a compaction
-        left &= ~free
-        return left
+        unwritten = np.logical_and.reduce([memory.holds_poison(name, t) for t in trials])
+        if outcome.complaint:  # it may or may not be for these
+            free = free | unwritten
+        elif self._judges_the_rest(name, unwritten, trials):
+            free = free | (unwritten & ~outcome.wrong)
+        return np.asarray(left & ~free)
 
+    def _judges_the_rest(self, name: str, unwritten: Mask, trials: Sequence[Trial]) -> bool:
+        """Whether the check would notice if the later half of what was written had been left too.
 
-class _Watched(np.ndarray[Any, np.dtype[Any]]):
-    """An output that notes which of its elements are taken by indexing."""
-
-    taken: Mask | None = None
-    uses: set[str]
-
-    @classmethod
-    def of(cls, values: Array) -> "_Watched":
-        watched = values.view(cls)
-        watched.taken, watched.uses = np.zeros(values.shape, bool), set()
-        return watched
-
-    def part_taken(self) -> Mask | None:
-        return self.taken if self.uses == {"part"} else None
-
-    def __getitem__(self, index: Any) -> Any:
-        item = np.asarray(self)[index]
-        if self.taken is not None:
-            self.taken[index] = True
-            self.uses.add("part")
-        return item
-
-    def reshape(self, *shape: Any, **options: Any) -> Any:
-        other = super().reshape(*shape, **options)
-        if self.taken is not None and isinstance(other, _Watched) and not options:
-            other.taken, other.uses = self.taken.reshape(other.shape), self.uses
-        return other
-
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        if self.taken is not None:
-            self.uses.add("whole")
-        options = {key: each(_plain, value) for key, value in options.items()}
-        return getattr(ufunc, method)(*map(_plain, inputs), **options)
-
-
-def _plain(value: Any) -> Any:
-    return np.asarray(value) if isinstance(value, _Watched) else value
+        That of a compaction does. One that is merely lax does not.
+        """
+        written = np.flatnonzero(~unwritten)
+        if not (written.size and unwritten.any()):
+            return True
+        for trial in trials:
+            less = trial.outputs[name].copy()
+            less.flat[written[written.size // 2 :]] = less[unwritten][0]
+            if self.outcome(name, {**trial.outputs, name: less}).wrong.any():
+                return True
+        return False

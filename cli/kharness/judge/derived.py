@@ -16,12 +16,12 @@ from kharness.reference.noise import MOST_LOST, SAMPLES, Noise
 from kharness.reference.oracle import Draw
 from kharness.reference.sensitivity import term_sizes
 from kharness.reference.survey import Survey
-from kharness.tensors.dtypes import Array, Where, is_float, ulp
+from kharness.tensors.dtypes import Array, Where, is_float, precision_named, ulp
 from kharness.tensors.spec import Generated, Tensor
 
 # Room for a kernel whose formula is not the reference's, such as (1 + tanh(x / 2)) / 2 for a
 # sigmoid: 32 roundings at the scale of the result, or the 4 that half precision can afford.
-_EPSILONS = {"float16": 2.0, "float32": 16.0, "float64": 16.0}
+_EPSILONS = {"bfloat16": 2.0, "float16": 2.0, "float32": 16.0, "float64": 16.0}
 # On flat data all the terms of a sum round the same way, and a kernel may sum other terms than
 # the reference does, such as differences from the first element. These patterns make a fault gross.
 _FLAT_FAMILIES = ("top", "bottom", "spike", "dip")
@@ -39,8 +39,9 @@ class DerivedLimit:
         self.survey, self.oracle, self.tensor, self.draw = survey, survey.oracle, tensor, draw
         self.flat = np.ravel(draw.expected[tensor.name])
         self._sizes = tensor.codec.sizes(self.flat)
-        self.precision = precision_of(tensor, self.oracle.arithmetic)
-        self.eps = float(np.finfo(self.precision).eps)
+        self.precision = precision_of(tensor, self.oracle.arithmetic, survey.tensors)
+        self.eps = precision_named(self.precision).eps
+        self._is_half = precision_named(self.precision).is_half
         method = "traced" if survey.is_complete else "estimated"
         kind = "default for" if is_float(tensor.dtype) else "either side of a step in"
         self.rule = f"{kind} {self.precision}, {method}"
@@ -60,7 +61,7 @@ class DerivedLimit:
         for part in self._parts.values():
             limit += part[where]
         if is_float(self.tensor.dtype):
-            if self.draw.pattern.family in _FLAT_FAMILIES and self.precision != "float16":
+            if self.draw.pattern.family in _FLAT_FAMILIES and not self._is_half:
                 limit *= _ROOM_WHEN_FLAT
             size[~np.isfinite(size)] = 0  # these have to match
             limit += self._slack * size + self._store(size)
@@ -69,7 +70,7 @@ class DerivedLimit:
     def _store(self, size: Array) -> Array:
         variant, tensor = self.oracle.variant, self.tensor
         is_flushed = not variant.has_denormals
-        info = np.finfo(self.precision)
+        info = precision_named(self.precision)
         underflow = float(info.smallest_normal if is_flushed else info.smallest_subnormal)
         if tensor.codec.is_normalised:
             return _NORMALISED_STORE * tensor.codec.spacing(size)
@@ -107,7 +108,7 @@ class DerivedLimit:
     def _estimated_slack(self) -> float:
         terms = self.survey.term_count(self.tensor.name)
         epsilons = terms / 4  # the worst sum: each of n additions loses eps / 2 of half the total
-        if terms > 1 and self.precision != "float16":  # a coordinate or an angle of n errs by n eps
+        if terms > 1 and not self._is_half:  # a coordinate or an angle of n errs by n eps
             longest = max(max(one.shape, default=1) for one in self.survey.tensors.values())
             epsilons = max(epsilons, min(longest, _LONGEST_COORDINATE))
         allowed = map(sum, self.oracle.arithmetic.allowances.values())
@@ -119,9 +120,9 @@ class DerivedLimit:
         if pattern.is_harsh and not (is_estimated and pattern.family not in _MADE_SMALL):
             # It must not hide what the pattern has made small
             precision = self.precision
-            if precision == "float16" and pattern.reach <= 1:
+            if self._is_half and pattern.reach <= 1:
                 precision = "float32"
-            share = _EPSILONS[precision] * float(np.finfo(precision).eps)
+            share = _EPSILONS[precision] * precision_named(precision).eps
         sizes = np.ravel(self.survey.usual_sizes[self.tensor.name])
         if is_estimated and self.survey.term_count(self.tensor.name) > 1:
             # Even a result that is always zero may be the end of a sum like the others.
@@ -130,7 +131,7 @@ class DerivedLimit:
         return np.asarray(share * sizes)
 
     def _terms(self) -> Iterator[None]:
-        is_coarse = self.precision == "float16"
+        is_coarse = self._is_half
         is_ordered = self._is_ordered and not self.survey.is_complete
         for terms in term_sizes(self.oracle, self.draw, self.tensor.name, is_coarse, is_ordered):
             self._parts["terms"] = self._slack * np.nan_to_num(np.ravel(terms), posinf=0)
@@ -158,7 +159,7 @@ class DerivedLimit:
         return np.asarray(_MOST_FROM_TABLES * (np.nan_to_num(np.abs(self.flat)) + usual))
 
     def _sample(self, number: int, has_exact_tables: bool) -> Array | None:
-        tables = "float32" if self.precision == "float16" else self.precision
+        tables = "float32" if self._is_half else self.precision
         if self.oracle.arithmetic.half_only:
             tables = self.precision
         noise = Noise(

@@ -11,10 +11,10 @@ import numpy as np
 
 from kharness.reference.oracle import Draw, Oracle
 from kharness.reference.sensitivity import term_sizes
-from kharness.tensors.dtypes import Array, Where
+from kharness.tensors.dtypes import Array, Where, precision_named
 from kharness.tensors.spec import Tensor
 
-_EPSILONS = {"float16": 4.0, "float32": 32.0, "float64": 32.0}
+_EPSILONS = {"bfloat16": 4.0, "float16": 4.0, "float32": 32.0, "float64": 32.0}
 _MEDIAN_SAMPLE = 1 << 16
 _LONGEST_ROW = 1 << 16  # a longer axis is more likely mapped over than summed along
 
@@ -28,7 +28,7 @@ class Format1Limit:
         self._terms: Array | None = None
 
     def at(self, where: Where) -> Array:
-        info = np.finfo(self.precision)
+        info = precision_named(self.precision)
         scale = np.abs(self.flat[where], dtype=np.float64) + self._median
         if self._terms is not None:
             scale += self._terms[where]
@@ -37,7 +37,7 @@ class Format1Limit:
         return np.asarray(self._epsilons * float(info.eps) * scale + float(underflow))
 
     def _refine(self) -> Iterator[None]:
-        is_coarse = self.precision == "float16"
+        is_coarse = precision_named(self.precision).is_half
         for terms in term_sizes(self.oracle, self.draw, self.tensor.name, is_coarse):
             self._terms = np.ravel(terms)
             yield
@@ -53,7 +53,7 @@ class Format1Limit:
     def _epsilons(self) -> float:
         """More room for long sums, whose length the shapes only hint at."""
         base, data = _EPSILONS[self.precision], self.draw.data
-        if self.precision == "float16" or not data:
+        if precision_named(self.precision).is_half or not data:
             return base
         per_output = max(values.size for values in data.values()) / self.flat.size
         longest = max(max(values.shape, default=1) for values in data.values())

@@ -15,7 +15,7 @@ from kharness.judge.estimate import Format1Limit
 from kharness.reference.oracle import Draw
 from kharness.reference.survey import Survey
 from kharness.tensors.codec import codec_for
-from kharness.tensors.dtypes import Array, Mask, Where, is_float
+from kharness.tensors.dtypes import Array, Mask, Where, is_float, precision_named
 from kharness.tensors.spec import DataFile, Tensor
 
 _CHUNK = 1 << 18  # elements compared at once, which bounds the temporaries
@@ -51,7 +51,7 @@ class StatedLimit:
     def __init__(self, survey: Survey, tensor: Tensor, draw: Draw, precision: str) -> None:
         self.tensor, self.sizes = tensor, tensor.codec.sizes(np.ravel(draw.expected[tensor.name]))
         self.refinements: Iterator[None] = iter(())
-        tolerance, eps = tensor.tolerance, float(np.finfo(precision).eps)
+        tolerance, eps = tensor.tolerance, precision_named(precision).eps
         self._bound = tolerance.bound and np.ravel(survey.oracle.bound(tensor, draw, eps))
         terms = {"ulp": tolerance.ulp, "rtol": tolerance.rtol, "atol": tolerance.atol}
         stated = [f"{key} {value:g}" for key, value in terms.items() if value is not None]

@@ -1,6 +1,6 @@
 """The float type in which a kernel computes an output, which need not be the type it stores."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
@@ -10,11 +10,26 @@ from kharness.tensors.dtypes import Arrays, bits, is_float
 from kharness.tensors.poison import Fill
 from kharness.tensors.spec import Tensor
 
+# For each narrow type, the float whose steps are as long, or a little longer, near 1.
+_NARROW = {
+    **dict.fromkeys(("float16", "unorm16", "snorm16"), "float16"),
+    **dict.fromkeys(("bfloat16", "unorm8", "snorm8"), "bfloat16"),
+}
 
-def precision_of(tensor: Tensor, arithmetic: Arithmetic) -> str:
+
+def _narrow_stores(tensors: Mapping[str, Tensor]) -> dict[str, str]:
+    written = (tensor for tensor in tensors.values() if tensor.role != "input")
+    return {tensor.name: _NARROW[tensor.element] for tensor in written if tensor.element in _NARROW}
+
+
+def precision_of(tensor: Tensor, arithmetic: Arithmetic, tensors: Mapping[str, Tensor]) -> str:
     if tensor.tolerance.precision:
         return tensor.tolerance.precision
-    if arithmetic.half or tensor.name in arithmetic.through_halves:
+    if tensor.name in arithmetic.through_halves:
+        stores = _narrow_stores(tensors)
+        others = [kind for name, kind in stores.items() if name != tensor.name]
+        return "bfloat16" if "bfloat16" in (others or stores.values()) else "float16"
+    if arithmetic.half:
         return "float16"
     if tensor.dtype == "float64" or not (is_float(tensor.dtype) or arithmetic.has_floats):
         return "float64"
@@ -22,12 +37,12 @@ def precision_of(tensor: Tensor, arithmetic: Arithmetic) -> str:
 
 
 def through_halves(memory: DeviceMemory, data: Callable[[], Arrays]) -> frozenset[str]:
-    """The tensors that a launch changes while it has a float16 one that an earlier launch wrote.
+    """The tensors that a launch changes while it has a narrow one that an earlier launch wrote.
 
     It is found by running ever longer prefixes of the pipeline.
     """
     tensors = memory.variant.tensors
-    coarse = {n for n, t in tensors.items() if t.dtype == "float16" and t.role != "input"}
+    coarse = set(_narrow_stores(tensors))
     steps = [
         (index, launches)
         for index, calls in enumerate(memory.stages)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from kharness.catalogue.checks import UPGRADE, warning
 from kharness.catalogue.variant import Variant
 from kharness.core.options import Options
+from kharness.core.results import Finding, Kind
 from kharness.devices.protocol import Unsupported
 from kharness.judge.causes import CauseFinder
 from kharness.judge.checks import Checks
@@ -50,6 +51,8 @@ class Trials:
         """By check."""
         self.passed: list[Probe] = []
         self.vacuity = Vacuity(self.variant)
+        self.untouched = [n for n in self.variant.check if self.variant.tensors[n].data is None]
+        """Outputs with a check that have held nothing but poison so far."""
 
     def verdict(self) -> Verdict:
         evidence = None
@@ -61,6 +64,12 @@ class Trials:
             evidence = evidence or verdict.evidence
             self.session.announce("harsh", False)  # the survey tries the reference on other data
         warnings = self._warnings()
+        if self.untouched and not (self.options.sanitize or self.options.patterns):
+            findings = (
+                Finding(Kind.UNWRITTEN, f"no value in '{name}' was written, on any pattern", name)
+                for name in self.untouched
+            )
+            return Verdict(tuple(findings), None, warnings, evidence, self.rules)
         if not (self.options.sanitize or self.options.patterns):
             self.vacuity.require_something_judged()
             warnings += tuple(self.vacuity.warnings())
@@ -144,6 +153,7 @@ class Trials:
             return [first.kept()]
         if not probe.variants and probe.warning is None:
             self.vacuity.see(expectations, checks, first)
+            self.untouched = [n for n in self.untouched if memory.holds_poison(n, first).all()]
         if len(fills) == 1:
             return []
         steady = list(filter(self.variant.is_steady, self.variant.judged))
@@ -154,7 +164,7 @@ class Trials:
             trial = memory.run(probe.data, fill)
             differs = any(_differs(name, trials[0], trial, probe.draw) for name in steady)
             is_wrong = differs or self._is_wrong(probe, trial, unsteady) or checks.fail(trial)
-            expectations |= unsteady
+            expectations |= unsteady  # `_is_wrong` may have put format 1's in their place
             if is_wrong:
                 return [trials[0], trial.kept()]
             if checks.names:

@@ -28,7 +28,7 @@ class Vacuity:
         if variant.checks("constant"):
             self.constants = dict.fromkeys(names, (-math.inf, math.inf))
         if variant.checks("idle"):
-            self.idle = [name for name in names if variant.tensors[name].data is not None]
+            self.idle = names
 
     def see(self, expectations: Mapping[str, Expectation], checks: Checks, trial: Trial) -> None:
         self.masked = {name for name in self.masked if expectations[name].draw.free(name).all()}
@@ -41,7 +41,8 @@ class Vacuity:
             if low <= high:
                 least, most = expectations[name].constants_allowed()
                 self.constants[name] = max(low, least), min(high, most)
-        self.idle = [n for n in self.idle if expectations[n].accepts(expectations[n].data[n])]
+        start = checks.oracle.first_contents(checks.draw.data) if self.idle else {}
+        self.idle = [n for n in self.idle if n in start and expectations[n].accepts(start[n])]
 
     def require_something_judged(self) -> None:
         if self.masked and self.masked == set(self.variant.judged):

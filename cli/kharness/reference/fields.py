@@ -26,7 +26,7 @@ def own_part(given: Any, tensor: Tensor) -> Any:
     """A field's values, if `given` is the whole struct: a dict, `Fields` or a structured array."""
     if tensor.field is None:
         return given
-    name = tensor.name.rpartition(".")[2]
+    name = tensor.field.name
     if isinstance(given, SimpleNamespace):
         given = vars(given)
     names: Any = given if isinstance(given, Mapping) else None

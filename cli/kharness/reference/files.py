@@ -32,7 +32,7 @@ def read_values(file: DataFile, tensor: Tensor) -> Any:
 
 def _member(names: list[str], file: DataFile, tensor: Tensor) -> str:
     """The one that is stated, or the one with the tensor's or the field's name, or the only one."""
-    wanted = [tensor.name, tensor.owner, tensor.name.rpartition(".")[2]]
+    wanted = [tensor.name, tensor.owner, tensor.field.name if tensor.field else ""]
     if file.member is not None:
         wanted = [file.member]
     elif len(names) == 1:

@@ -10,10 +10,25 @@ from kharness.tensors.layout import Shape
 
 def unmasked(given: Any) -> tuple[Any, Mask | None]:
     """The values, and the mask if any element is masked."""
-    if not (hasattr(given, "mask") and np.ma.isMaskedArray(given)):  # np.ma is slow to import
+    if not _has_mask(given):
         return given, None
+    if isinstance(given, list | tuple):
+        given = _stacked(given)
     mask = np.asarray(np.ma.getmaskarray(given))
     return given.data, mask if mask.any() else None
+
+
+def _has_mask(given: Any) -> bool:
+    if isinstance(given, list | tuple):
+        return any(map(_has_mask, given))
+    return hasattr(given, "mask") and np.ma.isMaskedArray(given)  # np.ma is slow to import
+
+
+def _stacked(given: Any) -> Any:
+    """NumPy would drop the masks of a list's items."""
+    if isinstance(given, list | tuple):
+        return np.ma.stack([_stacked(item) for item in given])
+    return np.ma.asarray(given)
 
 
 def spread(mask: Mask, shape: Shape) -> Mask:

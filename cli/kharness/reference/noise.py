@@ -12,14 +12,14 @@ import numpy as np
 
 from kharness.core.arithmetic import Allowance
 from kharness.reference.tracing import Tracer
-from kharness.tensors.dtypes import Array, Mask
+from kharness.tensors.dtypes import Array, Mask, precision_named
 
 SAMPLES = 32
 # A true rounding error has a root mean square of 0.42 u, and among 10^7 elements the worst chain
 # of them is 5.5 times the usual: 2.3 u for each. Ours have 0.76 u times this margin, and the widest
 # of 32 samples is twice the usual. Half precision can afford little more than the 1.5 that this
 # needs. The others leave room for a kernel that takes several times as many steps.
-_MARGINS = {"float16": 4.0, "float32": 16.0, "float64": 16.0}
+_MARGINS = {"bfloat16": 4.0, "float16": 4.0, "float32": 16.0, "float64": 16.0}
 # Past this, a sum has stopped growing rather than been rounded.
 MOST_LOST = 1 / 16
 
@@ -51,10 +51,10 @@ class _Format(NamedTuple):
 
     @classmethod
     def of(cls, precision: str, keeps_denormals: bool) -> "_Format":
-        info = np.finfo(precision)
+        info = precision_named(precision)
         smallest = 0.0 if keeps_denormals else float(info.smallest_normal)
         # The reference's own doubles all fit a double, so there only shorter ones count as exact.
-        digits = min(info.nmant, np.finfo(np.float32).nmant) + 1
+        digits = min(info.digits, precision_named("float32").digits)
         return cls(float(info.eps) / 2, _MARGINS[precision], smallest, digits)
 
     @property

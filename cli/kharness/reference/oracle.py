@@ -27,7 +27,7 @@ from kharness.reference.tracing import Table, Traced, Tracer
 from kharness.tensors.dtypes import Array, Arrays, Mask, is_float
 from kharness.tensors.harsh import generate_harsh
 from kharness.tensors.patterns import Pattern, generate, generator, patterns_for
-from kharness.tensors.sharing import as_in_memory
+from kharness.tensors.sharing import as_in_memory, in_place_of
 from kharness.tensors.spec import DataFile, Generated, Python, Tensor
 
 _FILE = "<catalogue>"
@@ -197,7 +197,7 @@ class Oracle:
     def answer(self, data: Arrays, tracer: Tracer | None = None) -> tuple[Arrays, dict[str, Mask]]:
         """The expected values, and the masks of those that have any."""
         known = self._inputs(data)
-        results, masks = {}, {}
+        results, masks, inherited = {}, {}, dict[str, Mask]()
         structs: dict[tuple[str, Python], Any] = {}  # one evaluation serves all the fields
         for name, source in self.variant.expect.items():
             tensor = self.variant.tensors[name]
@@ -205,7 +205,9 @@ class Oracle:
                 if isinstance(source, DataFile):
                     given = read_values(source, tensor)
                 elif (given := structs.get((tensor.owner, source))) is None:
-                    given = self._evaluate(source, known, np.ndarray if tracer is None else Traced)
+                    given = self._evaluate(
+                        source, known, np.ndarray if tracer is None else Traced, inherited
+                    )
                     if tensor.field:
                         structs[tensor.owner, source] = given
                 given = own_part(given, tensor)
@@ -213,7 +215,9 @@ class Oracle:
                 if tracer and not isinstance(given, Traced | np.integer | np.bool_):
                     tracer.is_complete = False
                 values = _as_expected(given, tensor)
-            known.setdefault(name, values)
+            if name not in known:  # later expressions see this output, and its mask
+                known[name] = values
+                inherited |= {} if mask is None else {name: mask.reshape(tensor.reference_shape)}
             if mask is not None:
                 masks[name] = spread(np.reshape(mask, tensor.reference_shape), tensor.shape)
                 values = np.where(masks[name], 0, values)
@@ -229,7 +233,7 @@ class Oracle:
         assert code is not None
         known = {**draw.expected, **self._inputs(draw.data)}
         with self._blame(f"the bound for '{tensor.name}'", code.place):
-            names = self._named(known, parse(code.text).names, lambda _, values: values)
+            names = self._named(known, parse(code.text).names)
             names["expected"] = tensor.codec.for_reference(expected)
             given = np.asarray(self._run(_compiled(code.text), {"eps": eps}, names), float)
             if tensor.codec.inner and given.ndim < len(tensor.shape):
@@ -240,20 +244,25 @@ class Oracle:
                 raise InputError("must be finite and not negative")
         return bound
 
-    def check(self, name: str, data: Arrays, outputs: Arrays, wrap: Wrap) -> Any:
-        """The value of an output's `check`. `wrap` gets each array on its way there.
+    def first_contents(self, data: Arrays) -> Arrays:
+        """`data`, and what the outputs that work in place start with."""
+        tensors = self.variant.tensors
+        given = [(tensors[name], values) for name, values in data.items()]
+        shared = {n: in_place_of(t, given) for n, t in tensors.items() if not t.is_read}
+        return {**data, **{name: values for name, values in shared.items() if values is not None}}
 
-        Errors that wrong outputs can cause are raised as they are.
-        """
+    def check(self, name: str, data: Arrays, outputs: Arrays) -> Any:
+        """The value of an output's `check`. What wrong outputs can cause is raised as it is."""
         code = self.variant.check[name]
         with self._blame(f"the check of '{name}'", code.place, passing=FROM_WRONG_OUTPUTS):
-            names = self._named({**data, **outputs}, parse(code.text).names, wrap)
             before = {}
             if "before" in parse(code.text).names:
-                before = self._named(data, self.variant.declared.keys(), lambda _, values: values)
-            return self._run(_compiled(code.text), {"before": Fields(**before)}, names)
+                before = self._named(self.first_contents(data), self.variant.declared.keys())
+            return self._evaluate(code, {**data, **outputs}, before=Fields(**before))
 
-    def _named(self, arrays: Arrays, wanted: Set[str], wrap: Wrap) -> dict[str, Any]:
+    def _named(
+        self, arrays: Arrays, wanted: Set[str], wrap: Wrap = lambda _, values: values
+    ) -> dict[str, Any]:
         """Copies for a catalogue's Python, with the fields of each struct together."""
         named: dict[str, Any] = {}
         for name, values in arrays.items():
@@ -261,16 +270,22 @@ class Oracle:
             if tensor.owner in wanted:
                 own = wrap(tensor, tensor.codec.for_reference(values))
                 if tensor.field:
-                    setattr(named.setdefault(tensor.owner, Fields()), name.rpartition(".")[2], own)
+                    setattr(named.setdefault(tensor.owner, Fields()), tensor.field.name, own)
                 else:
                     named[name] = own
         return named
 
     def _evaluate(
-        self, code: Python, arrays: Arrays, kind: type[Array] = np.ndarray, **extra: Any
+        self,
+        code: Python,
+        arrays: Arrays,
+        kind: type[Array] = np.ndarray,
+        masks: Mapping[str, Mask] = {},
+        **extra: Any,
     ) -> Any:
         def as_kind(tensor: Tensor, values: Array) -> Array:
-            return values.view(Table if kind is Traced and tensor.dtype in _POSITIONS else kind)
+            own = values.view(Table if kind is Traced and tensor.dtype in _POSITIONS else kind)
+            return np.ma.masked_array(own, masks[tensor.name]) if tensor.name in masks else own
 
         compiled = _compiled(code.text, kind is Traced)
         return self._run(compiled, extra, self._named(arrays, parse(code.text).names, as_kind))
@@ -321,6 +336,8 @@ def _as_expected(given: Any, tensor: Tensor) -> Array:
         raise InputError(f"gives {given!r:.60}, not an array of real numbers")
     if values.shape != shape and not values.size == np.prod(shape) == 1:
         raise InputError(f"has shape {values.shape}, but the tensor has {shape}")
+    if codec.is_normalised and values.dtype.kind in "iu" and values.max() > 1:
+        raise InputError(f"gives integers up to {values.max()}, but {codec.name} ends at 1.0")
     # A copy, as a reference may write its next result into the same array.
     copy = values.reshape(shape).astype(np.uint8 if values.dtype == bool else values.dtype)
     return codec.from_reference(copy)

@@ -5,6 +5,7 @@ from math import prod
 
 import numpy as np
 
+from kharness.catalogue.expressions import parse
 from kharness.reference.oracle import Draw, Oracle
 from kharness.reference.tracing import Tracer
 from kharness.tensors.dtypes import Array, Arrays, Mask, is_float
@@ -168,13 +169,20 @@ class Survey:
     def ignored(self) -> list[str]:
         """The `inout` tensors whose old contents have no say in any expected value."""
         candidates = [tensor for tensor in self.generated if tensor.role == "inout"]
-        return [tensor.name for tensor in candidates if self._ignores(tensor)]
+        found = {tensor.name for tensor in candidates if self._ignores(tensor)}
+        needed = {tensor.owner for tensor in self.tensors.values() if tensor.name not in found}
+        return [tensor.name for tensor in candidates if tensor.owner not in needed]
 
     def _ignores(self, tensor: Tensor) -> bool:
         variant = self.oracle.variant
-        sharing = [other for other in self.tensors.values() if other.buffer == tensor.buffer]
-        is_shared = len(sharing) > 1 or tensor.field is not None
-        if is_shared or variant.check or not variant.expect.keys() >= set(variant.judged):
+        sharing = {other.owner for other in self.tensors.values() if other.buffer == tensor.buffer}
+        is_looked_at = any("before" in parse(code.text).names for code in variant.check.values())
+        is_all_judged = {*variant.expect, *variant.check} >= set(variant.judged)
+        if (
+            len(sharing) > 1
+            or is_looked_at
+            or not (is_all_judged and tensor.name in variant.expect)
+        ):
             return False
         far = 1e4 if is_float(tensor.dtype) else 100
         for name in self.oracle.patterns:

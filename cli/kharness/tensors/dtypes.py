@@ -1,12 +1,13 @@
 """Element types, by their NumPy and OpenCL names."""
 
 from collections.abc import Mapping
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kharness.core.errors import InputError, suggestion
+from kharness.core.errors import InputError
 from kharness.core.words import counted
 
 Array = NDArray[Any]
@@ -32,16 +33,29 @@ NUMPY_NAMES = {c_name: name for name, c_name in C_NAMES.items()}
 _UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 
 
-def canonical(name: str) -> str:
-    """The NumPy name of a type. `float` is OpenCL's 32-bit float, not Python's."""
-    found = NUMPY_NAMES.get(name, name)
-    if found not in C_NAMES:
-        raise InputError(f"unknown dtype '{name}'{suggestion(str(name), C_NAMES)}")
-    return found
-
-
 def is_float(dtype: str) -> bool:
     return dtype.startswith("float")
+
+
+class Precision(NamedTuple):
+    """What `np.finfo` says of a float type, and would say of bfloat16."""
+
+    eps: float
+    digits: int
+    smallest_normal: float
+    smallest_subnormal: float
+
+    @property
+    def is_half(self) -> bool:
+        return self.digits <= 11
+
+
+@cache
+def precision_named(name: str) -> Precision:
+    info = np.finfo("float32" if name == "bfloat16" else name)
+    cut = 16 if name == "bfloat16" else 0
+    least = float(info.smallest_normal), float(info.smallest_subnormal) * 2**cut
+    return Precision(float(info.eps) * 2**cut, info.nmant + 1 - cut, *least)
 
 
 def ulp(size: Array, dtype: str) -> Array:

@@ -109,14 +109,34 @@ def require_outputs_apart(tensors: Mapping[str, Tensor]) -> None:
 
 def as_in_memory(tensor: Tensor, values: Array, earlier: Iterable[tuple[Tensor, Array]]) -> Array:
     """An input's values once it shares places with itself or with inputs, which keep theirs."""
-    others = [
-        (other, theirs)
-        for other, theirs in earlier
-        if other.buffer == tensor.buffer and other.owner != tensor.owner and other.is_read
-    ]
+    others = _inputs_beside(tensor, earlier)
     if not tensor.is_read or not (others or tensor.layout.overlaps_itself):
         return values
-    body = np.zeros(max([tensor.nbytes, *(other.nbytes for other, _ in others)]), np.uint8)
-    for one, its in [(tensor, values), *others]:
-        stored_words(one, body).write(one.layout, one.codec.encode(its))
+    return _read_back(tensor, [(tensor, values), *others])
+
+
+def in_place_of(tensor: Tensor, data: Iterable[tuple[Tensor, Array]]) -> Array | None:
+    """What an output starts with, if inputs cover all of it."""
+    if not (others := _inputs_beside(tensor, data)):
+        return None
+    marks = _Marks(max(one.nbytes for one in (tensor, *(other for other, _ in others))))
+    for other, _ in others:
+        marks.add_elements(other)
+    return None if tensor.layout.read(marks.misses(tensor)).any() else _read_back(tensor, others)
+
+
+def _inputs_beside(
+    tensor: Tensor, data: Iterable[tuple[Tensor, Array]]
+) -> list[tuple[Tensor, Array]]:
+    return [
+        (other, values)
+        for other, values in data
+        if other.buffer == tensor.buffer and other.owner != tensor.owner and other.is_read
+    ]
+
+
+def _read_back(tensor: Tensor, written: Sequence[tuple[Tensor, Array]]) -> Array:
+    body = np.zeros(max([tensor.nbytes, *(one.nbytes for one, _ in written)]), np.uint8)
+    for one, values in written:
+        stored_words(one, body).write(one.layout, one.codec.encode(values))
     return tensor.codec.decode(tensor.layout.read(stored_words(tensor, body).load())).copy()

@@ -53,6 +53,7 @@ class Field(NamedTuple):
     """Where a field lies in each element of a struct tensor. Sizes are in bytes."""
 
     struct: str
+    name: str
     offset: int
     struct_size: int
 
@@ -155,9 +156,15 @@ class Tensor:
         """Itself, or for a field the struct, whose values are its bytes."""
         if self.field is None:
             return self
-        inner = (self.field.struct_size,)
+        inner, axes = (self.field.struct_size,), self.axes[: len(self.layout.shape)]
         return replace(
-            self, name=self.owner, dtype="uint8", encoding=STRUCT, inner=inner, field=None
+            self,
+            name=self.owner,
+            dtype="uint8",
+            encoding=STRUCT,
+            inner=inner,
+            axes=axes,
+            field=None,
         )
 
     @property

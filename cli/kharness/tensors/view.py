@@ -15,7 +15,7 @@ def stored_words(tensor: Tensor, body: Array) -> Words:
     """All that a tensor's layout spans of an allocation's bytes, with its inner axes."""
     bits, count = tensor.codec.bits, tensor.layout.size
     if not (tensor.inner or tensor.field):
-        return words_in(body, bits, count)
+        return words_in(body[: tensor.nbytes], bits)
     offset = tensor.field.offset if tensor.field else 0
     return words_in_records(body, bits, (count, *tensor.inner), offset, tensor.bits // 8)
 
@@ -29,7 +29,10 @@ class View:
         layout, is_protected = tensor.layout, not tensor.pad_writable
         if (padding := layout.padding_mask()) is not None:
             self.zones["padding"] = self._zone(padding, tensor.pad_value, is_protected)
-        if (lanes := layout.unused_mask()) is not None:
+        lanes = layout.unused_mask()
+        if layout.size * tensor.bits % 8:  # what is left of the last byte is an unused lane too
+            lanes = np.append(np.zeros(layout.size, bool) if lanes is None else lanes, True)
+        if lanes is not None:
             self.zones["lanes"] = self._zone(lanes, tensor.lane_value, tensor.role == "input")
             if tensor.lanes_are_expected:
                 start = "poison" if tensor.data is None else tensor.lane_value
@@ -40,6 +43,8 @@ class View:
             self.zones["gaps"] = self._zone(gaps, tensor.pad_value, is_protected)
 
     def _zone(self, elements: Mask, content: Content, protected: bool) -> Zone:
+        if len(elements) * self.tensor.bits % 8:
+            elements = np.append(elements, False)
         if inner := self.tensor.inner:
             elements = np.repeat(elements, prod(inner)).reshape(-1, *inner)
         return Zone(self._stored, elements, 0, content, protected)
@@ -48,7 +53,7 @@ class View:
         values, wanted = self.codec.decode(words), self.tensor.lane_value
         if isinstance(wanted, str):
             return np.asarray(np.isfinite(values))
-        stored = np.array(wanted, values.dtype)
+        stored = self.codec.rounded(np.array(wanted))
         return np.asarray((values == stored) | (np.isnan(values) & np.isnan(stored)))
 
     def write(self, words: Array) -> None:

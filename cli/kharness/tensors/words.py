@@ -36,27 +36,20 @@ class Nibbles(Words):
     """Words of 4 bits. The first of a byte is in its low half."""
 
     def __init__(self, live: Array, shape: Shape) -> None:
-        """The last axis of `live` has two words to a byte. `shape` may leave the last word out."""
+        """The last axis of `live` has two words to a byte."""
         super().__init__(live)
         self._shape = shape
 
     def load(self) -> Array:
-        return self._unpacked()[: np.prod(self._shape)].reshape(self._shape)
+        return np.stack([self._live & 15, self._live >> 4], axis=-1).reshape(self._shape)
 
     def store(self, words: Array) -> None:
-        every = self._unpacked()
-        every[: words.size] = np.ravel(words) & 15
-        self._live[...] = (every[::2] | every[1::2] << 4).reshape(self._live.shape)
-
-    def _unpacked(self) -> Array:
-        return np.stack([self._live & 15, self._live >> 4], axis=-1).reshape(-1)
+        flat = np.ravel(words) & 15
+        self._live[...] = (flat[::2] | flat[1::2] << 4).reshape(self._live.shape)
 
 
-def words_in(memory: Array, bits: int, count: int | None = None) -> Words:
-    """The first `count` words of these bytes, or all of them."""
-    count = memory.size * 8 // bits if count is None else count
-    used = memory[: -(-count * bits // 8)]
-    return Nibbles(used, (count,)) if bits == 4 else Words(used.view(f"u{bits // 8}"))
+def words_in(memory: Array, bits: int) -> Words:
+    return Nibbles(memory, (2 * memory.size,)) if bits == 4 else Words(memory.view(f"u{bits // 8}"))
 
 
 def words_in_records(memory: Array, bits: int, shape: Shape, offset: int, size: int) -> Words:

@@ -29,10 +29,12 @@ class Axis:
     @property
     def noun(self) -> str | None:
         """What one step along the axis is called, if it has a usual name."""
-        axes, from_end = self.tensor.axes, len(self.tensor.shape) - self.number
+        axes, rank = self.tensor.axes, len(self.tensor.reference_shape)
+        from_end = rank - self.number
+        if not from_end:
+            return "part"  # of a complex number
         if not axes:
-            unnamed = {1: "column", 2: "row"} if len(self.tensor.shape) > 1 else {1: "element"}
-            return unnamed.get(from_end)
+            return ({1: "column", 2: "row"} if rank > 1 else {1: "element"}).get(from_end)
         if from_end == 1 and self.name.lower() in ("n", "b"):  # as in a matrix of m by n
             return None
         nouns = [_NOUNS.get(name.lower()) for name in axes]

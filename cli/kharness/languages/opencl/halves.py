@@ -1,6 +1,7 @@
 """Whether OpenCL C computes in half precision, or only loads and stores halves."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -12,6 +13,7 @@ _WIDENS = re.compile(r"convert_(float|double)\w*")
 WIDE = re.compile(r"(float|double)\d*")
 _STORES = re.compile(r"vstorea?\w*|write_imageh")
 _TYPE = re.compile(r"(u?(char|short|int|long)|half|float|double)\d*|unsigned|\w+_t")
+_TO_INTEGER = re.compile(r"(convert_|as_)?u?(char|short|int|long)\d*(_\w+)?")
 _FLOAT_LITERAL = re.compile(r"[\d.]+(e[-+]?\d+)?f", re.IGNORECASE)
 _QUALIFIERS = {"const", "restrict", "volatile", "global", "__global", "constant", "__constant"}
 
@@ -21,13 +23,12 @@ def computes_in_half(words: Words) -> bool:
     words = [";", ";", ";", *(word for word in words if word not in _QUALIFIERS), ";", ";"]
     pointers = set()
     fields = {at: words[at + 1] for at in _half_fields(words)}
+    if _computes_with_fields(words, set(fields.values())):
+        return True
     for at, word in enumerate(words):
         if at in fields:
             continue
-        if word in fields.values() and words[at - 1] in (".", "->"):
-            if not _field_is_widened(words, at):
-                return True
-        elif _HALF.fullmatch(word) and words[at + 1] == "*":
+        if _HALF.fullmatch(word) and words[at + 1] == "*":
             if words[at + 2] != ")":
                 pointers.add(words[at + 2])
             elif words[at - 2] == "*" and not _is_passed_on(
@@ -65,17 +66,58 @@ def _half_fields(words: Words) -> Iterator[int]:
                     yield inner
 
 
-def _field_is_widened(words: Words, at: int) -> bool:
+def _computes_with_fields(words: Words, names: set[str]) -> bool:
+    """A field that is both written and read may keep a value between two steps."""
+    stored, loaded = set[str](), set[str]()
+    for at, word in enumerate(words):
+        if word in names and words[at - 1] in (".", "->"):
+            start, end = _operand_start(words, at + 1), at + 1
+            while words[end] in (".", "["):
+                end += 2 if words[end] == "." else len(enclosed(words, end)) + 2
+            if not _is_widened(words, start, end):
+                return True
+            (stored if words[end] == "=" else loaded).add(word)
+    return bool(stored & loaded)
+
+
+def _is_widened(words: Words, start: int, end: int) -> bool:
     """C widens a half that is multiplied by a float, so `sum * block.d` is no half arithmetic."""
-    start, end = _operand_start(words, at + 1), at + 1
-    while words[end] in (".", "["):
-        end += 2 if words[end] == "." else len(enclosed(words, end)) + 2
     if words[start - 1] in ("*", "/"):
-        return _is_float(words, _operand_start(words, start - 1), start - 1)
+        return _has_float(words, _factors(words, start - 2, -1, ("*", "/")))
     if words[end] in ("*", "/") and words[start - 1] != ")":
-        after = _after_indices(words, end + 2)
-        return words[after] not in (".", "->", "(") and _is_float(words, end + 1, after)
+        return _has_float(words, _factors(words, end + 1, 1, ()))
     return _is_passed_on(words, start, end)
+
+
+def _factors(words: Words, at: int, step: int, operators: tuple[str, ...]) -> list[str]:
+    """From word `at` to the next operator but these, in one direction, less indices and fields."""
+    found, brackets, indices = list[str](), 0, 0
+    while True:
+        word = words[at]
+        brackets += step * {"(": 1, ")": -1}.get(word, 0)
+        indices += step * {"[": 1, "]": -1}.get(word, 0)
+        goes_on = word[-1].isalnum() or word in ("(", ")", "[", "]", ".", "->", *operators)
+        if word == ";" or min(brackets, indices) < 0 or not (goes_on or brackets or indices):
+            return found
+        if not indices and words[at - 1] not in (".", "->"):
+            found.append(word)
+        at += step
+
+
+def _has_float(words: Words, factors: list[str]) -> bool:
+    """A cast or a literal says so, or a variable that is only ever declared a float."""
+    if any(WIDE.fullmatch(word) or _WIDENS.fullmatch(word) for word in factors):
+        return True
+    if any(map(_TO_INTEGER.fullmatch, factors)):
+        return False
+    types = defaultdict(set)
+    for word, name in pairwise(word for word in words if word != "*"):
+        if _TYPE.fullmatch(word):
+            types[name].add(word)
+    return any(
+        _FLOAT_LITERAL.fullmatch(word) or (word in types and all(map(WIDE.fullmatch, types[word])))
+        for word in factors
+    )
 
 
 def _operand_start(words: Words, end: int) -> int:
@@ -85,24 +127,6 @@ def _operand_start(words: Words, end: int) -> int:
         depth += {"]": 1, "[": -1}.get(words[at], 0)
         at -= 1 if depth or words[at] == "[" else 2
     return at
-
-
-def _after_indices(words: Words, at: int) -> int:
-    while words[at] == "[":
-        at += len(enclosed(words, at)) + 2
-    return at
-
-
-def _is_float(words: Words, start: int, end: int) -> bool:
-    """Whether this is a float literal, or a variable or element that is only ever declared so."""
-    name = words[start]
-    if _after_indices(words, start + 1) != end:
-        return False
-    if _FLOAT_LITERAL.fullmatch(name):
-        return True
-    plain = (word for word in words if word != "*")
-    types = {one for one, other in pairwise(plain) if other == name and _TYPE.fullmatch(one)}
-    return bool(types) and all(map(WIDE.fullmatch, types))
 
 
 def _statement_end(words: Words, start: int) -> int:

@@ -63,7 +63,10 @@ def differences(variant: Variant, first: Result, second: Result) -> list[Differe
     found = []
     for name, one in a.outputs.items():
         other = b.outputs[name]
-        if not (unequal := _unequal(one.got, other.got)).any():
+        unequal = _unequal(one.got, other.got)
+        if one.free is not None:
+            unequal &= ~one.free
+        if not unequal.any():
             continue
         if one.expected is None and name not in variant.check:
             arithmetic = together(r.arithmetic for r in (first, second) if r.arithmetic)

@@ -50,7 +50,8 @@ def frozen_data(oracle: Oracle, pattern: str, alias: str) -> Frozen:
         store(name, _as_given(survey.tensors[name], values))
         frozen.tensors[name] |= {"data": {"file": f"{FOLDER}/{name}.npy"}, "prefill": None}
     for name in survey.ignored if pattern == OLD_CONTENTS else ():
-        frozen.tensors[name] |= {"role": "output", "data": None}
+        frozen.tensors[name] |= {"data": None}
+        frozen.tensors.setdefault(survey.tensors[name].owner, {"data": None})["role"] = "output"
     for name, values in expected.items():
         tensor = survey.tensors[name]
         frozen.expect[name] = store(f"{name}.expected", _as_given(tensor, values))
