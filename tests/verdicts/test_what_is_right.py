@@ -221,9 +221,19 @@ def test_a_compaction_may_leave_its_tail_however_the_check_is_spelt(run_kernel, 
     assert (result.status, result.warnings) == ("pass", ())
 
 
-def test_a_lax_check_does_not_pass_a_kernel_that_writes_nothing(run_kernel):
-    results = run_kernel(COPY % "", "expect: {dst: null}\ncheck: {dst: dst != 7}")
-    assert message(results) == ("fail", "no value in 'dst' was written, on any pattern")
+@pytest.mark.parametrize(
+    ("statement", "check", "count"),
+    [("", "dst != 7", 8), ("if (x < 7) dst[x] = src[x]", "dst[:-1] == src[:-1]", 1)],
+)
+def test_a_lax_check_does_not_pass_a_hole_that_is_always_there(run_kernel, statement, check, count):
+    results = run_kernel(COPY % statement, f"expect: {{dst: null}}\ncheck: {{dst: '{check}'}}")
+    text = f"{count} of 8 values in 'dst' were not written, on any data"
+    assert message(results) == ("fail", text)
+
+
+def test_a_check_may_mask_what_is_never_written(run_kernel):
+    keys = "expect: {dst: null}\ncheck: {dst: 'np.ma.masked_where(np.arange(N) == 7, dst == src)'}"
+    assert run_kernel(COPY % "if (x < 7) dst[x] = src[x]", keys)[0].status == "pass"
 
 
 def test_a_mask_within_a_list_holds(run_kernel):

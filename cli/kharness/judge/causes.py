@@ -8,7 +8,7 @@ import numpy as np
 
 from kharness.core.results import Evidence, Finding, Kind, Output
 from kharness.judge import dependence
-from kharness.judge.checks import Checks
+from kharness.judge.checks import MAY_LEAVE, Checks, still_poison
 from kharness.judge.dependence import Masks
 from kharness.judge.elements import element_finding
 from kharness.judge.limits import Expectation
@@ -18,10 +18,6 @@ from kharness.tensors.dtypes import Arrays, Mask, bits
 from kharness.tensors.poison import Fill
 
 _MAX_STRAY_INDICES = 4096
-_PARTLY = (
-    "the check passes over these, and over much that was written; if the kernel may leave them, "
-    "mask them in the check's result, or give the output a 'prefill'"
-)
 
 
 class CauseFinder:
@@ -73,7 +69,7 @@ class CauseFinder:
         is_steady = self.variant.is_steady(name)
         if output.unwritten.any():
             finding = report(Kind.UNWRITTEN, "were never written", output.unwritten)
-            yield replace(finding, diagnosis=(_PARTLY,) if self._is_lax(name) else ())
+            yield replace(finding, diagnosis=(MAY_LEAVE,) if self._is_lax(name) else ())
         suspect = (changed & ~explained).any() or output.wrong.any()
         if suspect and is_steady and self._unstable[name].any():
             mask = self._unstable[name] | (changed & ~explained)
@@ -104,9 +100,9 @@ class CauseFinder:
     def _false_check(self, name: str, complaint: str) -> Finding:
         code, owner = self.variant.check[name], self.variant.tensors[name].owner
         notes = [f"{code.place}: {code.text}"]
-        kept = [self.memory.holds_poison(name, trial) for trial in self.trials]
-        if count := np.count_nonzero(np.logical_and.reduce(kept)):
-            notes.append(f"{count:,} of {kept[0].size:,} values in '{name}' were never written")
+        left = still_poison(name, self.memory, self.trials)
+        if count := np.count_nonzero(left):
+            notes.append(f"{count:,} of {left.size:,} values in '{name}' were never written")
         return Finding(Kind.MISMATCH, f"the check of '{owner}' {complaint}", name, notes=(*notes,))
 
     def _complaint(self, name: str) -> str | None:
@@ -193,10 +189,7 @@ class CauseFinder:
             if not self.variant.is_steady(name):
                 masks[name] &= self._wrong(name, one) | self._wrong(name, other)
             if name in self.checks.names:  # that is left to `_unwritten`
-                holds_poison = self.memory.holds_poison
-                masks[name] &= self._poisoned[name] | ~(
-                    holds_poison(name, one) & holds_poison(name, other)
-                )
+                masks[name] &= self._poisoned[name] | ~still_poison(name, self.memory, (one, other))
         return masks
 
     @cached_property

@@ -1,23 +1,30 @@
 """Judges the outputs that have a `check`: Python that sees what the kernel really wrote."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from kharness.catalogue.variant import Variant
 from kharness.core.errors import InputError
+from kharness.core.results import Finding, Kind
 from kharness.launch.memory import DeviceMemory, Trial
 from kharness.reference.masks import spread, unmasked
 from kharness.reference.oracle import FROM_WRONG_OUTPUTS, Draw, Oracle
 from kharness.reference.plan import suits_checks
 from kharness.tensors.dtypes import Arrays, Mask
-from kharness.tensors.spec import Tensor
+from kharness.tensors.spec import Generated, Tensor
 
 # NumPy's errors that no output can be to blame for.
 _WHATEVER_THE_VALUES = re.compile(
     "truth value of an array|AxisError|too many indices|must be (of|an) integer"
     "|only integers, slices|same number of dimensions"
+)
+MAY_LEAVE = (
+    "the check passes over these; if the kernel may leave them, mask them in the check's result, "
+    "or give the output a 'prefill'"
 )
 
 
@@ -79,6 +86,10 @@ class Checks:
     def fail(self, trial: Trial) -> bool:
         return any(self.outcome(name, trial.outputs).wrong.any() for name in self.names)
 
+    def free(self, name: str, outcome: Outcome) -> Mask:
+        """The elements that the check's result masks, or the reference does."""
+        return self.draw.free(name) | (False if outcome.free is None else outcome.free)
+
     def leave_poison(self, memory: DeviceMemory, trials: Sequence[Trial]) -> bool:
         return any(self.poisoned(name, memory, trials).any() for name in self.names)
 
@@ -88,8 +99,8 @@ class Checks:
         if not left.any():
             return left
         outcome = self.outcome(name, trials[0].outputs)
-        free = self.draw.free(name) | (False if outcome.free is None else outcome.free)
-        unwritten = np.logical_and.reduce([memory.holds_poison(name, t) for t in trials])
+        free = self.free(name, outcome)
+        unwritten = still_poison(name, memory, trials)
         if outcome.complaint:  # it may or may not be for these
             free = free | unwritten
         elif self._judges_the_rest(name, unwritten, trials):
@@ -104,9 +115,40 @@ class Checks:
         written = np.flatnonzero(~unwritten)
         if not (written.size and unwritten.any()):
             return True
+        middle = written[written.size // 2]
+        if unwritten.ndim > 1:  # a whole row, as the check may look at one column
+            middle -= middle % unwritten.shape[-1]
         for trial in trials:
             less = trial.outputs[name].copy()
-            less.flat[written[written.size // 2 :]] = less[unwritten][0]
+            less.flat[middle:] = less[unwritten][0]
             if self.outcome(name, {**trial.outputs, name: less}).wrong.any():
                 return True
         return False
+
+
+def still_poison(name: str, memory: DeviceMemory, trials: Sequence[Trial]) -> Mask:
+    return np.asarray(np.logical_and.reduce([memory.holds_poison(name, one) for one in trials]))
+
+
+class Coverage:
+    """A compaction writes more on some data than on other. A kernel that never does has a hole."""
+
+    def __init__(self, variant: Variant) -> None:
+        self.variant = variant
+        self.counts = {name: set[int]() for name in variant.check}
+        """For each output, how many elements were left unwritten on each pattern."""
+
+    def see(self, checks: Checks, memory: DeviceMemory, trials: Sequence[Trial]) -> None:
+        for name in checks.names:
+            if (left := still_poison(name, memory, trials)).any():
+                left = left & ~checks.free(name, checks.outcome(name, trials[0].outputs))
+            self.counts[name].add(int(np.count_nonzero(left)))
+
+    def findings(self) -> Iterator[Finding]:
+        inputs = [tensor for tensor in self.variant.tensors.values() if tensor.is_read]
+        is_varied = all(isinstance(tensor.data, Generated) for tensor in inputs)
+        for name, counts in self.counts.items():
+            count, size = max(counts, default=0), prod(self.variant.tensors[name].shape)
+            if count and len(counts) == 1 and (is_varied or count == size):
+                message = f"{count:,} of {size:,} values in '{name}' were not written, on any data"
+                yield Finding(Kind.UNWRITTEN, message, name, diagnosis=(MAY_LEAVE,))

@@ -12,10 +12,9 @@ from typing import NamedTuple
 from kharness.catalogue.checks import UPGRADE, warning
 from kharness.catalogue.variant import Variant
 from kharness.core.options import Options
-from kharness.core.results import Finding, Kind
 from kharness.devices.protocol import Unsupported
 from kharness.judge.causes import CauseFinder
-from kharness.judge.checks import Checks
+from kharness.judge.checks import Checks, Coverage
 from kharness.judge.failure import Verdict, failure
 from kharness.judge.limits import Expectation
 from kharness.judge.probes import Caution, Probe, data_probes, memory_probes
@@ -51,8 +50,7 @@ class Trials:
         """By check."""
         self.passed: list[Probe] = []
         self.vacuity = Vacuity(self.variant)
-        self.untouched = [n for n in self.variant.check if self.variant.tensors[n].data is None]
-        """Outputs with a check that have held nothing but poison so far."""
+        self.coverage = Coverage(self.variant)
 
     def verdict(self) -> Verdict:
         evidence = None
@@ -64,13 +62,9 @@ class Trials:
             evidence = evidence or verdict.evidence
             self.session.announce("harsh", False)  # the survey tries the reference on other data
         warnings = self._warnings()
-        if self.untouched and not (self.options.sanitize or self.options.patterns):
-            findings = (
-                Finding(Kind.UNWRITTEN, f"no value in '{name}' was written, on any pattern", name)
-                for name in self.untouched
-            )
-            return Verdict(tuple(findings), None, warnings, evidence, self.rules)
         if not (self.options.sanitize or self.options.patterns):
+            if findings := tuple(self.coverage.findings()):
+                return Verdict(findings, None, warnings, evidence, self.rules)
             self.vacuity.require_something_judged()
             warnings += tuple(self.vacuity.warnings())
         used = self.used if self.variant.expect or not self.variant.check else None
@@ -153,7 +147,6 @@ class Trials:
             return [first.kept()]
         if not probe.variants and probe.warning is None:
             self.vacuity.see(expectations, checks, first)
-            self.untouched = [n for n in self.untouched if memory.holds_poison(n, first).all()]
         if len(fills) == 1:
             return []
         steady = list(filter(self.variant.is_steady, self.variant.judged))
@@ -174,6 +167,7 @@ class Trials:
             trials += [memory.run(probe.data, fill).kept() for fill in fills]
             if checks.leave_poison(memory, trials):
                 return trials
+        self.coverage.see(checks, memory, trials)
         return []
 
     def _is_wrong(self, probe: Probe, trial: Trial, expectations: dict[str, Expectation]) -> bool:
