@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kharness.core.errors import Place
-from kharness.tensors.allocation import Allocation, guarded_size
+from kharness.tensors.allocation import GUARD_BYTES, Allocation, guarded_size
 from kharness.tensors.dtypes import C_NAMES
 from kharness.tensors.layout import make_layout
 from kharness.tensors.patterns import generate, generator, patterns_for
@@ -104,7 +104,7 @@ def test_two_views_share_an_allocation_and_its_guards():
         return View(Tensor("t", dtype, "output", layout, Place("c")), allocation.body)
 
     memory = np.zeros(guarded_size(24), np.uint8)
-    allocation = Allocation(memory, 24, 32)
+    allocation = Allocation(memory, GUARD_BYTES, 24, 32)
     floats, integers = view("float32", 0), view("int32", 12)
     floats.write(floats.codec.encode(np.float32([1, 2])))
     integers.write(integers.codec.encode(np.int32([3, 4])))

@@ -3,10 +3,15 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
+import pyopencl as cl
 import pytest
 
 from kharness.core.options import Options
+from kharness.devices.opencl.images import DeviceImage
 from kharness.devices.pipe import LOCAL_AGENT
+from kharness.devices.protocol import DeviceRequest, Image
+from kharness.devices.registry import open_device
 from kharness.execution.pool import Pool
 from kharness.execution.runner import Runner
 
@@ -200,3 +205,54 @@ def test_filter_on_opencl_is_only_a_warning_for_integers_too(mirror, runner):
     variants = mirror("tensors: {src: {filter: linear}}", dtype="uint8")
     (result,) = runner.results(variants, Options())
     assert (result.status, "'filter' has no effect" in result.warnings[0]) == ("pass", True)
+
+
+def test_a_doubtful_misfit_runs_and_leads_the_diagnosis_of_a_failure(run_kernel):
+    source = """
+        kernel void k(read_only image1d_t src, read_only image1d_t spare,
+                      global float *dst, int how) {
+            int i = get_global_id(0);
+            dst[i] = how == 1 ? read_imagef(src, i).x : read_imageui(src, i).x;
+            if (how == 2) dst[i] += read_imagef(spare, i).x;
+        }"""
+    keys = """
+        params: {how: [0, 1]}
+        tensors: {src: {storage: image1d, dtype: uint8}}
+        args: {spare: src}"""
+    right, wrong = run_kernel(source, keys)
+    assert (right.status, wrong.status) == ("pass", "fail")
+    assert ["argument 'spare'" in warning for warning in right.warnings] == [True]
+    assert "applies read_imagef to it" in wrong.findings[0].diagnosis[0]
+
+
+def test_a_listed_format_that_the_device_cannot_copy_is_a_skip(mirror, runner):
+    one, four = runner.results(mirror(dtype="float16", lanes=[1, 4]), Options())
+    assert four.status == "pass"
+    assert one.status == "pass" or "lists the 1-channel float16 format" in one.reason
+
+
+@pytest.mark.parametrize("kind", ["image1d_buffer", "image1d"])
+def test_a_write_past_an_image_is_a_stray_write_unless_the_driver_drops_it(run_kernel, kind):
+    source = f"""
+        kernel void k(global float *src, write_only {kind}_t dst, int N) {{
+            int i = get_global_id(0);
+            write_imagef(dst, i, (float4)(src[i % N]));
+        }}"""
+    keys = f"params: {{extra: [0, 3]}}\nglobal: [N + extra]\ntensors: {{dst: {{storage: {kind}}}}}"
+    right, over = run_kernel(source, keys)
+    is_dropped = (
+        "PoCL" in over.driver or open_device(DeviceRequest("opencl")).describe().identity.is_gpu
+    )
+    assert (right.kinds, over.kinds) == (set(), set() if is_dropped else {"stray-write"})
+
+
+@pytest.mark.parametrize(("on_host", "front"), [(True, 4096), (False, 0)])
+def test_the_guard_of_an_image1d_buffer_lies_right_behind_its_texels(on_host, front):
+    queue = open_device(DeviceRequest("opencl")).queue
+    wanted = Image((2,), 4, "uint8", kind="image1d_buffer", guards=(front, 8))
+    image, content = DeviceImage(queue, wanted, on_host), np.ones(front + 16, np.uint8)
+    image.write(content.data)
+    source = "kernel void k(global uchar *texels) { texels[9] = 7; }"
+    cl.Program(queue.context, source).build().k(queue, (1,), None, image._backing).wait()
+    image.read(content.data)
+    assert (image.handle.width, np.flatnonzero(content != 1).tolist()) == (2, [front + 9])

@@ -167,3 +167,8 @@ def test_a_size_under_subgroups_is_refused(scale):
     assert scale("{subgroups: 1, fp64: 64}")[0].requires == ("subgroups", "fp64")
     with pytest.raises(InputError, match="write subgroup_size: 32"):
         scale("{subgroups: 32}")
+
+
+def test_a_misspelt_need_is_a_skip_with_a_suggestion(row_sum):
+    reason = "the device lacks sub_group_size; did you mean 'subgroup_size'?"
+    assert {result.reason for result in row_sum("{sub_group_size: 16}")} == {reason}

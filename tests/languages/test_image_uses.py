@@ -4,7 +4,7 @@ import pytest
 
 from kharness.devices.protocol import DeviceRequest, Sampler
 from kharness.devices.registry import open_device
-from kharness.languages import live_words
+from kharness.languages.opencl import language
 
 CATALOGUE = """
 version: 2
@@ -39,15 +39,17 @@ def device():
 
 @pytest.fixture
 def problem(project, device):
-    """What is said of the image `a`, or nothing."""
+    """What is said of the image `a`, or nothing. With `sure`, only what refuses it."""
 
-    def find(body, element="float32", helpers=HELPERS, given="nearest"):
+    def find(body, element="float32", helpers=HELPERS, given="nearest", sure=False):
+        body = body.replace("MISFITS", MISFITS).replace("FITS", FITS)
         project.write("k.cl", f"{helpers}\n{HEAD} {{\n{body}\n}}")
         project.write("c.yaml", CATALOGUE.replace("{dst: dst}", "{dst: np.zeros(1)}"))
         program = project.variants("c.yaml")[0].stages[0].program
         samplers = {"s": Sampler("clamp", given, False)}
         found = program.language.image_misfits(device, program, "k", {"a": element}, samplers)
-        return dict(found).get("a", "")
+        kept = (one for one in found if not sure or (one.has_no_fit and one.always_runs))
+        return "".join(one.problem for one in kept)
 
     return find
 
@@ -72,21 +74,42 @@ def test_each_function_has_its_formats(problem, call, end, fitting):
     [
         "MISFITS;",
         "outer(SHARP, b, a);",
+        "if (n) { n = 1; } MISFITS;",
+        "do { MISFITS; } while (0);",
+        "#if 0\nFITS;\n#endif\nMISFITS;",
+        "#if UCHAR_MAX != 255\nFITS;\n#elif \\\n CLK_FLOAT\nMISFITS;\n#endif",
+    ],
+)
+def test_a_misfit_that_no_run_can_avoid_is_sure(problem, body):
+    assert "applies read_imagei to it" in problem(body, sure=True)
+
+
+@pytest.mark.parametrize("head", ['_Pragma("unroll")', "__attribute((vec_type_hint(float4)))"])
+def test_what_stands_before_a_kernel_does_not_hide_it(problem, head):
+    assert problem("MISFITS;", helpers=HELPERS + head, sure=True)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
         "guarded(a, n);",
         "if (n) MISFITS;",
         "FITS; MISFITS;",
-        "if (n) return; FITS; MISFITS;",
-        "if (n) { FITS; } MISFITS;",
-        "if (n) FITS; else FITS; MISFITS;",
-        "for (int i = 0; i < n; ++i) { FITS; outer(s, b, a); }",
-        "do { MISFITS; } while (0); FITS;",
-        "switch (n) { case 0: FITS; MISFITS; break; default: break; }",
-        "#if 0\nFITS;\n#endif\nMISFITS;",
+        "__typeof__(MISFITS) v = sizeof(MISFITS);",
+        "either(a, 1.0f * n);",
+        "if (1) FITS; else MISFITS;",
+        "if (n) for (;;) if (n) n = 1; else MISFITS;",
+        "for (; n; MISFITS) ;",
+        "if (n) return; MISFITS;",
+        "n = n ? 0 : MISFITS;",
+        "n = n && MISFITS;",
+        "switch (n) { case 0: MISFITS; }",
+        "if (n) goto end; MISFITS; end: ;",
     ],
 )
-def test_a_misfit_that_no_run_can_avoid_is_found(problem, body):
-    body = body.replace("MISFITS", MISFITS).replace("FITS", FITS)
+def test_a_misfit_that_need_not_count_is_only_a_doubt(problem, body):
     assert "applies read_imagei to it" in problem(body)
+    assert not problem(body, sure=True)
 
 
 @pytest.mark.parametrize(
@@ -95,22 +118,13 @@ def test_a_misfit_that_no_run_can_avoid_is_found(problem, body):
         "",
         "FITS; LOAD(i, b);",
         "FITS; outer(SHARP, a, b);",
-        "FITS; guarded(a, n);",
-        "either(a, 1.0f * n);",
-        "if (n) FITS; else MISFITS;",
-        "if (n) MISFITS; else if (n > 1) { MISFITS; } else FITS;",
-        "FITS; if (n) for (;;) if (n) n = 1; else MISFITS;",
-        "if (n) { FITS; return; } MISFITS;",
-        "if (n) { MISFITS; return; } FITS;",
-        "n = n ? MISFITS : FITS;",
-        "FITS; n = n && MISFITS;",
-        "switch (n) { case 0: MISFITS; case 1: FITS; }",
-        "FITS; if (n) goto end; MISFITS; end: ;",
-        "FITS;\n#ifdef OTHER\nMISFITS;\n#endif",
+        "#ifdef OTHER\nMISFITS;\n#endif",
+        "#if UCHAR_MAX != 255\nMISFITS;\n#endif",
+        "#if __clang_major__ > 3 && __has_builtin(__builtin_expect)\n#else\nMISFITS;\n#endif",
     ],
 )
-def test_a_misfit_that_need_not_run_is_let_be(problem, body):
-    assert problem(body.replace("MISFITS", MISFITS).replace("FITS", FITS)) == ""
+def test_a_misfit_of_another_image_or_branch_is_none(problem, body):
+    assert problem(body) == ""
 
 
 def test_a_name_that_is_only_ever_pasted_is_found(problem):
@@ -136,7 +150,7 @@ def test_integers_cannot_be_filtered(problem, body, given, words):
 
 
 def test_a_source_with_only_fitting_functions_is_not_preprocessed(problem, monkeypatch):
-    monkeypatch.setattr(live_words, "predefined_macros", None)
+    monkeypatch.setattr(language, "decided", None)
     assert problem("read_imagef(a, 0); // read_imagei", helpers="#define J(a, b) a##b") == ""
     with pytest.raises(TypeError):
         problem("read_imagef(a, 0); read_imagei(b, 0);", helpers="")

@@ -1,5 +1,6 @@
 """Resolves what one variant asks of its outputs and of its device."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 
 from kharness.catalogue.contents import data_file
@@ -62,3 +63,14 @@ def requirements(model: CaseModel, scope: Scope) -> tuple[tuple[str, ...], int |
         raise scope.error(message, ("requires", _SUBGROUPS))
     features = tuple(name for name, raw in needs.items() if scope.flag(raw, ("requires", name)))
     return features, scope.whole(size, path, 1)[0] if size else None
+
+
+def respelling(lacking: Iterable[str]) -> str:
+    """The tail of a skip's reason. Any name may be an extension's, so a wrong one is no error."""
+
+    def bare(name: str) -> str:
+        return re.sub("[-_ ]", "", name.lower()).removesuffix("s")
+
+    known = {bare(name): name for name in ("fp16", "fp64", "images", _SUBGROUPS, SUBGROUP_SIZE)}
+    meant = (known[bare(name)] for name in lacking if known.get(bare(name), name) != name)
+    return "".join(f"; did you mean '{name}'?" for name in meant)

@@ -79,6 +79,9 @@ class Description(Struct, frozen=True):
     """How much the `constant` arguments of one dispatch may span together."""
     sanitizes: bool = False
     """It reports bad accesses itself, and needs buffers of the exact size to do so."""
+    guards_before: tuple[str, ...] = ()
+    guards_after: tuple[str, ...] = ()
+    """The kinds of image that can have a guard zone on that side."""
     cuts_loops: bool = False
     """It may end an invocation's loops early, without an error."""
     scratch_folders: tuple[str, ...] = ()
@@ -153,6 +156,8 @@ class Image(Struct, frozen=True, tag=True):
     filter: str = "nearest"
     kind: str = ""
     """One of IMAGE_KINDS. Left empty, it is a plain image of as many dimensions as `extent`."""
+    guards: tuple[int, int] = (0, 0)
+    """Bytes before and after the texels. They are written and read with them."""
 
     @property
     def storage(self) -> str:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cache, lru_cache
 from typing import Any
 
+from kharness.catalogue.criteria import respelling
 from kharness.catalogue.variant import Stage, Variant
 from kharness.core.arithmetic import Arithmetic, together
 from kharness.core.errors import InputError, Place
@@ -27,7 +28,7 @@ from kharness.languages.language import Halves, Kernel
 from kharness.languages.live_words import live_words
 from kharness.launch.binding import Call, bind
 from kharness.launch.builder import Builder
-from kharness.launch.images import require_fitting_images
+from kharness.launch.images import Doubt, image_doubts
 from kharness.launch.memory import DeviceMemory
 from kharness.reference.oracle import Oracle
 from kharness.reference.survey import Survey
@@ -135,6 +136,7 @@ class _Attempt:
         self.kernels: list[Kernel] = []
         self.through_halves: frozenset[str] = frozenset()
         self.logs: list[str] = []
+        self.doubts: list[Doubt] = []
         self.warnings = list(variant.warnings)
         executor.capture.clear()
         executor.watch.enter(Phase.HOST)
@@ -173,7 +175,7 @@ class _Attempt:
     def _outcome(self) -> Result:
         self.variant.require_judged()
         if lacking := self.executor.lacking(self.variant):
-            raise Unsupported(f"the device lacks {', '.join(lacking)}")
+            raise Unsupported(f"the device lacks {', '.join(lacking)}{respelling(lacking)}")
         if self.variant.subgroup_size:
             subgroups.require_offered(self.executor.description, self.variant.subgroup_size)
         stages = []
@@ -207,7 +209,7 @@ class _Attempt:
         calls, warnings = bind(kernel, stage, self.variant)
         self.warnings += [*stage.warnings, *warnings]
         with self.executor.watch.during(Phase.BUILD):
-            require_fitting_images(self.executor.device, stage, calls)
+            self.doubts += image_doubts(self.executor.device, stage, calls)
         return calls
 
     def _require_subgroup_size(self, stages: Sequence[Sequence[Call]]) -> None:
@@ -235,11 +237,13 @@ class _Attempt:
             self.spent = memory.is_spent
             timings = () if verdict.findings else tuple(self._time(memory, oracle))
         self.warnings += verdict.warnings
+        if not verdict.findings:
+            self.warnings += [doubt.text for doubt in self.doubts if doubt.is_grave]
         small = sum(tensor.nbytes for tensor in variant.tensors.values()) <= _MAX_FAILURE_EVIDENCE
         wanted = options.evidence == "all" or (options.evidence == "failures" and small)
         return self._result(
             Status.FAIL if verdict.findings else Status.PASS,
-            *verdict.findings,
+            *self._with_doubts(verdict.findings),
             used=verdict.used,
             timings=timings,
             evidence=verdict.evidence if wanted else None,
@@ -247,6 +251,14 @@ class _Attempt:
             uses_local_memory=any(calls[0].uses_local_memory for calls in stages),
             **(self._facts(stages) if wanted else {}),
         )
+
+    def _with_doubts(self, findings: Sequence[Finding]) -> Sequence[Finding]:
+        """An image that may not fit leads a failure's diagnosis."""
+        if not findings:
+            return findings
+        first, *others = findings
+        doubts = dict.fromkeys(doubt.text for doubt in self.doubts)
+        return [replace(first, diagnosis=(*doubts, *first.diagnosis)), *others]
 
     def _facts(self, stages: Sequence[Sequence[Call]]) -> dict[str, Any]:
         """What goes with a result's evidence."""

@@ -71,6 +71,14 @@ class Kernel(Struct, frozen=True):
     uses_local_memory: bool = False
 
 
+class Misfit(NamedTuple):
+    parameter: str
+    problem: str
+    has_no_fit: bool
+    """No other use of the image suits it either."""
+    always_runs: bool
+
+
 @dataclass(frozen=True)
 class Language(ABC):
     suffix: ClassVar[str]
@@ -164,8 +172,8 @@ class Language(ABC):
         entry: str,
         elements: Mapping[str, str],
         samplers: Mapping[str, Sampler],
-    ) -> Iterator[tuple[str, str]]:
-        """Image parameters whose use in the code does not suit their elements, each with why."""
+    ) -> Iterator[Misfit]:
+        """Image parameters with a use in the code that does not suit their elements."""
         return iter(())
 
     @abstractmethod

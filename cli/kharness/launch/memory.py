@@ -13,7 +13,7 @@ from kharness.devices import protocol
 from kharness.devices.protocol import Device, LaunchRefused, Range, Unsupported
 from kharness.languages.language import GuardZones, Tripwire
 from kharness.launch.binding import Argument, Call
-from kharness.tensors.allocation import Allocation, guarded_size
+from kharness.tensors.allocation import GUARD_BYTES, Allocation, guarded_size
 from kharness.tensors.codec import Codec, codec_for
 from kharness.tensors.dtypes import Array, Arrays, Mask, bits
 from kharness.tensors.poison import Fill
@@ -232,11 +232,15 @@ class DeviceMemory:
         wanted: protocol.Buffer | protocol.Image
         if tensor.storage == "buffer":
             size = size if self._description.sanitizes else guarded_size(size)
+            front = GUARD_BYTES if size > nbytes else 0
             wanted = protocol.Buffer(size)
         else:
-            wanted = protocol.Image(
-                tensor.extent, tensor.channels, tensor.element, tensor.filter, tensor.storage
-            )
+            front = GUARD_BYTES if tensor.storage in self._description.guards_before else 0
+            if tensor.storage in self._description.guards_after:
+                size = guarded_size(nbytes)
+            guards = (front, size - front - nbytes)
+            texels = (tensor.extent, tensor.channels, tensor.element)
+            wanted = protocol.Image(*texels, tensor.filter, tensor.storage, guards)
         try:
             handle = self._handles[tensor.buffer] = self.device.allocate(wanted)
         except Unsupported as error:
@@ -246,7 +250,7 @@ class DeviceMemory:
             ) from None
         if (memory := self.device.shared(handle)) is None:
             memory = self._copied[handle] = np.empty(size, np.uint8).data
-        allocation = Allocation(np.frombuffer(memory, np.uint8), nbytes, tensor.codec.bits)
+        allocation = Allocation(np.frombuffer(memory, np.uint8), front, nbytes, tensor.codec.bits)
         self._allocations[tensor.buffer] = allocation
         return allocation
 
@@ -267,8 +271,8 @@ class DeviceMemory:
             return value
         handle, allocation = self._handles[value.buffer], self._allocations[value.buffer]
         start, nbytes = allocation.start, allocation.body.size
-        if not start:
-            return Range(handle, 0, nbytes)
+        if not start or value.storage != "buffer":
+            return Range(handle, start, nbytes)
         # The rear guard is inside the range, as a driver need only keep what is.
         zones = call.kernel.guard_zones.get(parameter.name, GuardZones())
         rear = zones.rear

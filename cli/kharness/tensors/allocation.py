@@ -56,12 +56,11 @@ class Zone:
 
 
 class Allocation:
-    def __init__(self, memory: Array, nbytes: int, bits: int) -> None:
-        """`memory` is `nbytes` long, or `guarded_size(nbytes)`. The guards' words have `bits`."""
-        self.start = GUARD_BYTES if memory.size > nbytes else 0
-        self.body = memory[self.start : self.start + nbytes]
+    def __init__(self, memory: Array, start: int, nbytes: int, bits: int) -> None:
+        """All of `memory` but `nbytes` from `start` is guard zones, whose words have `bits`."""
+        self.start, self.body = start, memory[start : start + nbytes]
         self.zones: dict[str, Zone] = {}
-        if self.start:
-            before, after = memory[: self.start], memory[self.start + nbytes :]
-            self.zones["before"] = Zone(words_in(before, bits), origin=-self.start * 8 // bits)
+        if (before := memory[:start]).size:
+            self.zones["before"] = Zone(words_in(before, bits), origin=-start * 8 // bits)
+        if (after := memory[start + nbytes :]).size:
             self.zones["after"] = Zone(words_in(after, bits), origin=nbytes * 8 // bits)

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from kharness.devices import protocol
 from kharness.devices.opencl import subgroups
 from kharness.devices.opencl.fences import fenced
+from kharness.devices.opencl.format_probe import copies_faithfully
 from kharness.devices.opencl.images import DeviceImage
 from kharness.devices.opencl.platforms import described, found_devices, shares_host_memory
 from kharness.devices.opencl.refusals import refusal, too_much_local_memory
@@ -79,6 +80,13 @@ class OpenCL:
             self._shares = not identity.is_gpu and shares_host_memory(self.queue)
         except cl.Error as error:
             raise Unsupported(f"cannot open {identity.name}: {error}") from None
+        # A GPU keeps other kinds where no host can watch. A guard before an image1d_buffer would
+        # take a sub-buffer, of which PoCL makes no image.
+        self.description = replace(
+            self.description,
+            guards_before=protocol.IMAGE_KINDS if self._shares else (),
+            guards_after=protocol.IMAGE_KINDS if self._shares else ("image1d_buffer",),
+        )
         self._handles = count(1)
         self._objects: dict[int, Any] = {}
         self._samplers: dict[protocol.Sampler, Any] = {}
@@ -143,7 +151,7 @@ class OpenCL:
         flags = cl.mem_flags.READ_WRITE
         try:
             if isinstance(memory, protocol.Image):
-                return self._keep(DeviceImage(self.queue, memory))
+                return self._keep(self._image(memory))
             if memory.nbytes > self.handle.global_mem_size:  # NVIDIA would object only at launch
                 raise Unsupported(f"it has {self.handle.global_mem_size:,} bytes")
             if not self._shares:
@@ -153,6 +161,18 @@ class OpenCL:
             return self._keep(_Buffer(buffer, host))
         except cl.Error as error:
             raise Unsupported(str(error)) from None
+
+    def _image(self, image: protocol.Image) -> DeviceImage:
+        created = DeviceImage(self.queue, image, self._shares)
+        is_trusted = (
+            self.description.sanitizes
+        )  # its reports on the probe would count as the kernel's
+        if not (is_trusted or copies_faithfully(self.queue, image.channels, image.dtype)):
+            raise Unsupported(
+                f"it lists the {image.channels}-channel {image.dtype} format, "
+                "but a kernel that only copies such an image gets it wrong"
+            )
+        return created
 
     def shared(self, allocation: int) -> memoryview | None:
         memory = self._objects[allocation]

@@ -1,11 +1,13 @@
 """OpenCL images of every kind and format, and what a device lacks of them."""
 
 from collections.abc import Iterator
+from math import prod
 from typing import Any
 
 import numpy as np
 import pyopencl as cl
 
+from kharness.devices.opencl.fences import fenced
 from kharness.devices.protocol import Image, Unsupported
 
 _CHANNEL_ORDERS = {1: "R", 2: "RG", 4: "RGBA"}
@@ -31,25 +33,57 @@ _LIMITS = {
 class DeviceImage:
     """pyopencl copies no image of one dimension, so those are mapped, a layer at a time."""
 
-    def __init__(self, queue: Any, image: Image) -> None:
+    def __init__(self, queue: Any, image: Image, on_host: bool = False) -> None:
+        """With `on_host`, it lies in fenced host memory, which only a CPU can work on."""
         self._queue, self._extent = queue, image.extent
         self._is_mapped = image.storage.startswith("image1d")
         self._region: Any = {"origin": (0,) * len(image.extent), "region": image.extent}
-        self.handle, self._backing = _create(queue.context, image)
+        context = queue.context
+        description = _description(context, image)
+        layout = _format(context, image, description.image_type)
+        (front, rear), nbytes = image.guards, prod(image.extent) * layout.itemsize
+        self._texels, size = slice(front, front + nbytes), front + nbytes + rear
+        self._guards = [
+            part
+            for part in (slice(0, front), slice(front + nbytes, size))
+            if part.start < part.stop
+        ]
+        self._host = fenced(size) if on_host else None
+        texels = self._host and self._host[self._texels]
+        flags: Any = cl.mem_flags.READ_WRITE | (cl.mem_flags.USE_HOST_PTR if on_host else 0)
+        if image.storage == "image1d_buffer":
+            # It must live as long as the image does. Off the host, it holds the rear guard too.
+            self._backing = cl.Buffer(context, flags, nbytes if on_host else size, texels)
+            description.buffer = self._backing
+            self.handle = cl.Image(context, cl.mem_flags.READ_WRITE, layout, desc=description)
+        else:
+            self.handle = cl.Image(context, flags, layout, desc=description, hostbuf=texels)
 
     def write(self, content: memoryview) -> None:
+        content = content.cast("B")
+        for guard in self._guards:
+            if self._host:
+                self._host[guard] = content[guard]
+            else:
+                cl.enqueue_copy(self._queue, self._backing, content[guard], dst_offset=guard.start)
         if self._is_mapped:
-            for mapped, row in self._rows(content, cl.map_flags.WRITE):
+            for mapped, row in self._rows(content[self._texels], cl.map_flags.WRITE):
                 mapped[:] = row
         else:
-            cl.enqueue_copy(self._queue, self.handle, content, **self._region)
+            cl.enqueue_copy(self._queue, self.handle, content[self._texels], **self._region)
 
     def read(self, into: memoryview) -> None:
+        into = into.cast("B")
         if self._is_mapped:
-            for mapped, row in self._rows(into, cl.map_flags.READ):
+            for mapped, row in self._rows(into[self._texels], cl.map_flags.READ):
                 row[:] = mapped
         else:
-            cl.enqueue_copy(self._queue, into, self.handle, **self._region)
+            cl.enqueue_copy(self._queue, into[self._texels], self.handle, **self._region)
+        for guard in self._guards:
+            if self._host:
+                into[guard] = self._host[guard]
+            else:
+                cl.enqueue_copy(self._queue, into[guard], self._backing, src_offset=guard.start)
 
     def _rows(self, host: memoryview, access: Any) -> Iterator[tuple[Any, Any]]:
         width, layers = (*self._extent, 1)[:2]
@@ -60,9 +94,8 @@ class DeviceImage:
             mapped.base.release(self._queue).wait()
 
 
-def _create(context: Any, image: Image) -> tuple[Any, Any]:
-    """The image, and the buffer under an `image1d_buffer`, which must live as long as it does."""
-    kind, flags = image.storage, cl.mem_flags.READ_WRITE
+def _description(context: Any, image: Image) -> Any:
+    kind = image.storage
     (device,) = context.devices
     if not device.image_support:
         raise Unsupported("it has no images")
@@ -75,12 +108,8 @@ def _create(context: Any, image: Image) -> tuple[Any, Any]:
     description.array_size = image.extent[-1] if kind.endswith("_array") else 0
     description.pitches = (0, 0)
     description.num_mip_levels = description.num_samples = 0
-    layout = _format(context, image, description.image_type)
-    buffer = None
-    if kind == "image1d_buffer":
-        buffer = cl.Buffer(context, flags, image.extent[0] * layout.itemsize)
-    description.buffer = buffer
-    return cl.Image(context, flags, layout, desc=description), buffer
+    description.buffer = None
+    return description
 
 
 def _format(context: Any, image: Image, image_type: Any) -> Any:

@@ -78,7 +78,9 @@ class Oclgrind(OpenCL):
         self._log, self._only_races = log, only_races
         self._shares = False  # it takes a USE_HOST_PTR buffer's contents for uninitialised
         # No fingerprint, as reports must carry the lines of a single build.
-        self.description = replace(self.description, fingerprint=None, sanitizes=True)
+        self.description = replace(
+            self.description, fingerprint=None, sanitizes=True, guards_before=(), guards_after=()
+        )
 
     def compile(self, text: str, options: Sequence[str]) -> protocol.Built:
         # Optimised code holds instructions that Oclgrind lacks, and it gets vector && wrong.

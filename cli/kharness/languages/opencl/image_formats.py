@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from kharness.devices.protocol import Sampler
+from kharness.languages.language import Misfit
 from kharness.languages.lexer import names_in, reachable, without_comments
 from kharness.languages.opencl.image_uses import ACCESS, LINEAR, Use
 from kharness.languages.program import Program
@@ -29,8 +30,8 @@ def misfits(
     elements: Mapping[str, str],
     samplers: Mapping[str, Sampler],
     uses: Callable[[], Sequence[Use]],
-) -> Iterator[tuple[str, str]]:
-    """Parameters, each with what is wrong. `uses` is slow, and asked only if there is a doubt."""
+) -> Iterator[Misfit]:
+    """At most one for each image. `uses` is slow, and asked only if there is a doubt."""
     named = _named(program)
     linear = {LINEAR, *(name for name, one in samplers.items() if one.filter == "linear")}
     may_be_linear = LINEAR in named or len(linear) > 1
@@ -39,8 +40,11 @@ def misfits(
         if all_fit and not (may_be_linear and element in _INTEGERS):
             continue
         own = [use for use in uses() if use.image == name]
-        if problem := _problem({use: _fault(use, element, linear) for use in own}):
-            yield name, problem
+        faults = {use: fault for use in own if (fault := _fault(use, element, linear))}
+        if faults:
+            surest = max(faults, key=lambda use: use.always)
+            has_no_fit = all(use in faults for use in own)
+            yield Misfit(name, faults[surest], has_no_fit, surest.always)
 
 
 def _named(program: Program) -> set[str]:
@@ -76,13 +80,3 @@ def _fault(use: Use, element: str, linear: set[str]) -> str | None:
         sampler = "a linear sampler" if use.sampler == LINEAR else f"the linear '{use.sampler}'"
         return f"the kernel reads it through {sampler}, and integers cannot be filtered"
     return None
-
-
-def _problem(faults: Mapping[Use, str | None]) -> str | None:
-    """None if some sound use can run without any faulty one, as a flag may choose between them."""
-    faulty = [use for use, fault in faults.items() if fault]
-    for use, fault in faults.items():
-        if not fault and not any(other.conditions <= use.conditions for other in faulty):
-            return None
-    surest = min(faulty, key=lambda use: len(use.conditions), default=None)
-    return faults[surest] if surest else None

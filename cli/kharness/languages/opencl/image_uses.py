@@ -6,7 +6,8 @@ parameter of one function after another.
 
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from functools import reduce
 from typing import NamedTuple
 
 from kharness.languages.lexer import Words, enclosed, nesting, split, without_calls
@@ -15,8 +16,9 @@ ACCESS = re.compile(r"(?:read|write)_image(f|h|i|ui)")
 LINEAR = "CLK_FILTER_LINEAR"
 
 _HEADED = ("if", "for", "while", "switch")
-_JUMPS = ("return", "break", "continue")
-_LABELS = ("case", "default")
+_ANNOTATIONS = ("_Pragma", "__attribute__", "__attribute", "__declspec")
+_UNEVALUATED = ("sizeof", "vec_step", "typeof", "__typeof", "__typeof__", "_Generic")
+_JUMPS = ("return", "break", "continue", "goto")
 _SHORT_CIRCUITS = ("?", "&&", "||")
 
 
@@ -26,8 +28,8 @@ class Use(NamedTuple):
     function: str
     sampler: str
     """A parameter of the kernel, LINEAR for a linear sampler of the source's own, or empty."""
-    conditions: frozenset[Hashable]
-    """What must hold for it to run. So it runs whenever a use with all of these does."""
+    always: bool
+    """Whether it runs whenever the kernel does."""
 
 
 class _Function(NamedTuple):
@@ -48,7 +50,7 @@ class _Source:
         for words in definitions:
             if words and words[-1] == "}" and "(" in words:
                 opening = words.index("{")
-                head = without_calls(words[:opening], "__attribute__")
+                head = reduce(without_calls, _ANNOTATIONS, words[:opening])
                 if "(" in head:
                     at = head.index("(")
                     parameters = [part[-1] for part in split(enclosed(head, at), ",")]
@@ -66,40 +68,39 @@ class _Source:
         if (name, number) not in self._found:
             self._found[name, number] = []  # should it call itself
             function = self._functions[name][number]
-            self._found[name, number] = list(self._scan(function, (name, number)))
+            self._found[name, number] = list(self._scan(function))
         return self._found[name, number]
 
-    def _scan(self, function: _Function, owner: Hashable) -> Iterator[Use]:
+    def _scan(self, function: _Function) -> Iterator[Use]:
         body, spans = function.body, None
         for at, word in enumerate(body[:-1]):
             if body[at + 1] != "(" or not (ACCESS.fullmatch(word) or word in self._functions):
                 continue
             given = [_bare(argument) for argument in split(enclosed(body, at + 1), ",")]
-            for image, called, sampler, inner in self._reached(word, given):
+            for image, called, sampler, always in self._reached(word, given):
                 if len(image) == 1 and image[0] in function.parameters:
                     spans = list(_conditional_spans(body)) if spans is None else spans
-                    own: set[Hashable] = {(owner, span) for span in spans if at in span}
-                    own |= {(owner, at, condition) for condition in inner}
-                    yield Use(
-                        image[0], called, self._sampler(sampler, function, at), frozenset(own)
-                    )
+                    is_sure = always and not any(at in span for span in spans)
+                    yield Use(image[0], called, self._sampler(sampler, function, at), is_sure)
 
-    def _reached(
-        self, name: str, given: list[Words]
-    ) -> Iterator[tuple[Words, str, Words, frozenset[Hashable]]]:
+    def _reached(self, name: str, given: list[Words]) -> Iterator[tuple[Words, str, Words, bool]]:
         """The uses that one call leads to, with the caller's words for image and sampler."""
         if ACCESS.fullmatch(name):
             has_sampler = name.startswith("read") and len(given) > 2
-            yield given[0], name, given[1] if has_sampler else [], frozenset()
+            yield given[0], name, given[1] if has_sampler else [], True
             return
         overloads = self._functions[name]
         for number, callee in enumerate(overloads):
             if len(callee.parameters) == len(given):
                 passed = dict(zip(callee.parameters, given, strict=True))
-                chosen = {number} if len(overloads) > 1 else set()
                 for use in self._of(name, number):
                     sampler = passed.get(use.sampler, [use.sampler])
-                    yield passed[use.image], use.function, sampler, use.conditions | chosen
+                    yield (
+                        passed[use.image],
+                        use.function,
+                        sampler,
+                        use.always and len(overloads) == 1,
+                    )
 
     def _sampler(self, words: Words, function: _Function, at: int) -> str:
         outer = self._samplers | {name: name for name in function.parameters}
@@ -136,23 +137,18 @@ def _samplers_in_scope(words: Words, end: int, outer: Mapping[str, str]) -> dict
 
 def _conditional_spans(body: Words) -> Iterator[range]:
     """The stretches of a function that may not run although it is called."""
-    has_goto = "goto" in body
     for at, word in enumerate(body):
-        if has_goto and word == "(":
-            yield range(at - 1, at)  # any call may be jumped over alone
-        elif word in _HEADED:
+        if word in _HEADED:
             start = _after_brackets(body, at + 1)
-            yield range(start, _statement_end(body, start))
+            yield range(at if word == "for" else start, _statement_end(body, start))
+        elif word in _UNEVALUATED:
+            yield range(at, _expression_end(body, at + 2))
         elif word == "else":
             yield range(at, _statement_end(body, at + 1))
         elif word in _JUMPS:
             yield range(_statement_end(body, at), len(body))
-        elif word in _LABELS:
-            later = (end for end in range(at + 1, len(body)) if body[end] in _LABELS)
-            yield range(at, next(later, len(body)))
-        elif word in _SHORT_CIRCUITS:  # each call in the rest of the expression stands alone
-            rest = range(at, _expression_end(body, at))
-            yield from (range(call - 1, call) for call in rest if body[call] == "(")
+        elif word in _SHORT_CIRCUITS:
+            yield range(at, _expression_end(body, at))
 
 
 def _after_brackets(words: Words, opening: int) -> int:
@@ -176,7 +172,7 @@ def _statement_end(words: Words, start: int) -> int:
         return _after_brackets(words, start)
     if first == "do":
         return _statement_end(words, _statement_end(words, start + 1))
-    if first in ("_Pragma", "__attribute__", *_HEADED):
+    if first in (*_ANNOTATIONS, *_HEADED):
         end = _statement_end(words, _after_brackets(words, start + 1))
         if first == "if" and "else" in words[end : end + 1]:
             return _statement_end(words, end + 1)

@@ -13,11 +13,12 @@ from kharness.core.errors import InputError
 from kharness.devices.protocol import BuildError, Built, Device, Parameter, Sampler
 from kharness.languages.declarations import Slot, Types
 from kharness.languages.entries import EntryPoint
-from kharness.languages.language import Halves, Kernel, Language, LaunchSize
+from kharness.languages.language import Halves, Kernel, Language, LaunchSize, Misfit
 from kharness.languages.lexer import Words, names_in
-from kharness.languages.live_words import live_items, live_words
+from kharness.languages.live_words import live_words
 from kharness.languages.opencl import arguments, batch
 from kharness.languages.opencl.arithmetic import arithmetic
+from kharness.languages.opencl.branches import decided
 from kharness.languages.opencl.image_formats import misfits
 from kharness.languages.opencl.image_uses import Use, image_uses
 from kharness.languages.opencl.isolation import isolated
@@ -137,7 +138,7 @@ class OpenClC(Language):
         entry: str,
         elements: Mapping[str, str],
         samplers: Mapping[str, Sampler],
-    ) -> Iterator[tuple[str, str]]:
+    ) -> Iterator[Misfit]:
         return misfits(program, elements, samplers, lambda: _image_uses(device, program, entry))
 
     def size_problem(self, size: LaunchSize, program: Program) -> tuple[str, str] | None:
@@ -188,7 +189,13 @@ def _kernel(device: Device, built: Built, entry: str, log: str) -> Kernel:
 
 @lru_cache(256)
 def _image_uses(device: Device, program: Program, entry: str) -> list[Use]:
-    return image_uses(live_items(device, program, entry), entry)
+    from kharness.languages.liveness import live_definitions  # most runs never need pcpp
+
+    try:
+        definitions = live_definitions(decided(device, program), entry, {})
+    except BuildError:  # the directives do not stand alone, so nothing is known
+        return []
+    return image_uses((definition.words for definition in definitions), entry)
 
 
 def _options(program: Program, optimise: bool) -> tuple[str, ...]:
