@@ -9,8 +9,14 @@ from types import ModuleType
 
 from kharness.devices.protocol import Device, DeviceRequest, Identity, Unsupported
 
-APIS = {"opencl": "opencl.device", "gl": "gl.device", "oclgrind": "opencl.oclgrind"}
-SANITIZERS = {"opencl": "oclgrind"}
+APIS = {
+    "opencl": "opencl.device",
+    "gl": "gl.device",
+    "vulkan": "vulkan.device",
+    "oclgrind": "opencl.oclgrind",
+    "validation": "vulkan.validation",
+}
+SANITIZERS = {"opencl": "oclgrind", "vulkan": "validation"}
 
 
 def _module(api: str) -> ModuleType:
@@ -29,6 +35,6 @@ def list_devices(api: str) -> Sequence[Identity]:
 def open_device(request: DeviceRequest) -> Device:
     api = SANITIZERS.get(request.backend) if request.sanitize else request.backend
     if api is None:
-        raise Unsupported("--sanitize runs OpenCL kernels only")
+        raise Unsupported("--sanitize runs OpenCL and Vulkan kernels only")
     device: Device = _module(api).connect(request)
     return device

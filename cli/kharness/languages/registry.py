@@ -6,9 +6,10 @@ from kharness.languages.entries import entries
 from kharness.languages.glsl.language import Glsl
 from kharness.languages.language import Language
 from kharness.languages.opencl.language import OpenClC
+from kharness.languages.vulkan.language import VulkanGlsl
 
-Backend = Literal["opencl", "gl"]
-LANGUAGES: dict[str, Language] = {"opencl": OpenClC(), "gl": Glsl()}
+Backend = Literal["opencl", "gl", "vulkan"]
+LANGUAGES: dict[str, Language] = {"opencl": OpenClC(), "gl": Glsl(), "vulkan": VulkanGlsl()}
 
 
 def backend_for(text: str) -> str:

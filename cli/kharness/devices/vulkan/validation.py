@@ -1,0 +1,133 @@
+"""Vulkan under Khronos's validation layer, which instruments shaders and reports bad accesses.
+
+What it finds depends on its version and on the driver, so each kind of fault is first planted in a
+small shader. A layer that misses a stray write is of no use; one that misses a race says so.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from kharness.devices import protocol
+from kharness.devices.protocol import Unsupported
+from kharness.devices.vulkan.adapters import adapters, new_instance
+from kharness.devices.vulkan.api import vk
+from kharness.devices.vulkan.device import Vulkan, chosen_adapter
+
+_LAYER = "VK_LAYER_KHRONOS_validation"
+_FIRST_WITH_RACES = vk.VK_MAKE_VERSION(1, 4, 342)
+_PLANTED = """#version 450
+layout(local_size_x = 64) in;
+layout(binding = 0) buffer Words { uint words[]; };
+shared uint word;
+void main() { uint item = gl_LocalInvocationID.x; %s }
+"""
+_STRAY_WRITE = "words[item + 1] = item;"
+_RACE = "word = item; words[item] = word;"
+_PLANTED_ITEMS = 64
+_LINE = re.compile(r"(?:at line |<stdin>:)(\d+)")
+_ITEM = re.compile(r"Global invocation ID \(x, y, z\) = \(([\d, ]+?) *\)")
+_OUT_OF_BOUNDS = re.compile(r"out of bounds", re.IGNORECASE)
+_BINDING = re.compile(r"[bB]inding = (\d+)")
+_SIZES = re.compile(r"Descriptor size is (\d+).*?highest .*?(?:was|at) \[?(\d+)", re.DOTALL)
+_RACES = re.compile(r"data race", re.IGNORECASE)
+
+
+def _version() -> int:
+    for layer in vk.vkEnumerateInstanceLayerProperties():
+        if layer.layerName == _LAYER:
+            return int(layer.specVersion)
+    raise Unsupported(
+        "Vulkan's validation layer is not installed; 'apt install vulkan-validationlayers'"
+    )
+
+
+def _name(version: int) -> str:
+    return f"validation layer {version >> 22}.{version >> 12 & 0x3FF}.{version & 0xFFF}"
+
+
+def devices() -> list[protocol.Identity]:
+    layer = _name(_version())
+    found = adapters(new_instance())
+    return [replace(one, backend="validation", driver=f"{one.driver}, {layer}") for one in found]
+
+
+def connect(request: protocol.DeviceRequest) -> "Validated":
+    version = _version()
+    blind = f"Vulkan's {_name(version)} finds none; 1.4.363 does"
+    if request.only_races and version < _FIRST_WITH_RACES:
+        raise Unsupported(blind)
+    device = Validated(request, _name(version))
+    if not device.finds(_STRAY_WRITE):
+        raise Unsupported(f"Vulkan's {_name(version)} misses a stray write on this driver")
+    if version < _FIRST_WITH_RACES or "race" not in device.finds(_RACE):
+        if request.only_races:
+            raise Unsupported(blind)
+        device.description = replace(device.description, unseen=("race",))
+    return device
+
+
+class Validated(Vulkan):
+    def __init__(self, request: protocol.DeviceRequest, layer: str) -> None:
+        self._messages: list[str] = []
+        self._only_races = request.only_races
+        wanted = vk.VkValidationFeaturesEXT(
+            pEnabledValidationFeatures=[
+                vk.VK_VALIDATION_FEATURE_ENABLE_GPU_ASSISTED_EXT,
+                vk.VK_VALIDATION_FEATURE_ENABLE_GPU_ASSISTED_RESERVE_BINDING_SLOT_EXT,
+            ]
+        )
+        adapter = chosen_adapter(
+            request,
+            pNext=wanted,
+            ppEnabledLayerNames=[_LAYER],
+            ppEnabledExtensionNames=["VK_EXT_debug_utils", "VK_EXT_validation_features"],
+        )
+        listener = vk.VkDebugUtilsMessengerCreateInfoEXT(
+            messageSeverity=vk.VK_DEBUG_UTILS_MESSAGE_SEVERITY_ERROR_BIT_EXT,
+            messageType=vk.VK_DEBUG_UTILS_MESSAGE_TYPE_VALIDATION_BIT_EXT,
+            pfnUserCallback=self._note,
+        )
+        listen = vk.vkGetInstanceProcAddr(adapter.instance, "vkCreateDebugUtilsMessengerEXT")
+        listen(adapter.instance, listener, None)
+        super().__init__(adapter, is_robust=False)  # the layer excuses a robust device
+        identity = replace(adapter.identity, driver=f"{adapter.identity.driver}, {layer}")
+        # No fingerprint, as the modules have no guards.
+        self.description = replace(
+            self.description, identity=identity, fingerprint=None, sanitizes=True
+        )
+
+    def finds(self, fault: str) -> set[str]:
+        """The kinds of report that a shader with this statement gets."""
+        program = self.compile(_PLANTED % fault, ()).program
+        words = protocol.Range(
+            self.allocate(protocol.Buffer(4 * _PLANTED_ITEMS)), 0, 4 * _PLANTED_ITEMS
+        )
+        super().dispatch([protocol.Dispatch(program, "main", (words,), (_PLANTED_ITEMS,), None)])
+        self.release(program)
+        self.release(words.allocation)
+        return {report.kind for report in self._reports()}
+
+    def dispatch(self, dispatches: Sequence[protocol.Dispatch]) -> protocol.Completion:
+        completion = super().dispatch(dispatches)
+        reports = list(self._reports())
+        # The layer stops repeating itself after a few messages.
+        completion = replace(completion, is_last=bool(reports))
+        if self._only_races:
+            reports = [report for report in reports if report.kind == "race"]
+        return replace(completion, reports=tuple(reports))
+
+    def _note(self, severity: int, kinds: int, data: Any, user: Any) -> bool:
+        self._messages.append(vk.ffi.string(data.pMessage).decode(errors="replace"))
+        return False
+
+    def _reports(self) -> Iterator[protocol.Report]:
+        messages, self._messages = self._messages, []
+        for message in messages:
+            print(message)
+            items = tuple(tuple(map(int, ids.split(","))) for ids in _ITEM.findall(message))
+            yield protocol.Report(
+                "invalid-access", message, tuple(map(int, _LINE.findall(message))), items
+            )

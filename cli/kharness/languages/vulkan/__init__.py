@@ -1,0 +1,1 @@
+"""GLSL for Vulkan, and ready-made SPIR-V."""

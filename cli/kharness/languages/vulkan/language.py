@@ -1,0 +1,74 @@
+"""GLSL for Vulkan, as the rest of kharness sees it. The text is GLSL's; the facts are the module's."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from kharness.core.arithmetic import Allowance, Arithmetic, loosest
+from kharness.devices.protocol import Device, Parameter
+from kharness.devices.vulkan.spirv.module import Module
+from kharness.languages.accuracy import TRIGONOMETRY, for_reference
+from kharness.languages.glsl.language import Glsl
+from kharness.languages.language import Halves, Kernel
+from kharness.languages.program import Define, Program, Unit
+from kharness.languages.vulkan import building
+from kharness.languages.vulkan.floats import Floats
+
+# Vulkan's "Precision and Operation of SPIR-V Instructions", where it allows more than a few ULP.
+# That of `exp` and `pow` grows with the argument, as the noise of any function does.
+_ALLOWANCES = TRIGONOMETRY | dict.fromkeys(("log", "log2"), Allowance(absolute=2.0**-21))
+
+
+class VulkanGlsl(Glsl):
+    ignored_keys = ("isolate", "types", "signature")
+    has_sanitizer = True
+
+    def entry(self, stated: str) -> str:
+        """Only a ready-made module can have another."""
+        return stated or "main"
+
+    def program(
+        self, unit: Unit, defines: tuple[Define, ...], options: tuple[str, ...], version: str
+    ) -> Program:
+        return replace(super().program(unit, defines, options, version), options=options)
+
+    def advice(self, log: str) -> Iterator[str]:
+        if missing := re.search(r"extension not supported: (\w+)", log):
+            yield f"this glslc does not know {missing[1]}; the Vulkan SDK has a newer one"
+        if "requires SPIR-V" in log or "not supported for current targeted SPIR-V" in log:
+            yield "name a later target under 'options', such as --target-env=vulkan1.3"
+        if "non-opaque uniforms outside a block" in log:
+            yield "only OpenGL has uniforms outside blocks; use 'backend: gl'"
+
+    def build(self, device: Device, program: Program, entry: str, optimise: bool) -> Kernel:
+        return building.build(device, program, entry, optimise)
+
+    def arithmetic(
+        self, device: Device, kernel: Kernel, program: Program, entry: str, halves: Halves
+    ) -> Arithmetic:
+        floats = _floats(device, kernel)
+        half = floats.are_relaxed or (halves.are_stored and floats.pass_through_half)
+        loose = ((name, _ALLOWANCES[name]) for name in floats.built_ins & _ALLOWANCES.keys())
+        return Arithmetic(
+            half=half,
+            half_only=half and floats.are_never_wide,
+            has_floats=floats.exist,
+            allowances=loosest(for_reference(loose)),
+            rounds_stores=False,  # a conversion to half may round either way
+        )
+
+    def takes_whole_parts(self, device: Device, kernel: Kernel, program: Program) -> bool:
+        return _floats(device, kernel).lose_fractions
+
+    def declares_unused(self, device: Device, program: Program, names: Collection[str]) -> bool:
+        return False  # nothing is dropped from the interface
+
+    def parameters(
+        self, kernel: Kernel, signature: Sequence[str] | None, types: Mapping[str, str]
+    ) -> Sequence[Parameter]:
+        return kernel.interface.parameters or ()
+
+
+def _floats(device: Device, kernel: Kernel) -> Floats:
+    module = Module(device.save(kernel.program))
+    return Floats(module, module.code(kernel.entry))
