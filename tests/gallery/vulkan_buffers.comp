@@ -47,13 +47,11 @@ void input_cleared() {
 // The last element of the row before.
 void read_before_start() { dst[Y] = EITHER(true, Y > 0) ? src[AT(-1)] : T(0); }
 
-void stride_ignored() {
-    for (int x = 0; x < W; ++x) dst[AT(x)] = src[EITHER(Y * W + x, AT(x))];
-}
+void stride_ignored() { dst[Y] = src[EITHER(first + Y * W, AT(0))]; }
 
 void exp_not_shifted() {
     float peak = EITHER(0.0, src[AT(0)]), sum = 0.0;
-    for (int x = 0; x < EITHER(0, W); ++x) peak = max(peak, src[AT(x)]);
+    for (int x = 0; x < EITHER(0, W); ++x) peak = max(peak, float(src[AT(x)]));
     for (int x = 0; x < W; ++x) sum += exp(src[AT(x)] - peak);
     dst[Y] = T(peak + log(sum));
 }

@@ -42,6 +42,8 @@ cases:
   - name: stride_ignored
     defines: {ENTRY: stride_ignored}
     tags: ["kind:stray-read", "pattern:gaps"]
+    tensors: *column
+    expect: {dst: "src[:, 0]"}
 
   - name: exp_not_shifted
     defines: {ENTRY: exp_not_shifted}

@@ -14,9 +14,9 @@ APIS = {
     "gl": "gl.device",
     "vulkan": "vulkan.device",
     "oclgrind": "opencl.oclgrind",
-    "validation": "vulkan.validation",
+    "vk-layer": "vulkan.validation",
 }
-SANITIZERS = {"opencl": "oclgrind", "vulkan": "validation"}
+SANITIZERS = {"opencl": "oclgrind", "vulkan": "vk-layer"}
 
 
 def _module(api: str) -> ModuleType:

@@ -74,7 +74,7 @@ class Vulkan:
         return protocol.Built(handle, tuple(module.entries))
 
     def reflect(self, program: int, entry: str) -> protocol.Interface:
-        return self._shader(program, entry).reflection.interface()
+        return self.shader(program, entry).reflection.interface()
 
     def subgroup_size(
         self, program: int, entry: str, group_size: tuple[int, ...] | None, wanted: int | None
@@ -99,7 +99,7 @@ class Vulkan:
     def dispatch(self, dispatches: Sequence[protocol.Dispatch]) -> protocol.Completion:
         seconds = 0.0
         for one in dispatches:
-            shader = self._shader(one.program, one.entry)
+            shader = self.shader(one.program, one.entry)
             with closing(Launch(shader, one, self._memories)) as launch:
                 seconds += launch.run()
         return protocol.Completion(seconds)
@@ -112,7 +112,7 @@ class Vulkan:
             if shader := self._shaders.pop((handle, entry), None):
                 shader.close()
 
-    def _shader(self, program: int, entry: str) -> Shader:
+    def shader(self, program: int, entry: str) -> Shader:
         if (program, entry) not in self._shaders:
             binary, module = self._programs[program]
             capabilities.require(module, self.description.features)

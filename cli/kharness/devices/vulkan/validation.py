@@ -4,8 +4,8 @@ What it finds depends on its version and on the driver, so each kind of fault is
 small shader. A layer that misses a stray write is of no use; one that misses a race says so.
 """
 
-import re
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -15,9 +15,10 @@ from kharness.devices.protocol import Unsupported
 from kharness.devices.vulkan.adapters import adapters, new_instance
 from kharness.devices.vulkan.api import vk
 from kharness.devices.vulkan.device import Vulkan, chosen_adapter
+from kharness.devices.vulkan.messages import report
 
 _LAYER = "VK_LAYER_KHRONOS_validation"
-_FIRST_WITH_RACES = vk.VK_MAKE_VERSION(1, 4, 342)
+_FIRST_WITH_RACES = vk.VK_MAKE_VERSION(1, 4, 354)  # some earlier ones report races that are none
 _PLANTED = """#version 450
 layout(local_size_x = 64) in;
 layout(binding = 0) buffer Words { uint words[]; };
@@ -27,12 +28,6 @@ void main() { uint item = gl_LocalInvocationID.x; %s }
 _STRAY_WRITE = "words[item + 1] = item;"
 _RACE = "word = item; words[item] = word;"
 _PLANTED_ITEMS = 64
-_LINE = re.compile(r"(?:at line |<stdin>:)(\d+)")
-_ITEM = re.compile(r"Global invocation ID \(x, y, z\) = \(([\d, ]+?) *\)")
-_OUT_OF_BOUNDS = re.compile(r"out of bounds", re.IGNORECASE)
-_BINDING = re.compile(r"[bB]inding = (\d+)")
-_SIZES = re.compile(r"Descriptor size is (\d+).*?highest .*?(?:was|at) \[?(\d+)", re.DOTALL)
-_RACES = re.compile(r"data race", re.IGNORECASE)
 
 
 def _version() -> int:
@@ -51,16 +46,16 @@ def _name(version: int) -> str:
 def devices() -> list[protocol.Identity]:
     layer = _name(_version())
     found = adapters(new_instance())
-    return [replace(one, backend="validation", driver=f"{one.driver}, {layer}") for one in found]
+    return [replace(one, backend="vk-layer", driver=f"{one.driver}, {layer}") for one in found]
 
 
 def connect(request: protocol.DeviceRequest) -> "Validated":
     version = _version()
-    blind = f"Vulkan's {_name(version)} finds none; 1.4.363 does"
+    blind = f"Vulkan's {_name(version)} finds none here; that takes 1.4.354 or later"
     if request.only_races and version < _FIRST_WITH_RACES:
         raise Unsupported(blind)
     device = Validated(request, _name(version))
-    if not device.finds(_STRAY_WRITE):
+    if "stray-write" not in device.finds(_STRAY_WRITE):
         raise Unsupported(f"Vulkan's {_name(version)} misses a stray write on this driver")
     if version < _FIRST_WITH_RACES or "race" not in device.finds(_RACE):
         if request.only_races:
@@ -73,6 +68,9 @@ class Validated(Vulkan):
     def __init__(self, request: protocol.DeviceRequest, layer: str) -> None:
         self._messages: list[str] = []
         self._only_races = request.only_races
+        os.environ["VK_LAYER_DUPLICATE_MESSAGE_LIMIT"] = (
+            "0"  # or the planted faults would use it up
+        )
         wanted = vk.VkValidationFeaturesEXT(
             pEnabledValidationFeatures=[
                 vk.VK_VALIDATION_FEATURE_ENABLE_GPU_ASSISTED_EXT,
@@ -102,32 +100,30 @@ class Validated(Vulkan):
     def finds(self, fault: str) -> set[str]:
         """The kinds of report that a shader with this statement gets."""
         program = self.compile(_PLANTED % fault, ()).program
-        words = protocol.Range(
-            self.allocate(protocol.Buffer(4 * _PLANTED_ITEMS)), 0, 4 * _PLANTED_ITEMS
-        )
-        super().dispatch([protocol.Dispatch(program, "main", (words,), (_PLANTED_ITEMS,), None)])
+        nbytes = 4 * _PLANTED_ITEMS
+        words = protocol.Range(self.allocate(protocol.Buffer(nbytes)), 0, nbytes)
+        reports = self._reports(protocol.Dispatch(program, "main", (words,), (1,), None))[1]
         self.release(program)
         self.release(words.allocation)
-        return {report.kind for report in self._reports()}
+        return {report.kind for report in reports}
 
     def dispatch(self, dispatches: Sequence[protocol.Dispatch]) -> protocol.Completion:
-        completion = super().dispatch(dispatches)
-        reports = list(self._reports())
-        # The layer stops repeating itself after a few messages.
-        completion = replace(completion, is_last=bool(reports))
-        if self._only_races:
-            reports = [report for report in reports if report.kind == "race"]
-        return replace(completion, reports=tuple(reports))
+        found = list(map(self._reports, dispatches))
+        reports = [report for _, own in found for report in own]
+        wanted = (one for one in reports if one.kind == "race" or not self._only_races)
+        seconds = sum(seconds for seconds, _ in found)
+        # Not every version honours the wish for no limit on its messages.
+        return protocol.Completion(seconds, tuple(wanted), is_last=bool(reports))
+
+    def _reports(self, dispatch: protocol.Dispatch) -> tuple[float, list[protocol.Report]]:
+        """With them are any on what was done since the last dispatch."""
+        seconds = super().dispatch([dispatch]).seconds
+        shader = self.shader(dispatch.program, dispatch.entry).reflection
+        messages, self._messages = self._messages, []
+        reports = (report(message, shader) for message in messages)
+        is_blind = "race" in self.description.unseen
+        return seconds, [one for one in reports if not (is_blind and one.kind == "race")]
 
     def _note(self, severity: int, kinds: int, data: Any, user: Any) -> bool:
         self._messages.append(vk.ffi.string(data.pMessage).decode(errors="replace"))
         return False
-
-    def _reports(self) -> Iterator[protocol.Report]:
-        messages, self._messages = self._messages, []
-        for message in messages:
-            print(message)
-            items = tuple(tuple(map(int, ids.split(","))) for ids in _ITEM.findall(message))
-            yield protocol.Report(
-                "invalid-access", message, tuple(map(int, _LINE.findall(message))), items
-            )

@@ -158,7 +158,7 @@ class Reflection:
                 continue
             kind, *others = set(map(self._descriptor_type, used))
             if others:
-                names = " and ".join(f"'{self._names(one)[0]}'" for one in used)
+                names = " and ".join(f"'{self.names(one)[0]}'" for one in used)
                 raise BuildError(f"error: {names} are of different kinds, on one binding")
             unused = [v for v in variables if v not in used and self._descriptor_type(v) == kind]
             lengths = [self._length(variable) for variable in used]
@@ -169,7 +169,7 @@ class Reflection:
 
     def _unused(self, binding: Binding, variables: Sequence[Variable]) -> Parameter:
         """A host may give it something all the same."""
-        names = [*(name for one in variables for name in self._names(one)), binding.name]
+        names = [*(name for one in variables for name in self.names(one)), binding.name]
         return _named(names, "unused", "unused", is_optional=True)
 
     def _resource(
@@ -180,7 +180,7 @@ class Reflection:
             for variable in variables:
                 yield from self._block(variable, at, at.binding.name, suffix)
             return
-        names = [*(name for one in variables for name in self._names(one)), at.binding.name]
+        names = [*(name for one in variables for name in self.names(one)), at.binding.name]
         names = [name + suffix for name in names]
         shared: dict[str, Any] = {"slot": at.binding.name, "is_several": len(variables) > 1}
         if kind == "STORAGE_BUFFER":
@@ -241,7 +241,7 @@ class Reflection:
                 read.add(self.constants.integer(words[3]))
         return read
 
-    def _names(self, variable: Variable) -> list[str]:
+    def names(self, variable: Variable) -> list[str]:
         """A block has its own, its instance's, and that of its first member."""
         held = self.module.element(variable.type)
         keys = (held, variable.id, (held, 0))
@@ -255,7 +255,7 @@ class Reflection:
         if op not in (Op.TypeArray, Op.TypeRuntimeArray):
             return 0
         if op == Op.TypeRuntimeArray or self.module.values[words[2]].op != Op.Constant:
-            raise Unsupported(f"kharness cannot bind '{self._names(variable)[0]}': no fixed length")
+            raise Unsupported(f"kharness cannot bind '{self.names(variable)[0]}': no fixed length")
         return self.constants.integer(words[2])
 
     def _image_type(self, variable: Variable) -> tuple[int, ...]:
