@@ -15,7 +15,8 @@ from kharness.devices.protocol import Unsupported
 from kharness.devices.vulkan.adapters import adapters, new_instance
 from kharness.devices.vulkan.api import vk
 from kharness.devices.vulkan.device import Vulkan, chosen_adapter
-from kharness.devices.vulkan.messages import report
+from kharness.devices.vulkan.messages import report, with_exact_lines
+from kharness.devices.vulkan.spirv.module import Module
 
 _LAYER = "VK_LAYER_KHRONOS_validation"
 _FIRST_WITH_RACES = vk.VK_MAKE_VERSION(1, 4, 354)  # some earlier ones report races that are none
@@ -106,6 +107,9 @@ class Validated(Vulkan):
         self.release(program)
         self.release(words.allocation)
         return {report.kind for report in reports}
+
+    def load(self, binary: bytes, options: Sequence[str]) -> protocol.Built:
+        return super().load(with_exact_lines(Module(binary)), options)
 
     def dispatch(self, dispatches: Sequence[protocol.Dispatch]) -> protocol.Completion:
         found = list(map(self._reports, dispatches))

@@ -132,6 +132,7 @@ class Op(IntEnum):
     BranchConditional = 250
     Return = 253
     ReturnValue = 254
+    NoLine = 317
     ModuleProcessed = 330
     ExecutionModeId = 331
     GroupNonUniformFAdd = 350
