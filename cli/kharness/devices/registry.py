@@ -17,6 +17,12 @@ APIS = {
     "vk-layer": "vulkan.validation",
 }
 SANITIZERS = {"opencl": "oclgrind", "vulkan": "vk-layer"}
+_FIX_SUBGROUPS_ON_OPENING = {"vulkan"}  # lavapipe does
+
+
+def subgroup_size_to_open(backend: str, wanted: int | None) -> int | None:
+    """For a `DeviceRequest`. None where one open device serves every size."""
+    return wanted if backend in _FIX_SUBGROUPS_ON_OPENING else None
 
 
 def _module(api: str) -> ModuleType:

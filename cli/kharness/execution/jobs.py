@@ -8,11 +8,24 @@ from kharness.catalogue.variant import Variant
 from kharness.core.options import Options
 from kharness.core.results import Result, Status
 from kharness.devices.protocol import DeviceRequest, Identity
+from kharness.devices.registry import subgroup_size_to_open
+
+
+def request_for(variant: Variant, options: Options) -> DeviceRequest:
+    return DeviceRequest(
+        variant.backend,
+        options.devices,
+        options.sanitize,
+        bool(options.timings),
+        options.only_races,
+        options.outer_groups_only,
+        subgroup_size_to_open(variant.backend, variant.subgroup_size),
+    )
 
 
 @dataclass(frozen=True)
 class Job:
-    """Variants of one back end, each under a number that comes back with its result."""
+    """Variants that need the same device, each under a number that comes back with its result."""
 
     variants: tuple[tuple[int, Variant], ...]
     options: Options
@@ -23,15 +36,7 @@ class Job:
 
     @property
     def request(self) -> DeviceRequest:
-        backend, options = self.variants[0][1].backend, self.options
-        return DeviceRequest(
-            backend,
-            options.devices,
-            options.sanitize,
-            bool(options.timings),
-            options.only_races,
-            options.outer_groups_only,
-        )
+        return request_for(self.variants[0][1], self.options)
 
     @property
     def needs(self) -> Hashable:

@@ -19,7 +19,7 @@ from kharness.core.results import COMPILED_ONLY, Kind, Result, Run, Status
 from kharness.execution import races
 from kharness.execution.dense import with_dense_clues
 from kharness.execution.excuses import with_xfails
-from kharness.execution.jobs import Job
+from kharness.execution.jobs import Job, request_for
 from kharness.execution.pool import Pool, Results, Scheduler
 
 _PROGRAMS_PER_JOB = 32  # a batch's fixed cost is paid off well before this
@@ -112,10 +112,10 @@ class Runner:
 
 def plan(variants: Sequence[Variant], options: Options, workers: int) -> Iterator[Job]:
     """Jobs of about equal size, keeping the variants of one program together."""
-    backends: dict[str, dict[Hashable, list[int]]] = defaultdict(lambda: defaultdict(list))
+    devices: dict[Hashable, dict[Hashable, list[int]]] = defaultdict(lambda: defaultdict(list))
     for index, variant in enumerate(variants):
-        backends[variant.backend][variant.program_identity].append(index)
-    for programs in backends.values():
+        devices[request_for(variant, options)][variant.program_identity].append(index)
+    for programs in devices.values():
         most = min(_VARIANTS_PER_JOB, -(-sum(map(len, programs.values())) // workers))
         groups = [
             same[at : at + most] for same in programs.values() for at in range(0, len(same), most)

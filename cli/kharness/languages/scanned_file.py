@@ -8,6 +8,7 @@ from kharness.core.errors import InputError, Place, shown
 from kharness.languages.embedded import HOST_SUFFIXES, extract, unwrap
 from kharness.languages.entries import entries
 from kharness.languages.lexer import OPENERS, Token, tokens
+from kharness.languages.vulkan.ready_made import as_text
 
 _ONCE_OUTSIDE_DIRECTIVE = re.compile(r"(?<!#pragma )\bonce\b")
 _LOOSE_BACKSLASH = re.compile(r"\\[ \t\f\v]+$")
@@ -72,6 +73,8 @@ def source_lines(contents: Mapping[Path, bytes], symbol: str | None) -> dict[Pat
 
 def _kernel_lines(path: Path, content: bytes, symbol: str | None) -> Lines:
     """Of a host's file, those of the string that holds the kernel."""
+    if module := as_text(content):
+        return [(module, Place(shown(path)))]
     name, text = shown(path), _decoded(path, content)
     is_host = path.suffix in HOST_SUFFIXES and (symbol or not unwrap(text))
     if is_host and (lines := extract(text, name, symbol)):
