@@ -60,3 +60,9 @@ cases:
     source: ../kernels/quantised_matvec.cl
     kernel: quantised_matvec
     global: ["cdiv(rows, 4)", batches]
+
+  - name: vulkan
+    backend: vulkan
+    source: ../shaders/quantised_matvec.comp
+    groups: ["cdiv(rows, 4)", batches]
+    local: [64]
