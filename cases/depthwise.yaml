@@ -35,5 +35,6 @@ cases:
     args: {src_size: src.extent, dst_size: dst.extent}
     global: dst.extent
     local: [4, 4]
+    checks: {nan: false}   # the shader skips the zeros outside, which NumPy multiplies by a NaN
     expect:
       dst: np.maximum(ref.depthwise(src, weights, bias, stride, pad), 0 if RELU else -np.inf)

@@ -27,5 +27,5 @@ void main() {
             sum += texel * weights[(here.z * SIZE + y) * SIZE + x];
         }
     }
-    imageStore(dst, here, RELU ? mix(sum, vec4(0.0), lessThan(sum, vec4(0.0))) : sum);
+    imageStore(dst, here, RELU ? max(sum, 0.0) : sum);
 }

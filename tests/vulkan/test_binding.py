@@ -168,7 +168,9 @@ def test_an_image_of_another_format_is_the_catalogues_error(run):
     assert (status, "r16f" in message) == ("error", True)
 
 
-SCALED = "layout(push_constant) uniform P { float gain; }; layout(constant_id = 2) const int ADD = 0;"
+SCALED = (
+    "layout(push_constant) uniform P { float gain; }; layout(constant_id = 2) const int ADD = 0;"
+)
 
 
 @pytest.mark.parametrize(

@@ -102,9 +102,17 @@ SHARED = "shared float16_t kept;"
     ("body", "keys", "is_half"),
     [
         ("dst[i] = float16_t(float(src[i]) * 3.0);", HALVES, False),
-        ("float16_t a = src[i]; float16_t b = float16_t(float(a) * 3.0); dst[i] = b;", HALVES, False),
+        (
+            "float16_t a = src[i]; float16_t b = float16_t(float(a) * 3.0); dst[i] = b;",
+            HALVES,
+            False,
+        ),
         ("dst[i] = src[i] * 3.0hf;", HALVES, True),
-        ("kept = float16_t(float(src[i]) * 1.5); dst[i] = float16_t(float(kept) * 2);", HALVES, True),
+        (
+            "kept = float16_t(float(src[i]) * 1.5); dst[i] = float16_t(float(kept) * 2);",
+            HALVES,
+            True,
+        ),
         ("dst[i] = float(float16_t(src[i]) * 3.0hf);", "", False),
         ("mediump float x = src[i]; dst[i] = x * 3.0;", "", True),
     ],
@@ -178,7 +186,10 @@ def test_kharness_causes_no_validation_error(tmp_path):
     }
     lines = (f"khronos_validation.{key} = {value}\n" for key, value in settings.items())
     (tmp_path / "vk_layer_settings.txt").write_text("".join(lines))
-    env = {"VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation", "VK_LAYER_SETTINGS_PATH": str(tmp_path)}
+    env = {
+        "VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation",
+        "VK_LAYER_SETTINGS_PATH": str(tmp_path),
+    }
     catalogues = [ROOT / "tests/gallery" / f"vulkan_{name}.yaml" for name in ("buffers", "images")]
     report = tmp_path / "r.json"
     arguments = ("--set", "fault=false", "--jobs", "1", "--json", report)

@@ -55,7 +55,7 @@ class StageResolver:
             place=scope.locate(("groups",) if model.global_size is None else ("global",)),
             arg_places={"": scope.locate(("args",))}
             | {name: scope.locate(("args", name)) for name in model.args},
-            warnings=tuple(self._overruled(unit)),
+            warnings=(*self._overruled(unit), *self._too_late(program)),
         )
 
     def _overruled(self, unit: Unit) -> Iterator[str]:
@@ -64,6 +64,16 @@ class StageResolver:
         if own and stated and own.split() != stated.split():
             place = self.scope.locate(path)
             yield f"{place}: 'glsl' has no effect, as the source says #version {own}"
+
+    def _too_late(self, program: Program) -> Iterator[str]:
+        stated = {
+            "defines": program.defines,
+            "options": program.options,
+            "prelude": self.model.prelude,
+        }
+        for key in filter(stated.get, stated):
+            if self.language.is_compiled(program.unit):
+                yield f"{self.scope.locate((key,))}: '{key}' has no effect on a compiled module"
 
     def _texts(self, raw: list[str], key: str) -> list[str]:
         return [self.scope.text(text, (key, index)) for index, text in enumerate(raw)]
@@ -86,9 +96,10 @@ class StageResolver:
         unit = scope.at(("source",), files.unit, request, macros)
         if scope.flag(model.isolate, ("isolate",)):
             unit = self.language.isolated(unit, kernel, macros)
-        return unit, self.language.program(
-            unit, defines, options, scope.text(model.glsl, ("glsl",))
-        )
+        version = self.language.default_version
+        if "glsl" in model.model_fields_set:
+            version = scope.text(model.glsl, ("glsl",))
+        return unit, self.language.program(unit, defines, options, version)
 
     def _defines(self) -> tuple[Define, ...]:
         defines = []

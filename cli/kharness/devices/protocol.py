@@ -14,7 +14,7 @@ ImageKind = Literal[
     "image1d", "image1d_buffer", "image1d_array", "image2d", "image2d_array", "image3d"
 ]
 IMAGE_KINDS: tuple[ImageKind, ...] = get_args(ImageKind)
-ParameterKind = Literal["buffer", ImageKind, "other-image", "local", "sampler", "value"]
+ParameterKind = Literal["buffer", ImageKind, "other-image", "local", "sampler", "value", "unused"]
 
 
 class Unsupported(Exception):

@@ -4,7 +4,7 @@ import time
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any
 
 from kharness.catalogue.criteria import respelling
@@ -23,9 +23,7 @@ from kharness.judge.failure import Verdict
 from kharness.judge.precision import through_halves
 from kharness.judge.sanitizer import sanitizer_findings
 from kharness.judge.trials import Session, Trials
-from kharness.languages.conversions import may_take_whole_parts
 from kharness.languages.language import Halves, Kernel
-from kharness.languages.live_words import live_words
 from kharness.launch.binding import Call, bind
 from kharness.launch.builder import Builder
 from kharness.launch.images import Doubt, image_doubts
@@ -52,14 +50,13 @@ class Executor:
         self.description = device.describe()
         self.builder = Builder(device)
         self._arithmetics: dict[Hashable, Arithmetic] = {}
-        self.takes_whole_parts = lru_cache(256)(
-            lambda program, entry: may_take_whole_parts(live_words(device, program, entry))
-        )
+        self._whole_parts: dict[Hashable, bool] = {}
         self._supports = cache(lambda language, feature: language.supports(device, feature))
 
     def run(self, job: Job) -> Iterator[Reply]:
         variants = [variant for _, variant in job.variants]
         self._arithmetics.clear()
+        self._whole_parts.clear()
         with self.watch.during(Phase.BUILD):
             stages = [stage for v in variants if not self.lacking(v) for stage in v.stages]
             for variant in filter(lambda variant: variant.has_halves, variants):
@@ -89,6 +86,13 @@ class Executor:
             found = language.arithmetic(self.device, kernel, program, stage.kernel, halves)
             self._arithmetics[key] = found
         return self._arithmetics[key]
+
+    def takes_whole_parts(self, kernel: Kernel, stage: Stage) -> bool:
+        program, key = stage.program, (stage.program, stage.kernel)
+        if key not in self._whole_parts:
+            found = program.language.takes_whole_parts(self.device, kernel, program, stage.kernel)
+            self._whole_parts[key] = found
+        return self._whole_parts[key]
 
     def _confirmed(self, variant: Variant, options: Options) -> "_Attempt":
         """A batched or cached program's failure stands only once a plain build has been tried.
@@ -274,9 +278,8 @@ class _Attempt:
         return replace(found, through_halves=self.through_halves)
 
     def _takes_whole_parts(self) -> bool:
-        return any(
-            self.executor.takes_whole_parts(s.program, s.kernel) for s in self.variant.stages
-        )
+        pairs = zip(self.kernels, self.variant.stages, strict=True)
+        return any(self.executor.takes_whole_parts(*pair) for pair in pairs)
 
     def _reopen(self, variant: Variant) -> DeviceMemory:
         pairs = zip(self.kernels, variant.stages, strict=True)

@@ -9,9 +9,11 @@ from msgspec import Struct
 
 from kharness.core.arithmetic import Arithmetic
 from kharness.devices.protocol import Device, Interface, Parameter, Sampler
+from kharness.languages.conversions import may_take_whole_parts
 from kharness.languages.declarations import Slot, Types
 from kharness.languages.entries import EntryPoint
 from kharness.languages.lexer import Words
+from kharness.languages.live_words import live_words
 from kharness.languages.program import Define, Program, Unit
 from kharness.tensors.allocation import GUARD_BYTES
 from kharness.tensors.layout import Shape
@@ -88,6 +90,8 @@ class Language(ABC):
     has_sanitizer: ClassVar[bool]
     neutral_qualifier: ClassVar[str]
     """A first value for a macro that stands before a type."""
+    default_version: ClassVar[str] = "430"
+    """For a source that states none, unless the catalogue does."""
 
     # Source text
 
@@ -104,6 +108,10 @@ class Language(ABC):
     def own_version(self, unit: Unit) -> str | None:
         """The language version that a source states, which then overrules the catalogue's."""
         return None
+
+    def is_compiled(self, unit: Unit) -> bool:
+        """Whether the source is a binary, which no macro or option can change."""
+        return False
 
     @abstractmethod
     def title(self, program: Program, entry: str) -> str:
@@ -146,6 +154,12 @@ class Language(ABC):
     ) -> Arithmetic:
         """What the kernel may do with floats, by its source and its options."""
 
+    def takes_whole_parts(
+        self, device: Device, kernel: Kernel, program: Program, entry: str
+    ) -> bool:
+        """Whether the code in use may turn a float into an integer."""
+        return may_take_whole_parts(live_words(device, program, entry))
+
     # Binding
 
     def declares_unused(self, device: Device, program: Program, names: Collection[str]) -> bool:
@@ -178,7 +192,7 @@ class Language(ABC):
 
     @abstractmethod
     def size_problem(self, size: LaunchSize, program: Program) -> tuple[str, str] | None:
-        """What is wrong with a launch on any device: the key at fault, and a message."""
+        """What is wrong with a launch or its program on any device: a key, and a message."""
 
     @abstractmethod
     def work_size(self, size: LaunchSize, required: Shape | None) -> tuple[Shape, Shape | None]:

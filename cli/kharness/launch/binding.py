@@ -37,7 +37,8 @@ class Call(NamedTuple):
 
     @property
     def from_catalogue(self) -> list[Argument]:
-        return [one for one in self.arguments if not isinstance(one.value, Tripwire)]
+        given = (one for one in self.arguments if one.given is not UNBOUND)
+        return [one for one in given if not isinstance(one.value, Tripwire)]
 
     @property
     def tensors(self) -> set[str]:
@@ -87,7 +88,11 @@ class _Binder:
         arguments = []
         for parameter, (key, given) in zip(self.parameters, found, strict=True):
             try:
-                if given is UNBOUND:
+                if parameter.is_several:
+                    self._require_one_memory(
+                        parameter, key, launch.args if key in launch.args else names
+                    )
+                if given is UNBOUND and not parameter.is_optional:
                     remedy = self._remedy(parameter, names)
                     raise InputError(f"is not bound; {remedy}\n{self._listing(found)}")
                 arguments.append(Argument(parameter, self._converted(parameter, given), given, key))
@@ -96,7 +101,7 @@ class _Binder:
                 place = places.get(key.partition(".")[0], places[""])
                 raise InputError(f"argument '{parameter}': {error.message}", place) from None
         try:
-            work_size = self.language.work_size(launch.size, self.kernel.interface.group_size)
+            work_size = self.language.work_size(launch.size, self._group_size(arguments))
         except InputError as error:
             raise InputError(error.message, self.stage.place) from None
         return Call(self.kernel, arguments, work_size)
@@ -122,14 +127,37 @@ class _Binder:
             value = convention(key, names.get, self.parameters) if convention else UNBOUND
             if value is not UNBOUND:
                 return key, value
+        set_by = self.kernel.interface.group_size_from
+        if launch.size.local and parameter.name in set_by:
+            return "local", (*launch.size.local, 1, 1)[set_by.index(parameter.name)]
         return "", UNBOUND
+
+    def _group_size(self, arguments: Sequence[Argument]) -> Shape | None:
+        """What the source demands, once the arguments that have a say in it are given."""
+        interface = self.kernel.interface
+        if not (interface.group_size and interface.group_size_from):
+            return interface.group_size
+        given = {one.parameter.name: one.given for one in arguments if one.value is not None}
+        pairs = zip(interface.group_size_from, interface.group_size, strict=True)
+        size = tuple(int(given.get(name, default)) for name, default in pairs)
+        if min(size) < 1:
+            raise InputError(f"the group size is {size}, but each size must be at least 1")
+        return size
+
+    @staticmethod
+    def _require_one_memory(parameter: Parameter, key: str, names: Mapping[str, Any]) -> None:
+        given = (names.get(name) for name in (key, parameter.name, *parameter.aliases))
+        tensors = {one.tensor.buffer: one for one in given if isinstance(one, TensorSlice)}
+        if len(tensors) > 1:
+            both = " and ".join(f"'{one}'" for one in tensors.values())
+            raise InputError(f"its declarations share {parameter.slot}, which cannot hold {both}")
 
     def _listing(self, found: Sequence[tuple[str, Any]]) -> str:
         lines = [f"  the signature of {self.stage.kernel}:"]
         for parameter, (_, given) in zip(self.parameters, found, strict=True):
-            if given is UNBOUND:
+            if given is UNBOUND and not parameter.is_optional:
                 lines.append(f"    {parameter}  <- not bound")
-            elif not isinstance(given, Tripwire):
+            elif given is not UNBOUND and not isinstance(given, Tripwire):
                 lines.append(f"    {parameter}")
         return "\n".join(lines)
 
@@ -138,11 +166,15 @@ class _Binder:
             is_tensor = isinstance(names.get(match["tensor"]), TensorSlice)
             if is_tensor and not (self.stage.convention or match["size"]):
                 return "add it to 'args', or bind Arm's tensor descriptors with 'convention: arm'"
+        if parameter.name in self.kernel.interface.group_size_from:
+            return "it sets the group size, so give 'local', or add it to 'args'"
         return f"add it to 'args'{suggestion(parameter.name, names)}"
 
     def _converted(self, parameter: Parameter, given: Any) -> Value:
         if isinstance(given, Tripwire):
             return given
+        if parameter.kind == "unused" or given is UNBOUND:
+            return None
         if parameter.kind == "value":
             return self.language.pack(given, parameter, self.stage.types)
         if parameter.kind == "local":

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, ClassVar
 
 from msgspec import structs
 
@@ -15,12 +15,14 @@ from kharness.languages.accuracy import TRIGONOMETRY, for_reference
 from kharness.languages.declarations import Slot, Types
 from kharness.languages.entries import EntryPoint
 from kharness.languages.glsl import building
+from kharness.languages.glsl.dialect import live_vulkan_qualifier
 from kharness.languages.glsl.guards import GUARD_MEMBER
 from kharness.languages.glsl.slots import format_of, shader_slots
 from kharness.languages.language import Halves, Kernel, Language, LaunchSize
 from kharness.languages.lexer import IDENTIFIER, Words, blanked, replaced, tokens
 from kharness.languages.live_words import expanded_words
 from kharness.languages.program import Define, Program, Unit
+from kharness.languages.vulkan.ready_made import module_in
 from kharness.tensors.dtypes import packed
 from kharness.tensors.layout import Shape
 
@@ -31,7 +33,7 @@ _INCLUDE_EXTENSION = re.compile(r"GL_\w+_include(_directive)?\b")
 class Glsl(Language):
     suffix = ".comp"
     required_keys = ("source",)
-    ignored_keys = ("kernel", "options", "isolate", "types", "signature")
+    ignored_keys: ClassVar[tuple[str, ...]] = ("kernel", "options", "isolate", "types", "signature")
     has_sanitizer = False
     neutral_qualifier = "highp"
 
@@ -95,6 +97,11 @@ class Glsl(Language):
         return format_of(channels, dtype)
 
     def size_problem(self, size: LaunchSize, program: Program) -> tuple[str, str] | None:
+        if module_in(program.unit.text):
+            return "backend", f"{program.unit.path.name} is SPIR-V; use 'backend: vulkan'"
+        if word := live_vulkan_qualifier(program):
+            name = program.unit.path.name
+            return "backend", f"{name} has '{word}', so it is for Vulkan; use 'backend: vulkan'"
         return None
 
     def work_size(self, size: LaunchSize, required: Shape | None) -> tuple[Shape, Shape | None]:

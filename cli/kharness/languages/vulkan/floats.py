@@ -26,7 +26,7 @@ _WHOLE_PARTS = {
 }
 _CONVERSIONS = (Op.FConvert, Op.ConvertSToF, Op.ConvertUToF)
 # Instructions that only move values, and how many of their operands are values.
-_MOVES = {
+_MOVES: dict[int, int | None] = {
     **dict.fromkeys((Op.Load, Op.CopyObject, Op.CopyLogical, Op.Bitcast, Op.Transpose), 1),
     **dict.fromkeys((Op.CompositeExtract, Op.VectorExtractDynamic), 1),
     **dict.fromkeys((Op.CompositeInsert, Op.VectorInsertDynamic, Op.VectorShuffle), 2),
@@ -72,7 +72,8 @@ class Floats:
         """
         if any(self._bits(words[0]) == 16 for words in self._rounding):
             return True
-        narrowed, widened = [], set()
+        narrowed: list[int] = []
+        widened: set[int] = set()
         for instruction in self.code:
             (op, words), built_in = instruction, self._built_in(instruction)
             if op == Op.QuantizeToF16:

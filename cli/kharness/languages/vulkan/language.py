@@ -1,4 +1,4 @@
-"""GLSL for Vulkan, as the rest of kharness sees it. The text is GLSL's; the facts are the module's."""
+"""GLSL for Vulkan. Its text is handled as GLSL's is, but all facts are read from the module."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -9,10 +9,11 @@ from kharness.devices.protocol import Device, Parameter
 from kharness.devices.vulkan.spirv.module import Module
 from kharness.languages.accuracy import TRIGONOMETRY, for_reference
 from kharness.languages.glsl.language import Glsl
-from kharness.languages.language import Halves, Kernel
+from kharness.languages.language import Halves, Kernel, LaunchSize
 from kharness.languages.program import Define, Program, Unit
 from kharness.languages.vulkan import building
 from kharness.languages.vulkan.floats import Floats
+from kharness.languages.vulkan.ready_made import module_in
 
 # Vulkan's "Precision and Operation of SPIR-V Instructions", where it allows more than a few ULP.
 # That of `exp` and `pow` grows with the argument, as the noise of any function does.
@@ -22,6 +23,7 @@ _ALLOWANCES = TRIGONOMETRY | dict.fromkeys(("log", "log2"), Allowance(absolute=2
 class VulkanGlsl(Glsl):
     ignored_keys = ("isolate", "types", "signature")
     has_sanitizer = True
+    default_version = "450"
 
     def entry(self, stated: str) -> str:
         """Only a ready-made module can have another."""
@@ -31,6 +33,9 @@ class VulkanGlsl(Glsl):
         self, unit: Unit, defines: tuple[Define, ...], options: tuple[str, ...], version: str
     ) -> Program:
         return replace(super().program(unit, defines, options, version), options=options)
+
+    def is_compiled(self, unit: Unit) -> bool:
+        return module_in(unit.text) is not None
 
     def advice(self, log: str) -> Iterator[str]:
         if missing := re.search(r"extension not supported: (\w+)", log):
@@ -57,7 +62,9 @@ class VulkanGlsl(Glsl):
             rounds_stores=False,  # a conversion to half may round either way
         )
 
-    def takes_whole_parts(self, device: Device, kernel: Kernel, program: Program) -> bool:
+    def takes_whole_parts(
+        self, device: Device, kernel: Kernel, program: Program, entry: str
+    ) -> bool:
         return _floats(device, kernel).lose_fractions
 
     def declares_unused(self, device: Device, program: Program, names: Collection[str]) -> bool:
@@ -67,6 +74,9 @@ class VulkanGlsl(Glsl):
         self, kernel: Kernel, signature: Sequence[str] | None, types: Mapping[str, str]
     ) -> Sequence[Parameter]:
         return kernel.interface.parameters or ()
+
+    def size_problem(self, size: LaunchSize, program: Program) -> tuple[str, str] | None:
+        return None
 
 
 def _floats(device: Device, kernel: Kernel) -> Floats:

@@ -45,7 +45,7 @@ class Constants:
     def integer(self, value: int) -> int:
         """Raises Unsupported."""
         op, words = self.module.values[value]
-        if (number := self.number(value)) in self.given:
+        if (number := self.number(value)) is not None and number in self.given:
             return int.from_bytes(self.given[number], "little", signed=True)
         if op in (Op.Constant, Op.SpecConstant):
             return words[2] - (words[2] >> 31 << 32)

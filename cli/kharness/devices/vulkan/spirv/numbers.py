@@ -1,4 +1,4 @@
-"""The numbers of the SPIR-V specification that kharness uses, under the names that they have there."""
+"""The numbers of the SPIR-V specification that kharness uses, under its own names."""
 
 from enum import IntEnum
 

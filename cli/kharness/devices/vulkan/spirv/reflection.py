@@ -244,9 +244,9 @@ class Reflection:
     def names(self, variable: Variable) -> list[str]:
         """A block has its own, its instance's, and that of its first member."""
         held = self.module.element(variable.type)
-        keys = (held, variable.id, (held, 0))
-        if self.module.types[held].op != Op.TypeStruct:
-            keys = (variable.id,) * 3
+        keys: list[int | tuple[int, int]] = [variable.id]
+        if self.module.types[held].op == Op.TypeStruct:
+            keys = [held, variable.id, (held, 0)]
         return [name for key in keys if (name := self.module.names.get(key))] or [""]
 
     def _length(self, variable: Variable) -> int:
