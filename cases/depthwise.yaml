@@ -9,10 +9,10 @@ x-packed: &packed {axes: [c, h, w], layout: c/4 h w c%4}
 
 cases:
   - name: images
-    params: {dtype: [float32, float16], SIZE: 3, stride: 1, pad: 1, RELU: false}
+    params: {dtype: [float32, float16], SIZE: 3, stride: 1, pad: 1}
     sets:
       - {C: 4, H: 8, W: 8}
-      - {C: 6, H: 5, W: 11, stride: [1, 2], RELU: true}
+      - {C: 6, H: 5, W: 11, stride: [1, 2]}
       - {C: 1, H: 3, W: 3, pad: 0}
       - {C: 9, H: 7, W: 6, SIZE: 5, pad: [0, 2]}
     let:
@@ -37,4 +37,4 @@ cases:
     local: [4, 4]
     checks: {nan: false}   # the shader skips the zeros outside, which NumPy multiplies by a NaN
     expect:
-      dst: np.maximum(ref.depthwise(src, weights, bias, stride, pad), 0 if RELU else -np.inf)
+      dst: ref.depthwise(src, weights, bias, stride, pad)

@@ -7,7 +7,6 @@
 
 layout(local_size_x_id = 0, local_size_y_id = 1) in;
 layout(constant_id = 2) const int SIZE = 3;
-layout(constant_id = 3) const bool RELU = false;
 
 layout(binding = 0) uniform sampler3D src;
 layout(binding = 1, FORMAT) writeonly uniform image3D dst;
@@ -27,5 +26,5 @@ void main() {
             sum += texel * weights[(here.z * SIZE + y) * SIZE + x];
         }
     }
-    imageStore(dst, here, RELU ? max(sum, 0.0) : sum);
+    imageStore(dst, here, sum);
 }

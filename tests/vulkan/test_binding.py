@@ -96,7 +96,7 @@ def test_blocks_share_a_binding_and_another_is_unused(run, shader):
 
 def test_blocks_on_one_binding_cannot_take_different_tensors(run, shader):
     status, (message,), _ = outcome(run(shader().replace("binding = 1", "binding = 0")))
-    assert (status, "'src' and 'dst'" in message, "binding_0" in message) == ("error", True, True)
+    assert (status, "'dst' and 'src'" in message, "binding_0" in message) == ("error", True, True)
 
 
 def test_a_block_in_use_cannot_be_null(run, shader):

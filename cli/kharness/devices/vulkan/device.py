@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import ExitStack
 from itertools import count
 from typing import Any
 
@@ -45,6 +45,7 @@ class Vulkan:
         self._memories: dict[int, Memory] = {}
         self._programs: dict[int, tuple[bytes, Module]] = {}
         self._shaders: dict[tuple[int, str], Shader] = {}
+        self._launches: dict[tuple[int, str], Launch] = {}
         identity = adapter.identity
         self.description = protocol.Description(
             identity,
@@ -97,20 +98,16 @@ class Vulkan:
         self._staging.read(self._memories[allocation], into)
 
     def dispatch(self, dispatches: Sequence[protocol.Dispatch]) -> protocol.Completion:
-        seconds = 0.0
-        for one in dispatches:
-            shader = self.shader(one.program, one.entry)
-            with closing(Launch(shader, one, self._memories)) as launch:
-                seconds += launch.run()
-        return protocol.Completion(seconds)
+        return protocol.Completion(sum((self._launch(one).run() for one in dispatches), 0.0))
 
     def release(self, handle: int) -> None:
         if handle in self._memories:
             self._memories.pop(handle).close()
             return
         for entry in self._programs.pop(handle)[1].entries:
-            if shader := self._shaders.pop((handle, entry), None):
-                shader.close()
+            for kept in (self._launches, self._shaders):
+                if (handle, entry) in kept:
+                    kept.pop((handle, entry)).close()
 
     def shader(self, program: int, entry: str) -> Shader:
         if (program, entry) not in self._shaders:
@@ -119,3 +116,17 @@ class Vulkan:
             shader = Shader(self.queue, binary, Reflection(module, entry))
             self._shaders[program, entry] = shader
         return self._shaders[program, entry]
+
+    def _launch(self, dispatch: protocol.Dispatch) -> Launch:
+        """A variant runs the same one hundreds of times, so each shader's last is kept."""
+        key = dispatch.program, dispatch.entry
+        if key in self._launches and self._launches[key].dispatch != dispatch:
+            self._launches.pop(key).close()
+        if key not in self._launches:
+            launch = Launch(self.shader(*key), dispatch, self._memories)
+            with ExitStack() as unless_prepared:
+                unless_prepared.callback(launch.close)
+                launch.prepare()
+                unless_prepared.pop_all()
+            self._launches[key] = launch
+        return self._launches[key]

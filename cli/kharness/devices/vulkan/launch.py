@@ -41,19 +41,23 @@ class Launch(Owner):
             elif isinstance(target, InBlock) and isinstance(value, bytes):
                 target.field.put(value, self.blocks[target.descriptor])
 
-    def run(self) -> float:
-        """Gives the seconds. Raises LaunchRefused, Unsupported or BuildError."""
-        shader, point = self.shader, vk.VK_PIPELINE_BIND_POINT_COMPUTE
-        pipeline, group_size = shader.pipeline(self.constants, self.dispatch.subgroup_size)
+    def prepare(self) -> None:
+        """Makes the shader's descriptors its own. Raises LaunchRefused, Unsupported or BuildError."""
+        shader = self.shader
+        self._pipeline, group_size = shader.pipeline(self.constants, self.dispatch.subgroup_size)
         sizes = zip((*self.dispatch.work_items, 1, 1), group_size, strict=False)
-        groups = tuple(-(-items // size) for items, size in sizes)
+        self._groups = tuple(-(-items // size) for items, size in sizes)
         most = tuple(shader.limits.maxComputeWorkGroupCount)
-        if any(map(int.__gt__, groups, most)):
-            raise LaunchRefused(f"that is {groups} groups, and the device allows {most}")
+        if any(map(int.__gt__, self._groups, most)):
+            raise LaunchRefused(f"that is {self._groups} groups, and the device allows {most}")
         if writes := list(self._writes()):
             vk.vkUpdateDescriptorSets(self.device, len(writes), writes, 0, None)
+
+    def run(self) -> float:
+        """Any number of times, until another launch of the shader is prepared. Gives the seconds."""
+        shader, point = self.shader, vk.VK_PIPELINE_BIND_POINT_COMPUTE
         with self.queue.commands() as commands:
-            vk.vkCmdBindPipeline(commands, point, pipeline)
+            vk.vkCmdBindPipeline(commands, point, self._pipeline)
             if count := len(shader.sets):
                 vk.vkCmdBindDescriptorSets(
                     commands, point, shader.layout, 0, count, shader.sets, 0, None
@@ -64,7 +68,7 @@ class Launch(Owner):
                     commands, shader.layout, COMPUTE, 0, shader.push_bytes, pushed
                 )
             with self.queue.timed(commands):
-                vk.vkCmdDispatch(commands, *groups)
+                vk.vkCmdDispatch(commands, *self._groups)
         return self.queue.seconds()
 
     def _take(self, parameter: Parameter, at: Descriptor, value: Value) -> None:

@@ -73,7 +73,7 @@ class Owner:
 class Buffer(Owner):
     def __init__(self, queue: Queue, nbytes: int, usage: int, is_mapped: bool = False) -> None:
         super().__init__(queue)
-        self.nbytes = nbytes
+        self.nbytes, self.is_mapped = nbytes, is_mapped
         self.handle = self.create("Buffer", size=nbytes, usage=usage | _TRANSFER)
         needs = vk.vkGetBufferMemoryRequirements(self.device, self.handle)
         memory = self.allocate(needs, is_mapped)
@@ -213,21 +213,28 @@ def allocate(queue: Queue, wanted: protocol.Buffer | protocol.Image) -> Memory:
         return (TexelBuffer if wanted.storage == "image1d_buffer" else Image)(queue, wanted)
     if wanted.nbytes > (most := queue.adapter.limits.maxStorageBufferRange):
         raise Unsupported(f"with its guard zones it exceeds the largest storage block, {most:,}")
-    return Buffer(queue, wanted.nbytes, vk.VK_BUFFER_USAGE_STORAGE_BUFFER_BIT)
+    is_mapped = not queue.adapter.identity.is_gpu
+    return Buffer(queue, wanted.nbytes, vk.VK_BUFFER_USAGE_STORAGE_BUFFER_BIT, is_mapped)
 
 
 class Staging:
-    """One mapped buffer, through which every transfer goes."""
+    """One mapped buffer, through which go all transfers to memory that is not mapped."""
 
     def __init__(self, queue: Queue) -> None:
         self.queue, self._buffer = queue, Buffer(queue, 1 << 20, 0, is_mapped=True)
 
     def write(self, memory: Memory, content: memoryview) -> None:
+        if isinstance(memory, Buffer) and memory.is_mapped:
+            memory.content[:] = content.cast("B")
+            return
         self._room(memory)[:] = content.cast("B")
         with self.queue.commands() as commands:
             memory.copy(commands, self._buffer, is_upload=True)
 
     def read(self, memory: Memory, into: memoryview) -> None:
+        if isinstance(memory, Buffer) and memory.is_mapped:
+            into.cast("B")[:] = memory.content
+            return
         room = self._room(memory)
         with self.queue.commands() as commands:
             memory.copy(commands, self._buffer, is_upload=False)
