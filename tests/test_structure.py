@@ -23,7 +23,7 @@ LAYERS = [
     {"tools"},
     {"commands", "api", "pytest_plugin", "pytest_catalogues", "__init__", "__main__"},
 ]
-API_NAMES = {"opencl", "gl", "oclgrind", "vulkan", "main"}
+API_NAMES = {"opencl", "gl", "oclgrind", "vulkan", "vk-layer", "main"}
 TELLTALE = r"(not )?([\w.]+\.)?(backend|preamble|language(\.suffix)?)"
 
 
@@ -124,7 +124,7 @@ def test_a_library_stays_in_its_part(library, part):
 def test_no_driver_is_imported_without_need(arguments):
     done = kharness(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert (done.returncode, "numpy" in done.stderr) == (0, True)
-    assert not re.search("pyopencl|moderngl", done.stderr)
+    assert not re.search(r"pyopencl|moderngl|\| +vulkan$", done.stderr, re.MULTILINE)
 
 
 def test_the_product_knows_no_bundled_kernel():

@@ -8,7 +8,7 @@ import pytest
 
 from support import ROOT
 
-pytestmark = pytest.mark.needs("gl")
+pytestmark = pytest.mark.needs("gl", "vulkan")
 
 RELEASED = Path(__file__).parents[1] / "released" / "format1" / "cases"
 

@@ -23,7 +23,12 @@ layout(local_size_x = 2) in; uniform float gain;
 layout(std430) buffer src { float a[]; }; layout(std430) buffer dst { float b[]; }; void main() {
     b[gl_GlobalInvocationID.x] = gain * a[gl_GlobalInvocationID.x];
 }"""
+FOR_VULKAN = """#version 450
+layout(local_size_x = 2) in; layout(constant_id = 0) const float gain = 1;
+layout(binding = 0) buffer src { float a[]; }; layout(binding = 1) buffer dst { float b[]; };
+void main() { b[gl_GlobalInvocationID.x] = gain * a[gl_GlobalInvocationID.x]; }"""
 SOURCES = {"opencl": KERNEL, "oclgrind": KERNEL, "gl": SHADER, "stub": KERNEL}
+SOURCES |= {"vulkan": FOR_VULKAN, "vk-layer": FOR_VULKAN}
 ALIGNED = 1024
 
 
@@ -56,7 +61,7 @@ class Subject(NamedTuple):
 
 
 def route(api, agent):
-    marks = [pytest.mark.needs(api)] if api in ("gl", "oclgrind") else []
+    marks = [pytest.mark.needs(api)] if api not in ("opencl", "stub") else []
     return pytest.param((api, agent), marks=marks, id=f"{api}-{'piped' if agent else 'direct'}")
 
 

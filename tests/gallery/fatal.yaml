@@ -11,3 +11,12 @@ expect: {dst: src}
 cases:
   - {name: wild_write, kernel: wild_write, tags: ["kind:crash", slow], global: [W]}
   - {name: endless_loop, kernel: endless_loop, tags: ["kind:timeout", slow], global: [1]}
+
+  - name: wild_shared_write
+    backend: vulkan
+    source: barriers.comp
+    tags: ["kind:crash", slow]
+    defines: {ENTRY: wild_shared_write, W: $W}
+    checks: {races: false}
+    groups: [1]
+    expect: {dst: "src[::-1]"}

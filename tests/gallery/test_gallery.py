@@ -2,7 +2,7 @@
 
 A case sweeps `fault`, and its tags say what the fault must be reported as: `kind:...` and, for a
 pipeline, `stage:...`; `pattern:...` is the data or the check that must show it.
-`sanitize` marks what needs Oclgrind, and `slow` a crash or a hang.
+`sanitize` marks what needs `--sanitize`, and `slow` a crash or a hang.
 """
 
 import json
@@ -24,10 +24,11 @@ TAGS = {
     for catalogue in [yaml.safe_load(file.read_text())]
     for case in catalogue["cases"]
 }
-OPTIONS = {"fatal": ("--timeout", "4"), "sanitize": ("--sanitize",)}
+OPTIONS = {"fatal": ("--timeout", "4")}
+OPTIONS |= dict.fromkeys(("sanitize", "barriers_sanitize", "vulkan_sanitize"), ("--sanitize",))
 KINDS = set(Kind) - {Kind.ERROR, Kind.INVALID_ACCESS}
 
-pytestmark = pytest.mark.needs("gl", "oclgrind")
+pytestmark = pytest.mark.needs("gl", "oclgrind", "vulkan", "vk-layer")
 
 
 def tagged(case, key):
@@ -101,7 +102,7 @@ def test_the_protocol_sent_through_a_pipe_gives_the_same_verdicts(results, proje
     piped = []
     for file in sorted(GALLERY.glob("*.yaml")):
         timeout = 4 if file.stem == "fatal" else Options.timeout
-        sanitize = file.stem == "sanitize"
+        sanitize = file.stem.endswith("sanitize")
         piped += project.results(file, agent=LOCAL_AGENT, timeout=timeout, sanitize=sanitize)
     assert verdicts(map(result_to_json, piped)) == verdicts(results)
 

@@ -130,7 +130,9 @@ def running(command: Command) -> Command:
             metavar="N",
             help="Worker processes.  [default: the cores]",
         ),
-        click.option("--sanitize", is_flag=True, help="Run under Oclgrind."),
+        click.option(
+            "--sanitize", is_flag=True, help="Look for bad accesses, races and divergent barriers."
+        ),
         click.option(
             "--batch/--no-batch", default=True, help="Build many variants in one program."
         ),

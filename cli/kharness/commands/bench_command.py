@@ -61,7 +61,7 @@ def command(
       kharness bench cases/ --rev main --max-slowdown 5
     """
     if options.sanitize:
-        raise InputError("--sanitize runs on a simulator, whose times mean nothing")
+        raise InputError("--sanitize slows kernels down, so their times would mean nothing")
     if max_slowdown is not None and not 0 <= max_slowdown < math.inf:
         raise InputError("--max-slowdown must be a percentage, 0 or more")
     if max_slowdown is not None and not contrast.is_pair:

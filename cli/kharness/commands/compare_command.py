@@ -45,7 +45,7 @@ def command(
     if not contrast.is_pair:
         raise InputError("nothing to compare; give --device twice, or --source, or --rev")
     if options.sanitize and len(contrast.devices) > 1:
-        raise InputError("--sanitize runs on Oclgrind, so it cannot compare two devices")
+        raise InputError("--sanitize runs OpenCL on Oclgrind, so it cannot compare two devices")
     choices = selected(query, json_file, needs_references=False).choices
     sides, console = sides_of(choices, options, contrast), make_console()
     with progress(console, len(choices)) as advance:

@@ -86,8 +86,8 @@ class Description(Struct, frozen=True):
     """It may end an invocation's loops early, without an error."""
     scratch_folders: tuple[str, ...] = ()
     """Where the driver writes while it compiles."""
-    unseen: tuple[str, ...] = ()
-    """The kinds of fault that this sanitizer does not look for."""
+    no_race_detector: str = ""
+    """If it cannot find races for `--sanitize`, the rest of a sentence that says so."""
 
 
 class Built(Struct, frozen=True):

@@ -39,8 +39,6 @@ def list_devices(api: str) -> Sequence[Identity]:
 
 
 def open_device(request: DeviceRequest) -> Device:
-    api = SANITIZERS.get(request.backend) if request.sanitize else request.backend
-    if api is None:
-        raise Unsupported("--sanitize runs OpenCL and Vulkan kernels only")
+    api = SANITIZERS.get(request.backend, request.backend) if request.sanitize else request.backend
     device: Device = _module(api).connect(request)
     return device

@@ -17,6 +17,7 @@ from kharness.devices.protocol import BuildError, Device, Unsupported
 from kharness.execution import subgroups
 from kharness.execution.capture import Capture
 from kharness.execution.jobs import Job, Reply, result_for
+from kharness.execution.races import NO_DETECTOR
 from kharness.execution.watch import Phase, Watch
 from kharness.judge.build_errors import build_finding
 from kharness.judge.failure import Verdict
@@ -298,6 +299,9 @@ class _Attempt:
             self.executor.watch.announce("", False)
         if memory.reports:
             verdict = Verdict(tuple(sanitizer_findings(memory.reports, self.variant)))
+        elif options.only_races and (why := self.executor.description.no_race_detector):
+            self.spent = memory.is_spent
+            raise Unsupported(f"{NO_DETECTOR} {why}")
         return verdict
 
     def _time(self, memory: DeviceMemory, oracle: Oracle) -> Iterator[float]:

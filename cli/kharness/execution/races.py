@@ -1,6 +1,7 @@
 """Gives kernels that use local memory a short run under the sanitizer.
 
-A device may survive a race for years, so no amount of running it there finds one.
+A device may survive a race for years, so no amount of running it there finds one. A sanitizer
+that cannot find races still finds barrier divergence.
 """
 
 from collections import defaultdict
@@ -11,6 +12,8 @@ from kharness.catalogue.checks import warning
 from kharness.catalogue.variant import Variant
 from kharness.core.options import Options
 from kharness.core.results import FATAL_KINDS, Kind, Result, Status
+
+NO_DETECTOR = "there is no detector for them"
 
 _VARIANTS_PER_PROGRAM = 4
 _MOST_BYTES = 1 << 23  # the simulator keeps about 50 bytes of state for each
@@ -32,7 +35,7 @@ def with_races(
     programs: dict[Hashable, list[int]] = defaultdict(list)
     for index in sorted(passes, key=lambda index: (_size(variants[index]), index)):
         programs[variants[index].program_identity].append(index)
-    whole = Options(options.seed, timeout=_SECONDS, sanitize=True, only_races=True)
+    whole = Options(options.seed, options.devices, timeout=_SECONDS, sanitize=True, only_races=True)
 
     def sanitized(indices: list[int]) -> dict[int, Result]:
         found: dict[int, Result] = {}
@@ -70,7 +73,7 @@ def _has_one_launch(variant: Variant) -> bool:
 
 
 def _is_runnable(variant: Variant) -> bool:
-    return variant.stages[0].program.language.has_sanitizer and _size(variant) <= _MOST_BYTES
+    return _size(variant) <= _MOST_BYTES
 
 
 def _sample(same: list[int], variants: Sequence[Variant]) -> list[int]:
@@ -95,11 +98,9 @@ def _failed(result: Result, sanitized: Result) -> Result:
 
 
 def _reason(variant: Variant, tried: Result | None) -> str:
-    if not variant.stages[0].program.language.has_sanitizer:
-        return f"there is no sanitizer for 'backend: {variant.backend}'"
     if tried is None or not _is_runnable(variant):
         return f"the sanitizer needs a variant of at most {_MOST_BYTES >> 20} MiB"
     if Kind.TIMEOUT in tried.kinds:
         return f"the sanitizer took over {_SECONDS:g} s; add a smaller variant"
     cause = tried.reason or tried.findings[0].message
-    return f"under the sanitizer, {cause}" if tried.device else cause
+    return f"under the sanitizer, {cause}" if tried.device and NO_DETECTOR not in cause else cause

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 from msgspec import Struct
 
 from kharness.core.arithmetic import Arithmetic
-from kharness.devices.protocol import Device, Interface, Parameter, Sampler
+from kharness.devices.protocol import Device, Interface, Parameter, Report, Sampler
 from kharness.languages.conversions import may_take_whole_parts
 from kharness.languages.declarations import Slot, Types
 from kharness.languages.entries import EntryPoint
@@ -46,6 +46,8 @@ class Tripwire(Struct, frozen=True):
 
     content: bytes
     reason: str
+    faults: tuple[Report, ...] = ()
+    """If given, a change is the kernel's own fault. These are for its last 32-bit words."""
 
 
 class Kernel(Struct, frozen=True):
@@ -87,7 +89,6 @@ class Language(ABC):
     required_keys: ClassVar[tuple[str, ...]]
     ignored_keys: ClassVar[tuple[str, ...]]
     """Keys of a stage or a tensor that mean nothing here."""
-    has_sanitizer: ClassVar[bool]
     neutral_qualifier: ClassVar[str]
     """A first value for a macro that stands before a type."""
     default_version: ClassVar[str] = "430"
@@ -137,6 +138,12 @@ class Language(ABC):
     @abstractmethod
     def build(self, device: Device, program: Program, entry: str, optimise: bool) -> Kernel:
         """Raises BuildError exactly when the user's own text does not build."""
+
+    def build_sanitized(
+        self, device: Device, program: Program, entry: str, optimise: bool
+    ) -> Kernel:
+        """With whatever checks the language adds to those of a sanitizing device."""
+        return self.build(device, program, entry, optimise)
 
     def batch_key(self, program: Program, entry: str) -> Hashable | None:
         """Programs with equal keys can be built together. None: this one must be built alone."""

@@ -62,13 +62,15 @@ class Builder:
     def get(self, stage: Stage, options: Options) -> Ready:
         key, program = self._key(stage, options), stage.program
         if key not in self._ready:
-            kernel = program.language.build(self.device, program, stage.kernel, options.optimise)
+            language = program.language
+            build = language.build_sanitized if options.sanitize else language.build
+            kernel = build(self.device, program, stage.kernel, options.optimise)
             self._keep({key: kernel}, options, direct=True)
         return self._ready[key]
 
     def _key(self, stage: Stage, options: Options) -> str:
         """The switches are part of it, so that turning one off never meets its products."""
-        switches = (options.optimise, options.batch, options.cache)
+        switches = (options.optimise, options.batch, options.cache, options.sanitize)
         head = repr((self.description.fingerprint, stage.program.options, stage.kernel, switches))
         return hashlib.sha256((head + stage.program.text).encode(errors="replace")).hexdigest()
 

@@ -140,6 +140,7 @@ class DeviceMemory:
             except LaunchRefused as error:
                 raise InputError(str(error), self.variant.stages[index].place) from None
             self.reports += [(index, report) for report in completion.reports]
+            self.reports += [(index, fault) for fault in self._tripped_faults()]
             self.is_spent |= completion.is_last
             seconds += completion.seconds
         return seconds
@@ -213,10 +214,23 @@ class DeviceMemory:
 
     def _check_tripwires(self) -> None:
         for tripwire, handle in self._handles.items():
-            if isinstance(tripwire, Tripwire):
-                self.device.read(handle, now := memoryview(bytearray(len(tripwire.content))))
-                if now != tripwire.content:
-                    raise Unsupported(tripwire.reason)
+            if isinstance(tripwire, Tripwire) and self._changed_words(tripwire, handle).any():
+                raise Unsupported(tripwire.reason)
+
+    def _tripped_faults(self) -> Iterator[protocol.Report]:
+        """The first of each tripwire that tells of faults, which is then set again."""
+        for tripwire, handle in self._handles.items():
+            if isinstance(tripwire, Tripwire) and tripwire.faults:
+                changed = self._changed_words(tripwire, handle)[-len(tripwire.faults) :]
+                self.device.write(handle, memoryview(tripwire.content))
+                if changed.any():
+                    yield tripwire.faults[changed.argmax()]
+
+    def _changed_words(self, tripwire: Tripwire, handle: int) -> Mask:
+        self.device.read(handle, now := memoryview(bytearray(len(tripwire.content))))
+        return np.asarray(
+            np.frombuffer(now, np.uint32) != np.frombuffer(tripwire.content, np.uint32)
+        )
 
     def _placed(self, group: Sequence[Tensor]) -> list[View]:
         """Views of the tensors that have one buffer."""

@@ -83,7 +83,11 @@ class Gl:
         # Mesa maps its cache's index into memory, and dies if the disk cannot back it.
         cache = os.environ.get("MESA_SHADER_CACHE_DIR") or platformdirs.user_cache_dir()
         return protocol.Description(
-            self.identity, features, cuts_loops=cuts_loops, scratch_folders=(cache,)
+            self.identity,
+            features,
+            cuts_loops=cuts_loops,
+            no_race_detector="in OpenGL",
+            scratch_folders=(cache,),
         )
 
     def compile(self, text: str, options: Sequence[str]) -> protocol.Built:

@@ -42,7 +42,7 @@ class Launch(Owner):
                 target.field.put(value, self.blocks[target.descriptor])
 
     def prepare(self) -> None:
-        """Makes the shader's descriptors its own. Raises LaunchRefused, Unsupported or BuildError."""
+        """Sets the descriptors. Raises LaunchRefused, Unsupported or BuildError."""
         shader = self.shader
         self._pipeline, group_size = shader.pipeline(self.constants, self.dispatch.subgroup_size)
         sizes = zip((*self.dispatch.work_items, 1, 1), group_size, strict=False)
@@ -54,7 +54,7 @@ class Launch(Owner):
             vk.vkUpdateDescriptorSets(self.device, len(writes), writes, 0, None)
 
     def run(self) -> float:
-        """Any number of times, until another launch of the shader is prepared. Gives the seconds."""
+        """As often as wanted, until the shader gets another launch. Gives the seconds."""
         shader, point = self.shader, vk.VK_PIPELINE_BIND_POINT_COMPUTE
         with self.queue.commands() as commands:
             vk.vkCmdBindPipeline(commands, point, self._pipeline)

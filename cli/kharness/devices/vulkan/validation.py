@@ -20,6 +20,8 @@ from kharness.devices.vulkan.spirv.module import Module
 
 _LAYER = "VK_LAYER_KHRONOS_validation"
 _FIRST_WITH_RACES = vk.VK_MAKE_VERSION(1, 4, 354)  # some earlier ones report races that are none
+_NEEDS_NEWER = "short of version 1.4.354 of Vulkan's validation layer"
+_MISSING = "Vulkan's validation layer is not installed; 'apt install vulkan-validationlayers'"
 _PLANTED = """#version 450
 layout(local_size_x = 64) in;
 layout(binding = 0) buffer Words { uint words[]; };
@@ -31,16 +33,15 @@ _RACE = "word = item; words[item] = word;"
 _PLANTED_ITEMS = 64
 
 
-def _version() -> int:
-    for layer in vk.vkEnumerateInstanceLayerProperties():
-        if layer.layerName == _LAYER:
-            return int(layer.specVersion)
-    raise Unsupported(
-        "Vulkan's validation layer is not installed; 'apt install vulkan-validationlayers'"
-    )
+def _version() -> int | None:
+    layers = vk.vkEnumerateInstanceLayerProperties()
+    return next((layer.specVersion for layer in layers if layer.layerName == _LAYER), None)
 
 
-def _name(version: int) -> str:
+def _name(version: int | None) -> str:
+    """Raises Unsupported if there is no layer."""
+    if version is None:
+        raise Unsupported(_MISSING)
     return f"validation layer {version >> 22}.{version >> 12 & 0x3FF}.{version & 0xFFF}"
 
 
@@ -50,18 +51,21 @@ def devices() -> list[protocol.Identity]:
     return [replace(one, backend="vk-layer", driver=f"{one.driver}, {layer}") for one in found]
 
 
-def connect(request: protocol.DeviceRequest) -> "Validated":
+def connect(request: protocol.DeviceRequest) -> Vulkan:
     version = _version()
-    blind = f"Vulkan's {_name(version)} finds none here; that takes 1.4.354 or later"
-    if request.only_races and version < _FIRST_WITH_RACES:
-        raise Unsupported(blind)
+    may_find_races = version and version >= _FIRST_WITH_RACES
+    if request.only_races and not may_find_races:  # barriers are checked with no layer
+        return _without_races(Vulkan(chosen_adapter(request)), _NEEDS_NEWER)
     device = Validated(request, _name(version))
     if "stray-write" not in device.finds(_STRAY_WRITE):
         raise Unsupported(f"Vulkan's {_name(version)} misses a stray write on this driver")
-    if version < _FIRST_WITH_RACES or "race" not in device.finds(_RACE):
-        if request.only_races:
-            raise Unsupported(blind)
-        device.description = replace(device.description, unseen=("race",))
+    if not may_find_races:
+        return _without_races(device, _NEEDS_NEWER)
+    return device if "race" in device.finds(_RACE) else _without_races(device, "on this driver")
+
+
+def _without_races(device: Vulkan, why: str) -> Vulkan:
+    device.description = replace(device.description, no_race_detector=why)
     return device
 
 
@@ -125,7 +129,7 @@ class Validated(Vulkan):
         shader = self.shader(dispatch.program, dispatch.entry).reflection
         messages, self._messages = self._messages, []
         reports = (report(message, shader) for message in messages)
-        is_blind = "race" in self.description.unseen
+        is_blind = self.description.no_race_detector
         return seconds, [one for one in reports if not (is_blind and one.kind == "race")]
 
     def _note(self, severity: int, kinds: int, data: Any, user: Any) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any, ClassVar
@@ -10,11 +11,12 @@ from msgspec import structs
 
 from kharness.core.arithmetic import Arithmetic, loosest
 from kharness.core.errors import InputError, shown
-from kharness.devices.protocol import Device, Parameter
+from kharness.devices.protocol import BuildError, Device, Parameter
 from kharness.languages.accuracy import TRIGONOMETRY, for_reference
 from kharness.languages.declarations import Slot, Types
 from kharness.languages.entries import EntryPoint
 from kharness.languages.glsl import building
+from kharness.languages.glsl.barriers import BLOCK, Barriers
 from kharness.languages.glsl.dialect import live_vulkan_qualifier
 from kharness.languages.glsl.guards import GUARD_MEMBER
 from kharness.languages.glsl.slots import format_of, shader_slots
@@ -26,6 +28,8 @@ from kharness.languages.vulkan.ready_made import module_in
 from kharness.tensors.dtypes import packed
 from kharness.tensors.layout import Shape
 
+SHARED_MEMORY_FAULTS = ("overruns of shared arrays", "uninitialised shared memory")
+
 _HALF_TYPE = re.compile(r"#\s*extension\s+\w*(arithmetic_types(_float16)?|half_float)\b")
 _INCLUDE_EXTENSION = re.compile(r"GL_\w+_include(_directive)?\b")
 
@@ -34,7 +38,6 @@ class Glsl(Language):
     suffix = ".comp"
     required_keys = ("source",)
     ignored_keys: ClassVar[tuple[str, ...]] = ("kernel", "options", "isolate", "types", "signature")
-    has_sanitizer = False
     neutral_qualifier = "highp"
 
     def entry(self, stated: str) -> str:
@@ -64,6 +67,37 @@ class Glsl(Language):
 
     def build(self, device: Device, program: Program, entry: str, optimise: bool) -> Kernel:
         return building.build(device, program, optimise)
+
+    def build_sanitized(
+        self, device: Device, program: Program, entry: str, optimise: bool
+    ) -> Kernel:
+        kernel, barriers = self.build(device, program, entry, optimise), Barriers(program)
+        unseen = list(self.unsanitized(device, kernel))
+        is_watched = not barriers.exist
+        if barriers.exist:
+            with suppress(BuildError):
+                edited = barriers.watched(self.free_binding(device, kernel))
+                watched = self.build(device, edited, entry, optimise)
+                device.release(kernel.program)
+                tripwires = watched.tripwires | {BLOCK: barriers.tripwire(watched)}
+                kernel, is_watched = (
+                    structs.replace(watched, log=kernel.log, tripwires=tripwires),
+                    True,
+                )
+        if not (is_watched and barriers.are_all_known):
+            unseen.append("barrier divergence")
+        spots = [f"--sanitize could not check for {', '.join(unseen)}"] if unseen else []
+        return structs.replace(kernel, blind_spots=(*kernel.blind_spots, *spots))
+
+    def unsanitized(self, device: Device, kernel: Kernel) -> Iterator[str]:
+        """The faults that this shader could have, and that `--sanitize` would not see."""
+        yield "accesses that leave no trace in the guard zones"
+        if kernel.uses_local_memory:
+            yield from ("races", *SHARED_MEMORY_FAULTS)
+
+    def free_binding(self, device: Device, kernel: Kernel) -> int | None:
+        """For a block that is added to the shader. None: it needs no number."""
+        return None
 
     def arithmetic(
         self, device: Device, kernel: Kernel, program: Program, entry: str, halves: Halves

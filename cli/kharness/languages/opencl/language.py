@@ -37,7 +37,6 @@ class OpenClC(Language):
     suffix = ".cl"
     required_keys = ("source", "kernel")
     ignored_keys = ("glsl", "filter")
-    has_sanitizer = True
     neutral_qualifier = ""
 
     def entry(self, stated: str) -> str:

@@ -1,10 +1,10 @@
 """Compiles a shader as it is written, and adds the guards to the module."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from kharness.devices.protocol import Description, Device
+from kharness.devices.protocol import Device
 from kharness.devices.vulkan import glslc
 from kharness.devices.vulkan.spirv.capabilities import require
 from kharness.devices.vulkan.spirv.module import Module
@@ -21,18 +21,15 @@ from kharness.languages.vulkan.ready_made import module_in
 
 def build(device: Device, program: Program, entry: str, optimise: bool) -> Kernel:
     if binary := module_in(program.unit.text):
-        return loaded(device, binary, entry)
-    options = program.options if optimise else (*program.options, "-O0")
-    return built_from(device, program.text, options, entry)
+        return _loaded(device, binary, entry)
+    # The compiler runs here, so that a device only ever needs to load.
+    binary, log = glslc.compiled(
+        program.text, program.options if optimise else (*program.options, "-O0")
+    )
+    return replace(_loaded(device, binary, entry), log=log)
 
 
-def built_from(device: Device, text: str, options: Sequence[str], entry: str) -> Kernel:
-    """Of any GLSL text. The compiler runs here, so a device only ever needs to load."""
-    binary, log = glslc.compiled(text, options)
-    return replace(loaded(device, binary, entry), log=log)
-
-
-def loaded(device: Device, binary: bytes, entry: str) -> Kernel:
+def _loaded(device: Device, binary: bytes, entry: str) -> Kernel:
     description, module = device.describe(), Module(binary)
     require(module, description.features)
     plain, editor = Reflection(module, entry), Editor(module)
@@ -50,23 +47,13 @@ def loaded(device: Device, binary: bytes, entry: str) -> Kernel:
         guard_zones=dict.fromkeys(buffers, zones),
         tripwires={LOOP_BLOCK: LOOP_TRIPWIRE} if checks_loops else {},
         image_formats=plain.image_formats,
-        blind_spots=tuple(_blind_spots(description, plain, zones)),
+        blind_spots=() if description.sanitizes else tuple(_blind_spots(zones)),
         uses_local_memory=bool(plain.shared),
     )
 
 
-def _blind_spots(description: Description, shader: Reflection, zones: GuardZones) -> Iterator[str]:
-    if not description.sanitizes:
-        if not zones.front:
-            yield "accesses before the start of buffers go unseen in this module"
-        if not zones.rear:
-            yield "accesses past the end of buffers go unseen, as .length() counts large elements"
-        return
-    unseen = []
-    if shader.shared:
-        unseen += ["races"] if "race" in description.unseen else []
-        unseen += ["overruns of shared arrays", "uninitialised shared memory"]
-    if any("IMAGE" in kind for kind, _ in shader.layout.values()):
-        unseen.append("accesses outside an image")
-    if unseen:
-        yield f"the installed validation layer could not check for {', '.join(unseen)}"
+def _blind_spots(zones: GuardZones) -> Iterator[str]:
+    if not zones.front:
+        yield "accesses before the start of buffers go unseen in this module"
+    if not zones.rear:
+        yield "accesses past the end of buffers go unseen, as .length() counts large elements"

@@ -1,7 +1,14 @@
 """Adds to a SPIR-V module."""
 
 from kharness.devices.vulkan.spirv.module import Instruction, Module, words_of
-from kharness.devices.vulkan.spirv.numbers import Op
+from kharness.devices.vulkan.spirv.numbers import Decoration, Op
+
+
+def free_binding(module: Module) -> int:
+    """In any set."""
+    return (
+        max((one.get(Decoration.Binding, 0) for one in module.decorations.values()), default=0) + 1
+    )
 
 
 class Editor:

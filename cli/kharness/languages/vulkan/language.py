@@ -4,14 +4,18 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from msgspec import structs
+
 from kharness.core.arithmetic import Allowance, Arithmetic, loosest
-from kharness.devices.protocol import Device, Parameter
+from kharness.devices.protocol import IMAGE_KINDS, Device, Parameter
 from kharness.devices.vulkan.spirv.module import Module
+from kharness.devices.vulkan.spirv.numbers import Op
 from kharness.languages.accuracy import TRIGONOMETRY, for_reference
-from kharness.languages.glsl.language import Glsl
+from kharness.languages.glsl.language import SHARED_MEMORY_FAULTS, Glsl
 from kharness.languages.language import Halves, Kernel, LaunchSize
 from kharness.languages.program import Define, Program, Unit
 from kharness.languages.vulkan import building
+from kharness.languages.vulkan.editing import free_binding
 from kharness.languages.vulkan.floats import Floats
 from kharness.languages.vulkan.ready_made import module_in
 
@@ -22,7 +26,6 @@ _ALLOWANCES = TRIGONOMETRY | dict.fromkeys(("log", "log2"), Allowance(absolute=2
 
 class VulkanGlsl(Glsl):
     ignored_keys = ("isolate", "types", "signature")
-    has_sanitizer = True
     default_version = "450"
 
     def entry(self, stated: str) -> str:
@@ -47,6 +50,26 @@ class VulkanGlsl(Glsl):
 
     def build(self, device: Device, program: Program, entry: str, optimise: bool) -> Kernel:
         return building.build(device, program, entry, optimise)
+
+    def unsanitized(self, device: Device, kernel: Kernel) -> Iterator[str]:
+        if kernel.uses_local_memory:
+            yield from ["races"] if device.describe().no_race_detector else []
+            yield from SHARED_MEMORY_FAULTS
+        if any(one.kind in IMAGE_KINDS for one in kernel.interface.parameters or ()):
+            yield "accesses outside an image"
+
+    def build_sanitized(
+        self, device: Device, program: Program, entry: str, optimise: bool
+    ) -> Kernel:
+        kernel = super().build_sanitized(device, program, entry, optimise)
+        binary = module_in(program.unit.text)
+        if not (binary and any(Module(binary).all(Op.ControlBarrier))):
+            return kernel
+        spot = "--sanitize could not check for barrier divergence, which takes the GLSL source"
+        return structs.replace(kernel, blind_spots=(*kernel.blind_spots, spot))
+
+    def free_binding(self, device: Device, kernel: Kernel) -> int | None:
+        return free_binding(Module(device.save(kernel.program)))
 
     def arithmetic(
         self, device: Device, kernel: Kernel, program: Program, entry: str, halves: Halves

@@ -12,7 +12,7 @@ void main() {
 from kharness.devices.vulkan.spirv.module import Instruction
 from kharness.devices.vulkan.spirv.numbers import Decoration, Op, Storage
 from kharness.languages.glsl.guards import LOOP_BLOCK
-from kharness.languages.vulkan.editing import Editor
+from kharness.languages.vulkan.editing import Editor, free_binding
 
 _HAS_STORAGE_CLASS = (1, 3)
 _LISTS_ALL_GLOBALS = (1, 4)
@@ -38,14 +38,13 @@ def _block(editor: Editor, storage: Storage) -> int:
     uint = editor.type(Op.TypeInt, 32, 0)
     struct = editor.type(Op.TypeStruct, uint, uint)
     block = editor.value(Op.Variable, editor.type(Op.TypePointer, storage, struct), storage)
-    taken = [found.get(Decoration.Binding, 0) for found in editor.module.decorations.values()]
     kind = Decoration.Block if storage == Storage.StorageBuffer else Decoration.BufferBlock
     editor.name(struct, LOOP_BLOCK)
     editor.decorate(Op.Decorate, struct, kind)
     editor.decorate(Op.MemberDecorate, struct, 0, Decoration.Offset, 0)
     editor.decorate(Op.MemberDecorate, struct, 1, Decoration.Offset, 4)
     editor.decorate(Op.Decorate, block, Decoration.DescriptorSet, 0)
-    editor.decorate(Op.Decorate, block, Decoration.Binding, max(taken, default=0) + 1)
+    editor.decorate(Op.Decorate, block, Decoration.Binding, free_binding(editor.module))
     return block
 
 

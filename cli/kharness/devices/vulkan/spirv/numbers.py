@@ -124,6 +124,7 @@ class Op(IntEnum):
     BitwiseOr = 197
     BitwiseXor = 198
     BitwiseAnd = 199
+    ControlBarrier = 224
     Phi = 245
     LoopMerge = 246
     SelectionMerge = 247
