@@ -22,6 +22,10 @@ _LAYER = "VK_LAYER_KHRONOS_validation"
 _FIRST_WITH_RACES = vk.VK_MAKE_VERSION(1, 4, 354)  # some earlier ones report races that are none
 _NEEDS_NEWER = "short of version 1.4.354 of Vulkan's validation layer"
 _MISSING = "Vulkan's validation layer is not installed; 'apt install vulkan-validationlayers'"
+_SETTINGS = {
+    "VK_LAYER_DUPLICATE_MESSAGE_LIMIT": "0",  # or the planted faults would use it up
+    "VK_LAYER_GPUAV_SAFE_MODE": "1",  # a bad access is left out, where new layers would make it
+}
 _PLANTED = """#version 450
 layout(local_size_x = 64) in;
 layout(binding = 0) buffer Words { uint words[]; };
@@ -73,9 +77,7 @@ class Validated(Vulkan):
     def __init__(self, request: protocol.DeviceRequest, layer: str) -> None:
         self._messages: list[str] = []
         self._only_races = request.only_races
-        os.environ["VK_LAYER_DUPLICATE_MESSAGE_LIMIT"] = (
-            "0"  # or the planted faults would use it up
-        )
+        os.environ.update(_SETTINGS)
         wanted = vk.VkValidationFeaturesEXT(
             pEnabledValidationFeatures=[
                 vk.VK_VALIDATION_FEATURE_ENABLE_GPU_ASSISTED_EXT,
