@@ -58,7 +58,9 @@ void exp_not_shifted() {
 
 void sum_in_half() {
     float sum = 0.0;
-    for (int x = 0; x < W; ++x) sum = EITHER(float(float16_t(sum)), sum) + src[AT(x)];
+    for (int x = 0; x < W; ++x) {
+        sum = EITHER(float(float16_t(sum) + float16_t(src[AT(x)])), sum + src[AT(x)]);
+    }
     dst[Y] = T(sum);
 }
 

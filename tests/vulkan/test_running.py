@@ -167,7 +167,13 @@ def test_a_shader_for_both_still_runs_under_gl(run_kernel, run):
 
 @pytest.mark.parametrize(
     ("env", "words"),
-    [({"VK_ICD_FILENAMES": "/none.json"}, "mesa-vulkan-drivers"), ({"PATH": ""}, "install glslc")],
+    [
+        (
+            dict.fromkeys(("VK_ICD_FILENAMES", "VK_DRIVER_FILES"), "/none.json"),
+            "mesa-vulkan-drivers",
+        ),
+        ({"PATH": ""}, "install glslc"),
+    ],
 )
 def test_a_machine_without_a_runtime_skips_with_the_install_line(env, words):
     done = kharness("run", "tests/gallery/vulkan_images.yaml", env={"COLUMNS": "300", **env})
@@ -195,5 +201,5 @@ def test_kharness_causes_no_validation_error(tmp_path):
     arguments = ("--set", "fault=false", "--jobs", "1", "--json", report)
     kharness("run", *catalogues, *arguments, env=env)
     assert {result["status"] for result in json.loads(report.read_text())["results"]} == {"pass"}
-    assert "Validation Layer Active" in log.read_text()
+    assert "Validation Information" in log.read_text()
     assert "Validation Error" not in log.read_text()
