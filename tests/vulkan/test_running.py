@@ -94,6 +94,16 @@ def test_a_case_sweeps_lavapipes_subgroup_size(run_all, shader):
     assert [result.status for result in results] == ["pass", "pass", "pass", "skip"]
 
 
+@pytest.mark.needs("vk-layer")
+def test_small_subgroups_in_a_large_group_are_valid(run, shader):
+    keys = """
+        params: {N: 256}
+        requires: {subgroup_size: 4}
+        expect: {dst: "np.repeat(src.reshape(-1, 4).sum(1), 4)"}"""
+    source = shader(*SUBGROUP_SUM, size="local_size_x = 256")
+    assert run(source, keys, devices=("llvmpipe",), sanitize=True).status == "pass"
+
+
 HALVES = "tensors: {src: {dtype: float16}, dst: {dtype: float16}}"
 SHARED = "shared float16_t kept;"
 

@@ -23,6 +23,10 @@ Results = Generator[tuple[int, Result], None, None]
 
 _POLL_SECONDS = 0.1
 _DEVICE_SECONDS = 60
+_SLOW_UNDER_SANITIZER = (
+    "the sanitizer slows a kernel, and the compiling that a driver does at its first launch; "
+    "it may only need a longer --timeout"
+)
 _DOING = {
     Phase.SETUP: "opening the device",
     Phase.BATCH: "preparing the builds",
@@ -174,6 +178,8 @@ def _lost(
     if probe and (launching or phase is Phase.HOST):
         notes = () if probe in ("mixed", "harsh") else (f"in the '{probe}' run",)
         finding = replace(finding, notes=notes, details={**finding.details, "pattern": probe})
+    if not cause and phase is Phase.FIRST_LAUNCH and job.options.sanitize:
+        finding = replace(finding, notes=(*finding.notes, _SLOW_UNDER_SANITIZER))
     status = Status.ERROR if phase in (Phase.SETUP, Phase.BATCH, Phase.HOST) else Status.FAIL
     identity = task.device.identity if task.device else None
     result = result_for(variant, status, identity, findings=(finding,), output=output)

@@ -90,11 +90,15 @@ class Adapter:
             LAVAPIPE_SUBGROUPS if self.is_lavapipe else tuple(sorted(offered)),
         )
 
-    def offers_subgroups_of(self, size: int) -> bool:
-        """Whether a pipeline may ask for that size."""
+    def offers_subgroups_of(self, size: int, invocations: int = 1) -> bool:
+        """Whether there is a choice, and a pipeline with groups so large may ask for that size."""
         if "subgroupSizeControl" not in self.features:
             return False
         control = self._properties[3]
+        if control.minSubgroupSize == control.maxSubgroupSize:
+            return False
+        if invocations > size * control.maxComputeWorkgroupSubgroups:
+            return False
         is_offered = control.minSubgroupSize <= size <= control.maxSubgroupSize
         in_compute = control.requiredSubgroupSizeStages & vk.VK_SHADER_STAGE_COMPUTE_BIT
         return bool(is_offered and in_compute and size in _SUBGROUP_SIZES)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from contextlib import ExitStack
 from itertools import count
+from math import prod
 from typing import Any
 
 import platformdirs
@@ -80,7 +81,7 @@ class Vulkan:
     def subgroup_size(
         self, program: int, entry: str, group_size: tuple[int, ...] | None, wanted: int | None
     ) -> int | None:
-        is_offered = wanted and self.adapter.offers_subgroups_of(wanted)
+        is_offered = wanted and self.adapter.offers_subgroups_of(wanted, prod(group_size or ()))
         return wanted if is_offered else self.adapter.subgroup_size
 
     def allocate(self, memory: protocol.Buffer | protocol.Image) -> int:

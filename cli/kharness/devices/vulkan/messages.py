@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from kharness.devices.protocol import Report
-from kharness.devices.vulkan.spirv.module import Instruction, Module, pointers
-from kharness.devices.vulkan.spirv.numbers import ACCESS_CHAINS, ATOMICS, Decoration, Op
+from kharness.devices.vulkan.spirv.module import Module, pointers
+from kharness.devices.vulkan.spirv.numbers import ACCESS_CHAINS, Decoration, Op
 from kharness.devices.vulkan.spirv.reflection import Reflection
 
 _LINE = re.compile(r"(?:<stdin> at line |<stdin>:)(\d+)")
@@ -24,22 +24,6 @@ class _Access(NamedTuple):
     line: int
     variable: int
     kind: str
-
-
-def with_exact_lines(module: Module) -> bytes:
-    """The module with a line on each access, and on nothing else.
-
-    Version 1.3.239 counts an instruction twice if it inherits its line, and so blames a later one.
-    """
-    kept, line = [], None
-    for instruction in module.instructions:
-        if instruction.op in (Op.Line, Op.NoLine):
-            line = instruction
-        elif line and instruction.op in (Op.Load, Op.Store, Op.CopyMemory, *ATOMICS):
-            kept += [line, instruction, Instruction(Op.NoLine, ())]
-        else:
-            kept.append(instruction)
-    return module.with_instructions(kept, module.bound)
 
 
 def report(message: str, shader: Reflection) -> Report:

@@ -68,6 +68,8 @@ class Shader(Owner):
         key = (subgroup_size, *given.items())
         if key not in self._pipelines:
             group_size = self._checked_size(Constants(self.reflection.module, given))
+            if not self.queue.adapter.offers_subgroups_of(subgroup_size or 0, prod(group_size)):
+                subgroup_size = None
             self._keep_at_most(_KEPT_PIPELINES - 1)
             self._pipelines[key] = self._new_pipeline(given, subgroup_size), group_size
         self._pipelines.move_to_end(key)
@@ -111,7 +113,7 @@ class Shader(Owner):
         data = vk.ffi.from_buffer(content)
         constants = vk.VkSpecializationInfo(pMapEntries=entries, dataSize=len(content), pData=data)
         subgroups = None
-        if subgroup_size and self.queue.adapter.offers_subgroups_of(subgroup_size):
+        if subgroup_size:
             subgroups = vk.VkPipelineShaderStageRequiredSubgroupSizeCreateInfo(
                 requiredSubgroupSize=subgroup_size
             )

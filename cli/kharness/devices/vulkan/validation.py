@@ -15,7 +15,8 @@ from kharness.devices.protocol import Unsupported
 from kharness.devices.vulkan.adapters import adapters, new_instance
 from kharness.devices.vulkan.api import vk
 from kharness.devices.vulkan.device import Vulkan, chosen_adapter
-from kharness.devices.vulkan.messages import report, with_exact_lines
+from kharness.devices.vulkan.messages import report
+from kharness.devices.vulkan.spirv.for_validation import for_validation
 from kharness.devices.vulkan.spirv.module import Module
 
 _LAYER = "VK_LAYER_KHRONOS_validation"
@@ -115,7 +116,7 @@ class Validated(Vulkan):
         return {report.kind for report in reports}
 
     def load(self, binary: bytes, options: Sequence[str]) -> protocol.Built:
-        return super().load(with_exact_lines(Module(binary)), options)
+        return super().load(for_validation(Module(binary)), options)
 
     def dispatch(self, dispatches: Sequence[protocol.Dispatch]) -> protocol.Completion:
         found = list(map(self._reports, dispatches))
