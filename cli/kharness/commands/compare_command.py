@@ -16,10 +16,18 @@ from kharness.report.terminal import make_console, progress
 from kharness.tools.compare.pairs import compare
 from kharness.tools.compare.report import comparison_to_json, print_comparison
 from kharness.tools.compare.sides import Contrast, sides_of
+from kharness.tools.compare.two_cases import case_sides
 
 
 @click.command("compare")
 @contrasting
+@click.option(
+    "--case",
+    "cases",
+    metavar="NAME",
+    multiple=True,
+    help="Twice: a case for each side, on the same data.",
+)
 @json_option
 @click.option("-v", "--verbose", is_flag=True, help="Show every variant.")
 def command(
@@ -27,12 +35,13 @@ def command(
     options: Options,
     runner: Runner,
     contrast: Contrast,
+    cases: tuple[str, ...],
     json_file: Path | None,
     verbose: bool,
 ) -> None:
-    """Compare two devices, sources or revisions.
+    """Compare two devices, sources, revisions or cases.
 
-    Give one of --device, --source and --rev twice. A lone --rev faces the work tree, and a lone
+    Give one of --device, --source, --rev and --case twice. A lone --rev faces the work tree, and a lone
     --source the catalogue's own. The cases need no reference.
 
     \b
@@ -40,15 +49,20 @@ def command(
       kharness compare cases/ --device NVIDIA --device pocl
       kharness compare cases/pool.yaml --source faster.cl
       kharness compare cases/ --rev main
+      kharness compare cases/pool.yaml --case opencl --case vulkan
     """
     contrast = contrast.with_own_source()
-    if not contrast.is_pair:
-        raise InputError("nothing to compare; give --device twice, or --source, or --rev")
+    if not (contrast.is_pair or cases):
+        raise InputError("nothing to compare; give --device or --case twice, or --source, or --rev")
     if options.sanitize and len(contrast.devices) > 1:
         raise InputError("--sanitize runs OpenCL on Oclgrind, so it cannot compare two devices")
     choices = selected(query, json_file, needs_references=False).choices
-    sides, console = sides_of(choices, options, contrast), make_console()
-    with progress(console, len(choices)) as advance:
+    if cases:
+        sides = case_sides(choices, options, contrast, cases)
+    else:
+        sides = sides_of(choices, options, contrast)
+    console = make_console()
+    with progress(console, len(sides[0].variants)) as advance:
         found = compare(sides, runner, lambda pair: advance(pair.is_red))
     print_comparison(console, found, verbose)
     if json_file:
