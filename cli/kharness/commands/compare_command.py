@@ -41,8 +41,8 @@ def command(
 ) -> None:
     """Compare two devices, sources, revisions or cases.
 
-    Give one of --device, --source, --rev and --case twice. A lone --rev faces the work tree, and a lone
-    --source the catalogue's own. The cases need no reference.
+    Give one of --device, --source, --rev and --case twice. A lone --rev faces the work tree, and a
+    lone --source the catalogue's own. The cases need no reference.
 
     \b
     Examples:

@@ -221,6 +221,10 @@ class Language(ABC):
     @abstractmethod
     def draft_source_keys(self, unit: Unit) -> Iterator[str]: ...
 
+    def draft_notes(self, code: Words) -> Iterator[str]:
+        """Comment lines on what a case may give, but need not."""
+        return iter(())
+
     @abstractmethod
     def needs_group_size(self, code: Words) -> bool:
         """Whether the result depends on a group size that the host chooses."""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
+from textwrap import wrap
 
 from msgspec import structs
 
@@ -13,6 +14,7 @@ from kharness.devices.vulkan.spirv.numbers import Op
 from kharness.languages.accuracy import TRIGONOMETRY, for_reference
 from kharness.languages.glsl.language import SHARED_MEMORY_FAULTS, Glsl
 from kharness.languages.language import Halves, Kernel, LaunchSize
+from kharness.languages.lexer import Words
 from kharness.languages.program import Define, Program, Unit
 from kharness.languages.vulkan import building
 from kharness.languages.vulkan.editing import free_binding
@@ -22,6 +24,10 @@ from kharness.languages.vulkan.ready_made import module_in
 # Vulkan's "Precision and Operation of SPIR-V Instructions", where it allows more than a few ULP.
 # That of `exp` and `pow` grows with the argument, as the noise of any function does.
 _ALLOWANCES = TRIGONOMETRY | dict.fromkeys(("log", "log2"), Allowance(absolute=2.0**-21))
+
+_CONSTANT = re.compile(r"constant_id [^;]*?\) const (?:\w+ )+?(\w+) =")
+# Numbers that a shader's own constants are unlikely to reach.
+_ANY_GROUP_SIZE = "layout(local_size_x_id = 233, local_size_y_id = 234, local_size_z_id = 235) in;"
 
 
 class VulkanGlsl(Glsl):
@@ -100,6 +106,22 @@ class VulkanGlsl(Glsl):
 
     def size_problem(self, size: LaunchSize, program: Program) -> tuple[str, str] | None:
         return None
+
+    def draft_source_keys(self, unit: Unit) -> Iterator[str]:
+        if "local_size_" not in unit.text:
+            yield "# The shader declares no group size, so this lets 'local' set one."
+            yield f"prelude: {_ANY_GROUP_SIZE}"
+
+    def draft_notes(self, code: Words) -> Iterator[str]:
+        if constants := _CONSTANT.findall(" ".join(code)):
+            yield "# Specialisation constants keep their defaults, unless params or args give them:"
+            yield from wrap(
+                ", ".join(constants), 90, initial_indent="#   ", subsequent_indent="#   "
+            )
+
+    def needs_group_size(self, code: Words) -> bool:
+        sizes = [word for word in code if word.startswith("local_size_")]
+        return not sizes or any(word.endswith("_id") for word in sizes)
 
 
 def _floats(device: Device, kernel: Kernel) -> Floats:

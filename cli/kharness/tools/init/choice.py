@@ -17,6 +17,8 @@ _MAX_UNCHOSEN = 8  # every case must be filled in before any runs
 def chosen_entries(setting: Setting, unit: Unit, wanted: Sequence[str]) -> dict[str, EntryPoint]:
     """By the names of their cases: those wanted, or else all."""
     conditions, place = Conditions(unit), Place(shown(unit.path))
+    if setting.language.is_compiled(unit):
+        raise InputError("is compiled; draft from its GLSL, and then change 'source'", place)
     macros = {*conditions.bodies, *setting.given}
     found = [entry for entry in entries(unit.text) if entry.name not in macros]
     named = _named(setting, unit, found)

@@ -92,4 +92,5 @@ def _build(device: Device, program: Program, entry: str) -> Build:
     if kernel.interface.parameters is None:
         return Build(None)
     found = program.language.parameters(kernel, None, {})
-    return Build([one for one in found if one.name not in kernel.tripwires])
+    given_otherwise = {*kernel.tripwires, *kernel.interface.group_size_from}
+    return Build([one for one in found if not (one.is_optional or one.name in given_otherwise)])

@@ -75,6 +75,7 @@ class Draft:
         tensors = (t.lines(n, self.pad, self.defines.dtypes) for n, t in self.tensors.items())
         yield from section("tensors", self._padding_note(), chain.from_iterable(tensors))
         yield from section("args", "the rest bind by name", self.args)
+        yield from self.language.draft_notes(self.reading.code)
         yield from self._launch()
         yield from section("expect", "NumPy, over the inputs and the params", self._expected())
 

@@ -63,6 +63,8 @@ def placing_of(
     if len(owners) != 1:
         return None
     pointer, use = owners[0]
+    if pointer.block:  # a shader has no pointers whose type would tell
+        return Placing(kind, pointer, None)
     if re.search(rf"\b{word} (/|>>)", text) or (use.is_lost and not pointer.is_raw):
         return Placing(kind, pointer, None)
     as_bytes = rf"char (const )?\* \) (\( )?{re.escape(pointer.name)} \)? ?\+ {word}\b"

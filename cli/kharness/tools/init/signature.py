@@ -13,16 +13,20 @@ def confirmed(
 ) -> list[Slot]:
     """A shader's compiler drops what is unused, perhaps only with the macros that were tried."""
     unmatched, found = list(slots), {}
+    twins: list[Slot] = []
     for parameter in parameters:
         names = {parameter.name, *parameter.aliases}
         slot = next((one for one in unmatched if names & set(_names(one))), None)
         if slot:
             unmatched.remove(slot)
             found[slot] = _corrected(slot, parameter)
+            if parameter.is_several:  # one tensor serves them all
+                twins += [one for one in unmatched if one.block in names]
         else:
             slot = _slot_for(parameter)
             found[slot] = slot
-    in_source = [found.get(one, one) for one in slots if keep_unused or one in found]
+    kept = (one for one in slots if one in found or (keep_unused and one not in twins))
+    in_source = [found.get(one, one) for one in kept]
     return in_source + [one for one in found if one not in slots]
 
 
