@@ -96,7 +96,7 @@ def test_mutants_are_killed(command):
 def test_bench_gives_the_devices_time(command, project):
     assert command(SHADER, "bench", "--json", "b.json")[0] == 0
     (timed,) = project.json("b.json")["results"]
-    assert timed["sides"][0]["median"] > 0
+    assert timed["sides"][0]["timing"]["median"] > 0
 
 
 def test_compare_sets_a_kernel_beside_a_shader(command):
