@@ -26,6 +26,7 @@ _MISSING = "Vulkan's validation layer is not installed; 'apt install vulkan-vali
 _SETTINGS = {
     "VK_LAYER_DUPLICATE_MESSAGE_LIMIT": "0",  # or the planted faults would use it up
     "VK_LAYER_GPUAV_SAFE_MODE": "1",  # a bad access is left out, where new layers would make it
+    "VK_LAYER_GPUAV_SHADER_SANITIZER": "0",  # it objects to max() on the poison in unused lanes
 }
 _PLANTED = """#version 450
 layout(local_size_x = 64) in;
