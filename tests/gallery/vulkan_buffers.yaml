@@ -47,7 +47,7 @@ cases:
 
   - name: exp_not_shifted
     defines: {ENTRY: exp_not_shifted}
-    tags: ["kind:mismatch", "pattern:large"]
+    tags: ["kind:mismatch", "pattern:far-negative"]
     checks: {masked: false}
     tensors: *column
     expect: {dst: "src.max(1) + np.log(np.exp(src - src.max(1, keepdims=True)).sum(1))"}
