@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from itertools import count
 from math import prod
 from typing import Any
 
 import platformdirs
 
+from kharness.core.files import cache_folder
 from kharness.devices import protocol
 from kharness.devices.vulkan import glslc
 from kharness.devices.vulkan.adapters import LAVAPIPE_SUBGROUPS, Adapter, adapters, new_instance
@@ -32,10 +33,22 @@ def connect(request: protocol.DeviceRequest) -> "Vulkan":
 
 
 def chosen_adapter(request: protocol.DeviceRequest, **instance: Any) -> Adapter:
-    if request.subgroup_size in LAVAPIPE_SUBGROUPS:  # its subgroup is one vector of the CPU
-        os.environ["LP_NATIVE_VECTOR_WIDTH"] = str(_LANE_BITS * request.subgroup_size)
+    if request.subgroup_size in LAVAPIPE_SUBGROUPS:
+        _set_lavapipe_subgroups(request.subgroup_size)
     found = adapters(new_instance(**instance))
     return found[protocol.choose(list(found), request.names)]
+
+
+def _set_lavapipe_subgroups(size: int) -> None:
+    """Its subgroup is one vector of the CPU.
+
+    Mesa's cache on disk gives code that was made for any width, so each gets a cache of its own.
+    """
+    folder = cache_folder() / f"mesa-subgroups-{size}"
+    with suppress(OSError):  # Mesa then does without
+        folder.mkdir(parents=True, exist_ok=True)
+    os.environ["LP_NATIVE_VECTOR_WIDTH"] = str(_LANE_BITS * size)
+    os.environ["MESA_SHADER_CACHE_DIR"] = str(folder)
 
 
 class Vulkan:
