@@ -72,7 +72,7 @@ def read(project):
         ("version: 1", "version: 3", 1, "newer than this kharness reads"),
         ("version: 1\n", "", 1, "needs 'version: 2'"),
         (GOOD, "# nothing\n", 1, "the file is empty"),
-        ("opencl", "cuda", 2, "'opencl' or 'gl'"),
+        ("opencl", "cuda", 2, "'opencl', 'gl' or 'vulkan'"),
         ("float32}", "flaot32}", 10, "did you mean 'float32'?"),
         ("float32}", "float32, padding: [1, 1]}", 10, "one [before, after] pair"),
         ("float32}", "uint8, data: {max: 300}}", 10, "300 does not fit uint8"),
