@@ -247,11 +247,12 @@ def test_a_shrunk_case_drops_the_sets_of_a_base(shared):
     assert (added.params, added.status) == ({"N": 3}, Status.FAIL)
 
 
-def test_a_base_that_is_passed_over_gets_a_note_and_one_that_is_named_is_an_error(shared):
+def test_a_base_that_is_passed_over_gets_a_note_and_one_that_is_named_alone_is_an_error(shared):
     note = "common/base.yaml is not run, as it has no cases; cases/c.yaml extends it"
     assert select(Query(["."])).notes == (note,)
+    assert select(Query(["common/base.yaml", "cases/c.yaml"])).notes == (note,)
     with pytest.raises(InputError, match="this is a base, with no cases"):
-        select(Query(["common/base.yaml", "cases/c.yaml"]))
+        select(Query(["common/base.yaml"]))
 
 
 def test_a_hidden_file_makes_no_base(shared):

@@ -89,7 +89,8 @@ def _read(paths: Sequence[Path], query: Query) -> tuple[list[Case], list[str]]:
                 f"{refusal.message}, unless a catalogue extends this file; none here does",
                 refusal.place,
             )
-        if path.resolve() in named or (not cases and path == paths[-1]):
+        # A shell's *.yaml names a base along with its users.
+        if path.resolve() in named - users.keys() or (not cases and path == paths[-1]):
             raise OnlyBases(path, user)
         notes.append(f"{shown(path)} is not run, as it has no cases; {shown(user)} extends it")
     return cases, notes
