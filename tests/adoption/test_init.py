@@ -128,8 +128,8 @@ def test_images_and_samplers_in_a_host_file(project, draft):
     draft("k.cpp", source, "--symbol", "copy")
     shape = "[2, 3, 4]"
     macros = ("float4", "read_imagef", "write_imagef", "convert_float4")
-    tensors = (shape, "float32") * 3
-    assert verdicts(project, *macros, *tensors, "sampler()", "[3, 2]", "src") == PASS
+    tensors = (*(shape, "float32") * 3, "input")
+    assert verdicts(project, *macros, *tensors, "sampler()", "[3, 2]", "src", "null") == PASS
 
 
 @pytest.mark.needs("gl")
@@ -274,8 +274,55 @@ def test_the_drafted_padding_finds_an_ignored_stride(project, draft, pitch, is_r
     [case] = draft("k.cl", ROWS % pitch)["cases"]
     assert case["params"]["pad"] == [0, 3]
     assert case["domain"]["cols"]["max"] > 100
-    found = verdicts(project, "rows", "cols", "rows", "cols", "[cols, rows]", "srcptr")
+    unit = () if is_right else ("dst.stride[0]",)  # nothing says what an unused stride counts
+    found = verdicts(project, "rows", "cols", "rows", "cols", *unit, "[cols, rows]", "srcptr")
     assert {verdict[0] for verdict in found} == ({"pass"} if is_right else {"pass", "fail"})
+
+
+def test_a_drafted_offset_keeps_vectors_aligned_and_leaves_the_axes_open(project, draft):
+    source = """
+        kernel void k(global float4 *dst, ulong dst_offset) {
+            dst = (global float4 *)((global char *)dst + dst_offset);
+            dst[get_global_id(0)] = (float4)(0, 1, 2, 3);
+        }
+    """
+    [case] = draft("k.cl", source)["cases"]
+    assert case["tensors"]["dst"]["offset"] == "16 * pad"
+    assert verdicts(project, "[W, 4]", "[W]", "np.tile(np.arange(4), (W, 1))") == PASS
+
+
+@pytest.mark.parametrize(("last", "is_right"), [("k", True), ("min(k, 32)", False)])
+def test_the_third_size_crosses_a_tile(project, draft, last, is_right):
+    source = f"""
+        kernel void sums(global const int *src, global int *dst, int m, int n, int k) {{
+            int total = 0;
+            for (int i = 0; i < {last}; i++) total ^= src[i];
+            *dst = total;
+        }}
+    """
+    draft("k.cl", source)
+    found = verdicts(project, "[k]", "[1]", "[1]", "np.bitwise_xor.reduce(src, keepdims=True)")
+    assert {verdict[0] for verdict in found} == ({"pass"} if is_right else {"fail"})
+
+
+@pytest.mark.needs("gl")
+def test_a_block_that_is_passed_as_an_out_argument_is_no_input(project, draft):
+    source = """
+        layout(local_size_x = 1) in;
+        layout(std430, binding = 0) buffer A { vec3 given[]; };
+        layout(std430, binding = 1) buffer B { float doubled[]; };
+        layout(std430, binding = 2) buffer C { float whole[]; };
+        layout(std430, binding = 3) buffer D { float part[]; };
+        void twice(vec3 from, out float to) { to = 2.0 * from.x; }
+        void main() { twice(given[1], doubled[0]); part[0] = modf(2.5, whole[0]); }
+    """
+    [case] = draft("k.comp", source)["cases"]
+    roles = [tensor.get("role") for tensor in case["tensors"].values()]
+    assert roles == [None, "FILL_IN", "FILL_IN", "output"]
+    assert "4 to each vec3" in (project.folder / "k.yaml").read_text()
+    tensors = ("[2, 4]", "[1]", "output", "[1]", "output", "[1]")
+    expected = ("2 * given[1, :1]", "np.array([2.0])", "np.array([0.5])")
+    assert verdicts(project, *tensors, "[1]", *expected) == PASS
 
 
 def test_a_pointer_to_structs_gets_their_fields(project, draft):

@@ -73,6 +73,7 @@ def test_an_image_keeps_its_kind(case, storage):
         ("View view = viewed(src); *dst = ((global uint *)view.ptr)[view.n];", {}, "uint32"),
         ("*dst = *(global short *)src + *(global float *)(src + 4);", {}, BLANK),
         ("*dst = UNSEEN(src);", {}, BLANK),
+        ("*dst = 1;", {}, BLANK),
     ],
 )
 def test_a_pointer_to_bytes_holds_what_it_is_read_as(case, body, given, dtype):
@@ -88,7 +89,8 @@ def test_a_pointer_to_bytes_holds_what_it_is_read_as(case, body, given, dtype):
     ("body", "role"),
     [
         ("*dst = out[0];", "input"),
-        ("if (out) *dst = 1;", "input"),
+        ("if (out) *dst = *out;", "input"),
+        ("if (out) *dst = 1;", BLANK),
         ("put(out + 1);", "output"),
         ("global int *to = *dst == 1 ? out : dst; to[0] = 1;", "output"),
         ("atomic_inc(&out[1]);", "inout"),
@@ -258,3 +260,64 @@ def test_strides_of_no_clear_owner_are_blanks_beside_a_padding_sweep(case):
     drafted = case("kernel void k(global int *a, global int *b, int pitch) { a[pitch] = *b; }")
     assert (drafted["let"], drafted["params"]["pad"]) == ({"pitch": BLANK}, [0, 3])
     assert [tensor["padding"] for tensor in drafted["tensors"].values()] == [BLANK, BLANK]
+
+
+@pytest.mark.parametrize(
+    ("body", "role"),
+    [
+        ("vstore2((int2)0, 0, items[1].pair);", "output"),
+        ("global short *to = (global short *)items->pair; *to += 1;", "inout"),
+        ("items = (global Item *)items->pair; *dst = items->pair[0];", "input"),
+    ],
+)
+def test_a_member_that_is_an_array_is_followed_as_a_pointer(case, body, role):
+    source = f"""
+        typedef struct {{ int pair[2]; }} Item;
+        kernel void k(global Item *items, global int *dst) {{ {body} dst[1] = 0; }}
+    """
+    items = case(source)["tensors"]["items"]
+    assert (items.get("role", "input"), items["fields"]) == (role, {"pair": "int32[2]"})
+
+
+def test_long_trails_are_followed_to_their_end(case):
+    calls = "".join(f"void f{i + 1}(global int *p) {{ f{i}(p); f{i}(p + 1); }}" for i in range(30))
+    steps = "".join(f"global int *p{i + 1} = p{i} + 1;" for i in range(300))
+    source = f"""
+        void f0(global int *p) {{ *p = 1; }} {calls}
+        kernel void k(global int *p0) {{ {steps} f30(p300); }}
+    """
+    assert case(source)["tensors"]["p0"]["role"] == "output"
+
+
+@pytest.mark.parametrize(
+    ("name", "body", "value"),
+    [
+        ("src_step", "*dst = src[y * src_step + 1];", "src.stride[0]"),
+        ("src_step", "int at = mad24(y, (src_step), 1); *dst = src[at];", "src.stride[0]"),
+        ("src_step", "*dst = below(src, y, src_step);", "src.stride[0]"),
+        ("src_step", "*dst = *(global int *)(BYTES + y * src_step);", "src.byte_stride[0]"),
+        ("src_step", "*dst = src[(y * src_step + 1) * 3];", BLANK),
+        ("src_step", "*dst = src[y * src_step * 3];", BLANK),
+        ("src_step", "int at = y * src_step; *dst = src[at * y];", BLANK),
+        ("src_step", "*dst = src[mad24(y, src_step, 4) >> 2];", BLANK),
+        ("src_step", "src_step /= 4; *dst = src[y * src_step];", BLANK),
+        ("src_step", "*dst = vload2(y * src_step, src).x;", BLANK),
+        ("src_step", "*dst = ((global int2 *)src)[y * src_step].x;", BLANK),
+        ("src_step", "dst[y * src_step] = src[y * src_step];", BLANK),
+        ("src_step", "*dst = src[y * src_step + y * batch_step];", BLANK),
+        ("src_offset", "src += src_offset; *dst = *src;", "src.offset"),
+        ("src_offset", "*dst = *src + src_offset;", BLANK),
+        ("src_offset", "*dst = src[y - src_offset];", BLANK),
+        ("stride_x", "*dst = x[y * stride_x];", BLANK),
+    ],
+)
+def test_a_stride_or_offset_is_bound_only_as_the_code_bears_out(case, name, body, value):
+    drafted = case(f"""
+        #define BYTES (global char *)src
+        int below(global int *top, int rows, int pitch) {{ return top[rows * pitch]; }}
+        kernel void k(global int *src, global int *x, global int *dst,
+                      int {name}, int batch_step) {{
+            int y = get_global_id(0); {body}
+        }}
+    """)
+    assert (drafted["let"] | drafted.get("args", {}))[name] == value

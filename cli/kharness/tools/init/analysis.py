@@ -10,7 +10,7 @@ from kharness.languages.lexer import Words, names_in, reachable
 from kharness.languages.program import Unit
 from kharness.tools.init.choice import out_of_reach
 from kharness.tools.init.elements import Element, Elements
-from kharness.tools.init.flow import Function, Use, functions_in, use_of
+from kharness.tools.init.flow import Function, Scope, Use, functions_in, use_of
 from kharness.tools.init.macros import BUILTIN_TYPE, Macro
 from kharness.tools.init.settling import Setting, Settled, settle
 from kharness.tools.init.signature import confirmed, through_typedefs
@@ -31,6 +31,7 @@ class Reading:
     """The kernel's definition, or the whole shader."""
     reached: Words
     """That, and the functions that it calls."""
+    functions: Mapping[str, Function]
     slots: Sequence[Slot]
     types: Types
     uses: Mapping[str, Use]
@@ -101,16 +102,17 @@ def _read(settled: Settled, changes: Mapping[str, str]) -> Reading | None:
     if settled.build.parameters is not None and not changes:
         has_blanks = not all(macro.is_known for macro in settled.macros.values())
         slots = confirmed(slots, settled.build.parameters, keep_unused=has_blanks)
-    uses = {slot.name: _use(slot, code, functions) for slot in slots if slot.kind != "value"}
+    scope = Scope(functions, types)
+    uses = {slot.name: _use(slot, code, scope) for slot in slots if slot.kind != "value"}
     elements = Elements(types, {n for n, macro in settled.macros.items() if macro.kind == "type"})
     held = {slot.name: elements.of(slot, uses.get(slot.name)) for slot in slots}
-    return Reading(code, _reached(code, functions), slots, types, uses, held)
+    return Reading(code, _reached(code, functions), functions, slots, types, uses, held)
 
 
-def _use(slot: Slot, code: Words, functions: Mapping[str, Function]) -> Use:
+def _use(slot: Slot, code: Words, scope: Scope) -> Use:
     if slot.is_hidden or slot.name == slot.block:
         return Use(is_lost=True)
-    return use_of(slot.name, slot.type, code, functions)
+    return use_of(slot.name, slot.type, code, scope)
 
 
 def _reached(code: Words, functions: Mapping[str, Function]) -> Words:

@@ -2,7 +2,6 @@
 
 import re
 import shlex
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import chain
 
@@ -15,7 +14,7 @@ from kharness.tools.init.defines import Defines
 from kharness.tools.init.descriptors import descriptors
 from kharness.tools.init.elements import Element
 from kharness.tools.init.names import Names
-from kharness.tools.init.scalars import Placing, is_size, may_be_stride, placing_of
+from kharness.tools.init.scalars import Placing, is_size, may_be_stride, placings_of
 from kharness.tools.init.tensors import TensorDraft, role_of
 from kharness.tools.init.yaml_text import comment, noted, scalar, section
 
@@ -126,20 +125,16 @@ class Draft:
         return bool(is_plain) and element.lanes == 1 and not (slot.is_array or slot.dtype)
 
     def _placings(self, slots: list[Slot]) -> dict[str, Placing]:
-        """A tensor with several strides has none here: their names do not give their axes."""
-        reading = self.reading
-        buffers = [(slot, reading.uses[slot.name]) for slot in slots if slot.kind == "buffer"]
-        vectors = [name for name, one in reading.elements.items() if one.lanes > 1]
+        buffers = [slot for slot in slots if slot.kind == "buffer"]
         numbers = [s.name for s in slots if s.kind == "value" and self._is_whole_number(s)]
-        found = {name: placing_of(name, buffers, reading.code, vectors) for name in numbers}
-        counts = Counter(one[:2] for one in found.values() if one)
-        placings = {name: one for name, one in found.items() if one and counts[one[:2]] == 1}
-        for kind, pointer, _ in placings.values():
-            tensor = self.tensors[self._tensor_of[pointer.name]]
-            tensor.has_offset |= kind == "offset"
-            tensor.strides += kind == "stride"
+        found = placings_of(numbers, self.reading)
+        placings = {name: one for name, one in found.items() if one.pointer in buffers}
+        for placing in placings.values():
+            tensor = self.tensors[self._tensor_of[placing.pointer.name]]
+            tensor.has_offset |= placing.kind == "offset"
+            tensor.strides += placing.kind == "stride"
         if any(may_be_stride(name) for name in numbers if name not in placings):
-            for pointer, _ in buffers:
+            for pointer in buffers:
                 tensor = self.tensors[self._tensor_of[pointer.name]]
                 tensor.may_have_strides = not tensor.strides
         return placings

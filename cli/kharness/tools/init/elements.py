@@ -1,5 +1,6 @@
 """What an argument holds, as far as its declaration and its use settle that."""
 
+import re
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from kharness.tensors.dtypes import NUMPY_NAMES
 from kharness.tools.init.flow import Use
 
 _DIGITS = "0123456789"
+_VECTOR = re.compile(r"(?:[iud]?vec|u?(?:char|short|int|long)|half|float|double)(\d+)")
 _TEXELS = {"imagef": "float32", "imagei": "int32", "imageui": "uint32", "imageh": "float16"}
 
 
@@ -22,6 +24,12 @@ class Element(NamedTuple):
     fields: Mapping[str, str] | None = None
     lanes: int = 1
     note: str = ""
+    spacing: str = ""
+    """What to know when counting its scalars."""
+    name: str = ""
+    """The source's name for one scalar or struct of it."""
+    needs_alignment: bool = False
+    """Whether the code takes it through a pointer to vectors, or to another type."""
 
     @property
     def content(self) -> object:
@@ -34,19 +42,31 @@ class Elements:
 
     def of(self, slot: Slot, use: Use | None) -> Element:
         if slot.dtype:
-            return Element(slot.dtype)
+            return Element(slot.dtype, spacing=self._spacing(slot))
         if use is None or slot.kind == "local":
             return self.named(slot.type)
         if slot.kind != "buffer":
             return _texel(use)
-        if not slot.is_raw:
-            return self._declared(slot, use)
-        # A pointer to bytes may stand for any memory. It holds what it is read or written as.
-        names = use.types or ([] if use.is_lost else [slot.type])
+        element = self._as_used(slot, use) if slot.is_raw else self._declared(slot, use)
+        used = [self.named(name) for name in use.types]
+        is_wide = any(one.lanes > 1 or one.content != element.content for one in used)
+        return element._replace(needs_alignment=is_wide, spacing=self._spacing(slot))
+
+    def _as_used(self, slot: Slot, use: Use) -> Element:
+        """A pointer to bytes may stand for any memory. It holds what it is read or written as."""
+        names = use.types or ([slot.type] if slot.block and not use.is_lost else [])
         found = [self.named(name) for name in names]
         if found and all(one.content == found[0].content for one in found):
-            return found[0]._replace(lanes=1)
+            return found[0]
         return Element(note=f"used as {' and '.join(names)}" if names else "")
+
+    def _spacing(self, slot: Slot) -> str:
+        name = self.types.resolved(slot.type)
+        if "std140" in slot.qualifiers:
+            return "under std140 an array's items are padded to 16 bytes"
+        if vector := _VECTOR.fullmatch(name):
+            return f"{4 if vector[1] == '3' else vector[1]} to each {slot.type}"
+        return ""
 
     def _declared(self, slot: Slot, use: Use) -> Element:
         """Unless the code only ever takes it for something else."""
@@ -60,10 +80,12 @@ class Elements:
         scalar = name if name in self.type_macros else name.rstrip(_DIGITS)
         lanes = int(name[len(scalar) :] or 1)
         if scalar in self.type_macros:
-            return Element(macro=scalar, lanes=lanes)
+            return Element(macro=scalar, lanes=lanes, name=scalar)
         if scalar in NUMPY_NAMES:
-            return Element(NUMPY_NAMES[scalar], lanes=lanes)
-        return Element(fields=self._fields(name), note=f"declared as {written}" if written else "")
+            return Element(NUMPY_NAMES[scalar], lanes=lanes, name=scalar)
+        if fields := self._fields(name):
+            return Element(fields=fields, name=name)
+        return Element(note=f"declared as {written}" if written else "")
 
     def _fields(self, name: str) -> dict[str, str] | None:
         """Of a struct whose members are scalars, or arrays of them."""

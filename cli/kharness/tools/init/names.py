@@ -7,8 +7,9 @@ from kharness.catalogue.placeholders import PLACEHOLDER
 from kharness.tools.init.yaml_text import noted
 
 # Odd and unlike each other, so that no tail goes untested and no two axes can be mixed up.
-_SWEEPS = ("[1, 7, 33, 64]", "[1, 5]")
-_WIDE, _NARROW = 130, 16  # past 128, the largest usual tile; the others stay small enough to run
+# Each passes 32, so that it crosses a tile. Further sizes stay small enough to run.
+_SWEEPS = ("[1, 7, 33, 64]", "[1, 5, 37]", "35")
+_WIDE, _NARROW = 130, 16  # past 128, the largest usual tile
 
 
 class Names:

@@ -1,12 +1,14 @@
 """Tells sizes, strides and offsets from the other whole numbers that a kernel takes."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from kharness.languages.declarations import Slot
 from kharness.languages.lexer import Words
-from kharness.tools.init.flow import Use
+from kharness.tools.init.addresses import Carriers
+from kharness.tools.init.analysis import Reading
 
 _SIZE = re.compile(
     r"[nmkwh]|(\w+_)?(count|len|length|size)|\w*(width|height|rows|cols|channels)\d*", re.IGNORECASE
@@ -17,7 +19,11 @@ _NO_SIZE = re.compile(
 _PLACING = re.compile(r"(\w*?)_?(stride|step|pitch|(?<![a-z])ld|offset|off|ofs)_?(\w*?)")
 _SOME_STRIDE = re.compile(r"stride|step|pitch|(?<![a-z])(ld[a-z]?|inc[a-z]?|nb)(?![a-z])")
 _NO_OWNER = re.compile(r"pointer|ptr|buffer|buf|data|first_element|bytes|_")
+_AXES = ("x", "y", "z", "w", "h")
+_BYTES = ("char", "uchar", "void")
 _WORK_ITEM = re.compile(r"get_(global|group|local)_id|gl_\w+ID")
+
+Measure = Literal["bytes", "elements"]
 
 
 class Placing(NamedTuple):
@@ -25,8 +31,10 @@ class Placing(NamedTuple):
 
     kind: Literal["stride", "offset"]
     pointer: Slot
-    unit: Literal["bytes", "elements"] | None
+    unit: Measure | None
     """None if the code leaves it open."""
+    others: frozenset[str]
+    """The other pointers that it moves."""
 
 
 def is_size(name: str, code: Words) -> bool:
@@ -48,37 +56,65 @@ def may_be_stride(name: str) -> bool:
     return bool(_SOME_STRIDE.search(name.lower()))
 
 
-def placing_of(
-    name: str, buffers: Sequence[tuple[Slot, Use]], code: Words, is_vector: Sequence[str]
-) -> Placing | None:
-    """By a name such as `src_step`, or for an offset by being added to one pointer alone."""
+def placings_of(numbers: Sequence[str], reading: Reading) -> dict[str, Placing]:
+    """A tensor with several strides has none here: their names do not give their axes.
+
+    Nor is a number placed if it also serves a tensor that has none of its own.
+    """
+    found = {name: one for name in numbers if (one := _placing(name, reading))}
+    placed = [(one.kind, one.pointer.name) for one in found.values()]
+    counts = Counter(placed)
+    strays = [name for name in numbers if name not in found and may_be_stride(name)]
+    counts.update(("stride", moved) for name in strays for moved in _moved(name, "stride", reading))
+    return {
+        name: one
+        for name, one in found.items()
+        if counts[one.kind, one.pointer.name] == 1
+        if all((one.kind, other) in placed for other in one.others)
+    }
+
+
+def _placing(name: str, reading: Reading) -> Placing | None:
+    """The name says whose it is, and the code has to agree: `src_offset` may be a zero point."""
     if not (match := _PLACING.fullmatch(name.lower())):
         return None
     kind: Literal["stride", "offset"] = "offset" if match[2].startswith("of") else "stride"
-    text, word = " ".join(code), re.escape(name)
-    owners = [pair for pair in buffers if _names(match[1] + match[3], pair[0].name)]
+    buffers = [slot for slot in reading.slots if slot.kind == "buffer"]
+    owner = match[1] if match[3] in _AXES else match[1] + match[3]
+    owners = [slot for slot in buffers if _names(owner, slot.name)]
     if kind == "offset" and len(owners) != 1:
-        added = re.findall(rf"(\w+) \)? ?\+=? {word} [);]", text)
-        owners = [pair for pair in buffers if pair[0].name in added]
+        added = re.findall(rf"(\w+) \)? ?\+=? {re.escape(name)} [);]", " ".join(reading.code))
+        owners = [slot for slot in buffers if slot.name in added]
     if len(owners) != 1:
         return None
-    pointer, use = owners[0]
-    if pointer.block:  # a shader has no pointers whose type would tell
-        return Placing(kind, pointer, None)
-    if re.search(rf"\b{word} (/|>>)", text) or (use.is_lost and not pointer.is_raw):
-        return Placing(kind, pointer, None)
-    as_bytes = rf"char (const )?\* \) (\( )?{re.escape(pointer.name)} \)? ?\+ {word}\b"
-    if re.search(as_bytes, text) or (pointer.is_raw and _is_added_first(pointer, text)):
-        return Placing(kind, pointer, "bytes")
-    is_plain = (
-        use.casts <= {pointer.type} and pointer.name not in is_vector and "sizeof" not in code
-    )
-    return Placing(kind, pointer, "elements" if is_plain else None)
+    pointer = owners[0]
+    moved = _moved(name, kind, reading)
+    own = moved.pop(pointer.name, set())
+    if not own and reading.code.count(name) > 1:
+        return None
+    is_clear = len(own) == 1 and not pointer.block  # a shader has no pointers whose type would tell
+    return Placing(kind, pointer, own.pop() if is_clear else None, frozenset(moved))
 
 
-def _is_added_first(pointer: Slot, text: str) -> bool:
-    """Whether no cast stands right before the pointer, which would change what is counted."""
-    return not re.search(rf"(?<!char) \* \) {re.escape(pointer.name)}\b", text)
+def _moved(name: str, kind: str, reading: Reading) -> dict[str, set[Measure | None]]:
+    """The pointers that a number moves, each with what it counts there."""
+    carriers = Carriers(name, kind == "stride", reading.reached, reading.functions)
+    buffers = (slot for slot in reading.slots if slot.kind == "buffer")
+    return {slot.name: units for slot in buffers if (units := _units(slot, carriers, reading))}
+
+
+def _units(pointer: Slot, carriers: Carriers, reading: Reading) -> set[Measure | None]:
+    use, found = reading.uses[pointer.name], set[Measure | None]()
+    for written, move in use.moves:
+        counted = reading.types.resolved(written)
+        for is_plain in carriers.uses_in(move):
+            if is_plain and counted in _BYTES:
+                found.add("bytes")
+            elif is_plain and counted and counted == reading.elements[pointer.name].name:
+                found.add("elements")
+            else:
+                found.add(None)
+    return found
 
 
 def _names(owner: str, pointer: str) -> bool:

@@ -20,6 +20,7 @@ _IMAGE_AXES = {
     "image3d": "depth, height, width",
 }
 _LINE = 72
+_WIDEST_VECTOR = 16  # scalars; a multiple of it keeps any pointer to vectors aligned
 
 
 @dataclass
@@ -47,8 +48,11 @@ class TensorDraft:
             self.notes.append("role: input, output or inout")
         if self.slot.kind != "buffer":
             keys.append(f"storage: {self._storage()}")
-        if self.is_padded:
-            keys.append(f"padding: {self._padding(pad)}")
+        inner = f"{_WIDEST_VECTOR} * {pad}" if self.element.needs_alignment else pad
+        if self.strides or self.may_have_strides:
+            keys.append(f"padding: {self._padding(pad, inner)}")
+        if self.has_offset and not self.strides:
+            keys.append(f"offset: {inner}")
         yield from map(comment, self.notes)
         if len(line := f"{name}: {{{', '.join(keys)}}}") <= _LINE:
             yield line
@@ -56,17 +60,18 @@ class TensorDraft:
             yield from (f"{name}:", *(f"  {key}" for key in keys))
 
     def _shape(self) -> str:
-        if self.may_have_strides or not self.is_padded:
+        if not self.strides:
             return PLACEHOLDER
         return f"[{', '.join([PLACEHOLDER] * (self.strides + 1))}]"
 
-    def _padding(self, pad: str) -> str:
+    def _padding(self, pad: str, inner: str) -> str:
         if self.may_have_strides:
+            if inner != pad:
+                self.notes.append(f"padding: {inner} keeps its vectors aligned")
             return PLACEHOLDER
         # Padded rows change every stride. Some kernels rightly take the outer axes for one.
-        pairs = [f"[{pad if self.has_offset else 0}, 0]"]
-        if self.strides:
-            pairs += [*["[0, 0]"] * (self.strides - 1), f"[0, {pad}]"]
+        pairs = [f"[{pad if self.has_offset else 0}, 0]", *["[0, 0]"] * (self.strides - 1)]
+        pairs.append(f"[0, {inner}]")
         return f"[{', '.join(pairs)}]"
 
     def _content(self, dtypes: Mapping[str, str]) -> str:
@@ -78,8 +83,8 @@ class TensorDraft:
             self.notes.append(f"dtype: that of the scalars in {element.macro}")
         elif element.note:
             self.notes.append(f"dtype: {element.note}")
-        elif element.lanes > 1:
-            self.notes.append(f"shape: in scalars, {element.lanes} to each of the kernel's vectors")
+        if element.spacing and self.slot.kind == "buffer":
+            self.notes.append(f"shape: in scalars; {element.spacing}")
         if element.macro in dtypes:
             return f"dtype: ${dtypes[element.macro]}"
         return f"dtype: {element.dtype or PLACEHOLDER}"
@@ -95,9 +100,10 @@ class TensorDraft:
 
 
 def role_of(slot: Slot, use: Use) -> str:
-    is_unused = not (use.reads or use.writes or use.is_lost)
-    if is_unused or (slot.qualifiers & _READ_ONLY and not use.writes):
+    if slot.qualifiers & _READ_ONLY and not use.writes:
         return "input"
+    if use.is_idle:  # to write it may be just what the kernel has forgotten
+        return PLACEHOLDER
     if slot.qualifiers & _WRITE_ONLY:
         return "output"
     if use.writes:
