@@ -55,6 +55,46 @@ def test_specialisation_constants_keep_their_defaults_unless_given(run_all, shad
     assert list(map(outcome, run_all(source, keys))) == [PASSES, PASSES]
 
 
+UNROLLED = "layout(constant_id = 10) const int UNROLL = 1;"
+
+
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        ("args: {UNROL: 1}", "'UNROL' does not set 'UNROLL', which keeps its default"),
+        ("params: {unroll: 1}", "'unroll' does not set 'UNROLL'"),
+        ("args: {constant_1: 1}", "no argument 'constant_1'"),
+        ("source: k.spv\nargs: {binding_0: src, binding_1: dst}", "nothing sets constant_10"),
+    ],
+)
+def test_a_constant_that_was_missed_is_a_warning(run, shader, compiled, keys, words):
+    source = shader("dst[i] = src[i] * UNROLL;", UNROLLED)
+    compiled(source, "-O")
+    (warning,) = run(source, keys).warnings
+    assert words in warning
+
+
+def test_a_name_of_the_wrong_sort_is_passed_over(run, shader):
+    source = shader(declarations="layout(push_constant) uniform P { int src; } p;")
+    assert outcome(run(source, "params: {Src: 3, Dst: 4}")) == PASSES
+    (message,) = outcome(run(source.replace("= src[i]", "= p.src")))[1]
+    assert "needs numbers, but 'src' is a tensor" in message
+
+
+def test_only_the_fields_that_are_read_must_be_given(run, shader):
+    declarations = "struct S { float g, pad; }; layout(push_constant) uniform P { S s[2]; };"
+    source = shader("dst[i] = src[i] * s[i % 2].g;", declarations)
+    assert outcome(run(source, 'args: {"s[0].g": 1, "s[1].g": 1}')) == PASSES
+    assert "s[1].g': is not bound" in outcome(run(source, 'args: {"s[0].g": 1}'))[1][0]
+
+
+def test_a_tensor_for_a_later_member_is_told_where_to_lie(run, shader):
+    source = shader().replace("{ float src[]; }", "{ vec2 head; float src[]; }")
+    keys = "tensors: {head: {shape: [2], dtype: float32}%s}"
+    assert "give it 'within: head' and 'offset: 2'" in run(source, keys % "").warnings[0]
+    assert outcome(run(source, keys % ", src: {within: head, offset: 2}")) == PASSES
+
+
 @pytest.mark.parametrize("target", ["vulkan1.0", "vulkan1.3"])
 @pytest.mark.parametrize("given", ["local: [4]", "args: {SIZE: 4}", "args: {constant_3: 4}"])
 def test_the_group_size_is_a_specialisation_constant(run, shader, given, target):
@@ -137,6 +177,37 @@ def test_separate_and_combined_samplers(run):
 
 
 @pytest.mark.parametrize(
+    ("declarations", "sampled"),
+    [
+        ("uniform sampler2D src;", "src"),
+        ("uniform texture2D src; layout(binding = 0) uniform sampler s;", "sampler2D(src, s)"),
+    ],
+)
+def test_a_sampler_keeps_what_it_does_not_state(run, declarations, sampled):
+    source = f"""#version 450
+        layout(local_size_x = 1) in;
+        layout(binding = 0) {declarations}
+        layout(binding = 1) buffer Dst {{ float dst[]; }};
+        void main() {{
+            uint i = gl_GlobalInvocationID.x;
+            dst[i] = textureLod({sampled}, vec2((i + 1.0) / 8, 0.5), 0).x;
+        }}"""
+    keys = """
+        tensors: {src: {shape: [1, N], storage: image2d, filter: linear, data: {min: 1, max: 2}}}
+        args: {src_sampler: sampler(address='repeat')}
+        expect: {dst: "(src[0] + np.roll(src[0], -1)) / 2"}"""
+    assert run(source, keys).status == "pass"
+
+
+def test_a_shadow_sampler_is_a_skip(run, shader):
+    source = shader(
+        "dst[i] = texture(s, vec3(0));", "layout(binding = 2) uniform sampler2DShadow s;"
+    )
+    result = run(source)
+    assert (result.status, "kind of image" in result.reason) == ("skip", True)
+
+
+@pytest.mark.parametrize(
     ("storage", "shape", "ending", "at"),
     [
         ("image1d", "[8]", "1D", "i"),
@@ -200,6 +271,13 @@ def test_a_module_that_is_cut_short_fails_to_build(run, shader, compiled, kept):
     file.write_bytes(file.read_bytes()[:kept])
     (finding,) = run("", "source: k.spv").findings
     assert (finding.kind, "SPIR-V module" in finding.message) == ("build-error", True)
+
+
+def test_a_module_for_opengl_fails_to_build(run, shader, compiled):
+    source = shader("dst[i] = src[i] * N;", "layout(location = 0) uniform float N;")
+    compiled(source, "--target-env=opengl")
+    (finding,) = run("", "source: k.spv").findings
+    assert (finding.kind, "compiled for OpenGL" in finding.message) == ("build-error", True)
 
 
 def test_a_module_says_which_entry_points_it_has(run, shader, compiled):

@@ -67,7 +67,7 @@ def test_a_loop_that_lavapipe_cuts_short_is_a_skip_that_says_so(run_all, shader,
             "the device lacks subgroupClustered",
         ),
         (
-            "layout(constant_id = 0) const int SIZE = 10000; shared float tile[2 * SIZE];",
+            "layout(constant_id = 0) const int SIZE = 10000; shared float tile[2 * SIZE & ~3];",
             "tile[i] = src[i]; dst[i] = tile[i];",
             "maxComputeSharedMemorySize is 32,768, and the shader needs 80,000",
         ),
@@ -125,12 +125,38 @@ SHARED = "shared float16_t kept;"
         ),
         ("dst[i] = float(float16_t(src[i]) * 3.0hf);", "", False),
         ("mediump float x = src[i]; dst[i] = x * 3.0;", "", True),
+        ("mediump int n = src.length(); dst[i] = src[i] * (24.0 / n);", "", False),
+        ("dst[i] = float16_t(float(src[i]) * float(float16_t(int8_t(3 + i / 8))));", HALVES, False),
+        (
+            "uint low = packHalf2x16(vec2(src[i]) * 3) & 0xFFFFu;"
+            "dst[i] = float16_t(unpackHalf2x16(low).x);",
+            HALVES,
+            True,
+        ),
     ],
 )
 def test_the_limit_follows_what_the_module_computes_in(run, shader, compiled, body, keys, is_half):
     compiled(shader(body, SHARED, element="float16_t" if keys else "float"))
     keys = f"{keys}\nsource: k.spv\nexpect: {{dst: 3 * src}}\nchecks: {{races: false}}"
     assert run("", keys, evidence="all").arithmetic.half == is_half
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "dst[i] = MODE > 1 ? tripled(src[i]) : float16_t(float(src[i]) * 3.0);",
+        "switch (MODE) { case 0: dst[i] = float16_t(float(src[i]) * 3.0); break;"
+        " default: dst[i] = tripled(src[i]); }",
+    ],
+)
+def test_code_that_a_constant_turns_off_loosens_no_limit(run_all, shader, body):
+    declarations = (
+        "layout(constant_id = 0) const uint MODE = 2;"
+        "float16_t tripled(float16_t x) { return x * 3.0hf; }"
+    )
+    keys = f"{HALVES}\nparams: {{MODE: [0, 4000000000]}}\nexpect: {{dst: 3 * src}}"
+    results = run_all(shader(body, declarations, element="float16_t"), keys, evidence="all")
+    assert [result.arithmetic.half for result in results] == [False, True]
 
 
 def test_only_built_ins_in_use_are_allowed_for(run, shader):

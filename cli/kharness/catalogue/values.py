@@ -15,12 +15,12 @@ _MISREPORTED = 1 << 20  # no division by a vector's width hides it
 
 
 def sampler(
-    address: str = "clamp_to_edge", filter: str = "nearest", normalized: bool = False
+    address: str = "clamp_to_edge", filter: str | None = None, normalized: bool | None = None
 ) -> Sampler:
     modes = ("none", "clamp", "clamp_to_edge", "repeat", "mirrored_repeat")
-    if address not in modes or filter not in ("nearest", "linear"):
+    if address not in modes or filter not in (None, "nearest", "linear"):
         raise InputError(f"a sampler's address is one of {modes}, its filter nearest or linear")
-    return Sampler(address, filter, bool(normalized))
+    return Sampler(address, filter, None if normalized is None else bool(normalized))
 
 
 @dataclass(frozen=True, repr=False)

@@ -125,6 +125,12 @@ class Parameter(Struct, frozen=True):
     """The binding point that the source gives it, such as `storage block binding 0`."""
     is_optional: bool = False
     """It has a default, or nothing reads it. Its value may be None."""
+    has_default: bool = False
+    """If it gets no value, the kernel runs with one of its own."""
+    is_constant: bool = False
+    """The driver compiles its value into the kernel."""
+    is_nameless: bool = False
+    """Its name was stripped, so it has only a number."""
     is_several: bool = False
     """Its names are those of several declarations, which must get the same memory."""
 
@@ -178,8 +184,9 @@ class LocalMemory(Struct, frozen=True, tag=True):
 
 class Sampler(Struct, frozen=True, tag=True):
     address: str
-    filter: str
-    normalized: bool
+    filter: str | None
+    normalized: bool | None
+    """None, here or for the filter, is what is usual in the kernel's language."""
 
 
 Value = bytes | Range | LocalMemory | Sampler | None

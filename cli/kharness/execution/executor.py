@@ -80,7 +80,8 @@ class Executor:
         return [name for name in needed if not self._supports(language, name)]
 
     def arithmetic(self, kernel: Kernel, stage: Stage, has_halves: bool) -> Arithmetic:
-        program, key = stage.program, (stage.program, stage.kernel, has_halves)
+        program = stage.program
+        key = (program, stage.kernel, has_halves, *kernel.constants.items())
         if key not in self._arithmetics:
             language = program.language
             halves = Halves(has_halves, lambda: self._supports(language, "fp16"))
@@ -139,6 +140,7 @@ class _Attempt:
         self.executor, self.variant, self.options = executor, variant, options
         self.direct, self.spent, self.launched = True, False, False
         self.kernels: list[Kernel] = []
+        self.launches: list[tuple[Call, Stage]] = []
         self.through_halves: frozenset[str] = frozenset()
         self.logs: list[str] = []
         self.doubts: list[Doubt] = []
@@ -212,6 +214,7 @@ class _Attempt:
         self.kernels.append(kernel)
         self.logs.append(stage.program.map_log(kernel.log)[0])
         calls, warnings = bind(kernel, stage, self.variant)
+        self.launches += [(call, stage) for call in calls]
         self.warnings += [*stage.warnings, *warnings]
         with self.executor.watch.during(Phase.BUILD):
             self.doubts += image_doubts(self.executor.device, stage, calls)
@@ -274,8 +277,10 @@ class _Attempt:
         return {"arguments": tuple(listed), "arithmetic": arithmetic, "subgroup_sizes": sizes}
 
     def _arithmetic(self) -> Arithmetic:
-        pairs = zip(self.kernels, self.variant.stages, strict=True)
-        found = together(self.executor.arithmetic(*pair, self.variant.has_halves) for pair in pairs)
+        found = together(
+            self.executor.arithmetic(call.specialised, stage, self.variant.has_halves)
+            for call, stage in self.launches
+        )
         return replace(found, through_halves=self.through_halves)
 
     def _takes_whole_parts(self) -> bool:

@@ -73,6 +73,8 @@ class Kernel(Struct, frozen=True):
     loose_built_ins: tuple[str, ...] = ()
     """Those in use that may be far less accurate than a float."""
     uses_local_memory: bool = False
+    constants: dict[str, bytes] = {}
+    """The values that one launch has compiled into it. Empty as it is built."""
 
 
 class Misfit(NamedTuple):

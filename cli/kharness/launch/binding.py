@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from kharness.catalogue.checks import warning
 from kharness.catalogue.values import TensorSlice
 from kharness.catalogue.variant import Launch, Stage, Variant
@@ -10,6 +12,7 @@ from kharness.core.errors import InputError, suggestion
 from kharness.devices.protocol import IMAGE_KINDS, LocalMemory, Parameter, Sampler
 from kharness.languages.language import Kernel, Tripwire
 from kharness.launch.conventions import ARM_FIELD, CONVENTIONS, UNBOUND
+from kharness.launch.oversights import oversights
 from kharness.tensors.layout import Shape
 from kharness.tensors.spec import Tensor
 
@@ -41,6 +44,13 @@ class Call(NamedTuple):
         return [one for one in given if not isinstance(one.value, Tripwire)]
 
     @property
+    def specialised(self) -> Kernel:
+        """The kernel with the values that this launch gives its constants."""
+        given = ((one.parameter, one.value) for one in self.arguments if one.parameter.is_constant)
+        constants = {each.name: value for each, value in given if isinstance(value, bytes)}
+        return replace(self.kernel, constants=constants)
+
+    @property
     def tensors(self) -> set[str]:
         return {one.value.name for one in self.arguments if isinstance(one.value, Tensor)}
 
@@ -55,7 +65,7 @@ def bind(kernel: Kernel, stage: Stage, variant: Variant) -> tuple[list[Call], li
     binder = _Binder(kernel, stage, variant)
     calls = list(map(binder.call, stage.launches))
     found = {
-        "arguments": binder.unused_entries(),
+        "arguments": oversights(calls[0].arguments, stage, variant),
         "bindings": _clashes(calls[0]),
         "guards": kernel.blind_spots,
     }
@@ -73,6 +83,12 @@ def _clashes(call: Call) -> Iterator[str]:
                 f"{' and '.join(map(repr, names))} all declare {sharing[0].parameter.slot}, but "
                 "are given different memory; a host that goes by the bindings cannot do that"
             )
+
+
+def _suits(value: Any, parameter: Parameter) -> bool:
+    """A block `B` is not meant by a size of that name, nor a flag `bias` by a tensor."""
+    is_memory = value is None or isinstance(value, TensorSlice | Tripwire)
+    return is_memory != (parameter.kind in ("value", "local", "sampler"))
 
 
 class _Binder:
@@ -106,13 +122,6 @@ class _Binder:
             raise InputError(error.message, self.stage.place) from None
         return Call(self.kernel, arguments, work_size)
 
-    def unused_entries(self) -> Iterator[str]:
-        """Entries of `args` that name nothing in the signature, nor anywhere in the source."""
-        taken = " ".join(name for each in self.parameters for name in (each.name, *each.aliases))
-        for name, place in self.stage.arg_places.items():
-            if name not in taken and name not in self.stage.program.unit.text:
-                yield f"{place}: the kernel has no argument '{name}'"
-
     def _find(
         self, parameter: Parameter, names: Mapping[str, Any], launch: Launch
     ) -> tuple[str, Any]:
@@ -121,7 +130,8 @@ class _Binder:
             if key in launch.args:
                 return key, launch.args[key]
         convention = CONVENTIONS.get(self.stage.convention or "")
-        for key in keys:
+        misfits = [key for key in keys if key in names and not _suits(names[key], parameter)]
+        for key in (key for key in keys if key not in misfits):
             if key in names:
                 return key, names[key]
             value = convention(key, names.get, self.parameters) if convention else UNBOUND
@@ -130,6 +140,8 @@ class _Binder:
         set_by = self.kernel.interface.group_size_from
         if launch.size.local and parameter.name in set_by:
             return "local", (*launch.size.local, 1, 1)[set_by.index(parameter.name)]
+        if misfits and not parameter.is_optional:
+            return misfits[0], names[misfits[0]]
         return "", UNBOUND
 
     def _group_size(self, arguments: Sequence[Argument]) -> Shape | None:
@@ -176,6 +188,8 @@ class _Binder:
         if parameter.kind == "unused" or given is UNBOUND:
             return None
         if parameter.kind == "value":
+            if isinstance(given, TensorSlice):
+                raise InputError(f"needs numbers, but '{given}' is a tensor")
             return self.language.pack(given, parameter, self.stage.types)
         if parameter.kind == "local":
             if not isinstance(given, LocalMemory) or given.nbytes < 1:

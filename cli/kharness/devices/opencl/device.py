@@ -249,8 +249,9 @@ class OpenCL:
         if isinstance(value, protocol.Sampler):
             if value not in self._samplers:
                 address = getattr(cl.addressing_mode, value.address.upper())
-                mode = getattr(cl.filter_mode, value.filter.upper())
-                self._samplers[value] = cl.Sampler(self.context, value.normalized, address, mode)
+                mode = getattr(cl.filter_mode, (value.filter or "nearest").upper())
+                normalized = bool(value.normalized)
+                self._samplers[value] = cl.Sampler(self.context, normalized, address, mode)
             return self._samplers[value]
         return _NULL if value is None else value
 

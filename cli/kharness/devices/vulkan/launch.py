@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from msgspec.structs import replace
+
 from kharness.devices.protocol import Dispatch, LaunchRefused, Parameter, Range, Sampler, Value
 from kharness.devices.vulkan.api import vk
 from kharness.devices.vulkan.memory import Buffer, Image, Memory, Owner, TexelBuffer
@@ -112,7 +114,8 @@ class Launch(Owner):
             return {"pTexelBufferView": [memory.view]}
         sampler = None
         if kind == "COMBINED_IMAGE_SAMPLER":
-            wanted = self.samplers.get(at, Sampler("clamp_to_edge", memory.texels.filter, True))
+            wanted = self.samplers.get(at, Sampler("clamp_to_edge", None, None))
+            wanted = replace(wanted, filter=wanted.filter or memory.texels.filter)
             if wanted.filter == "linear":
                 memory.texels.require("linear filtering")
             sampler = self._sampler(wanted, memory.texels.is_integer)
@@ -127,15 +130,16 @@ class Launch(Owner):
         return vk.VkDescriptorBufferInfo(buffer.handle, 0, len(content))
 
     def _sampler(self, wanted: Sampler, is_integer: bool = False) -> Any:
-        if not wanted.normalized and "repeat" in wanted.address:
+        is_in_texels = wanted.normalized is False
+        if is_in_texels and "repeat" in wanted.address:
             raise LaunchRefused("a sampler that repeats needs normalized=true")
-        filtering = getattr(vk, f"VK_FILTER_{wanted.filter.upper()}")
+        filtering = getattr(vk, f"VK_FILTER_{(wanted.filter or 'nearest').upper()}")
         border = f"VK_BORDER_COLOR_{'INT' if is_integer else 'FLOAT'}_TRANSPARENT_BLACK"
         return self.create(
             "Sampler",
             magFilter=filtering,
             minFilter=filtering,
             borderColor=getattr(vk, border),
-            unnormalizedCoordinates=not wanted.normalized,
+            unnormalizedCoordinates=is_in_texels,
             **{f"addressMode{axis}": _ADDRESS_MODES[wanted.address] for axis in "UVW"},
         )

@@ -10,6 +10,7 @@ from kharness.devices.vulkan.api import vk
 from kharness.devices.vulkan.memory import Owner
 from kharness.devices.vulkan.queue import Queue
 from kharness.devices.vulkan.spirv.constants import Constants
+from kharness.devices.vulkan.spirv.module import reading
 from kharness.devices.vulkan.spirv.numbers import Op
 from kharness.devices.vulkan.spirv.reflection import Reflection
 
@@ -83,6 +84,7 @@ class Shader(Owner):
         if needed > (most := getattr(self.limits, limit)):
             raise Unsupported(f"the device's {limit} is {most:,}, and the shader needs {needed:,}")
 
+    @reading()
     def _checked_size(self, constants: Constants) -> tuple[int, ...]:
         size = self.reflection.group_size_with(constants)
         most = tuple(self.limits.maxComputeWorkGroupSize)
@@ -91,7 +93,8 @@ class Shader(Owner):
             raise LaunchRefused(
                 f"the group size is {size}; the device allows {most}, and {in_all} in all"
             )
-        if any(constants.integer(w[2]) < 1 for w in constants.module.all(Op.TypeArray)):
+        lengths = (constants.integer(words[2]) for words in constants.module.all(Op.TypeArray))
+        if not all(0 < length < 2**31 for length in lengths):  # an unsigned one wraps round
             raise LaunchRefused("the specialisation constants leave an array with no elements")
         shared = [constants.nbytes(variable.type) for variable in self.reflection.shared]
         self._require("maxComputeSharedMemorySize", sum(shared))

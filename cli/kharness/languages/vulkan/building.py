@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from kharness.devices.protocol import Device
 from kharness.devices.vulkan import glslc
 from kharness.devices.vulkan.spirv.capabilities import require
-from kharness.devices.vulkan.spirv.module import Module
+from kharness.devices.vulkan.spirv.module import Module, reading
 from kharness.devices.vulkan.spirv.numbers import Op
 from kharness.devices.vulkan.spirv.reflection import Reflection
 from kharness.languages.glsl.guards import LOOP_BLOCK, LOOP_TRIPWIRE
@@ -29,6 +29,7 @@ def build(device: Device, program: Program, entry: str, optimise: bool) -> Kerne
     return replace(_loaded(device, binary, entry), log=log)
 
 
+@reading()
 def _loaded(device: Device, binary: bytes, entry: str) -> Kernel:
     description, module = device.describe(), Module(binary)
     require(module, description.features)

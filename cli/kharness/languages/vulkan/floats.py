@@ -1,7 +1,7 @@
 """What the code in use does with floats, read from the module."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from kharness.devices.vulkan.spirv.module import Instruction, Module, text_of
 from kharness.devices.vulkan.spirv.numbers import (
@@ -24,13 +24,18 @@ _WHOLE_PARTS = {
     *(Op.ConvertFToU, Op.ConvertFToS, Op.FRem, Op.FMod, Op.ImageSampleExplicitLod, Op.ImageGather),
     *("round", "roundEven", "trunc", "floor", "ceil", "fract", "modf", "packSnorm", "packUnorm"),
 }
-_CONVERSIONS = (Op.FConvert, Op.ConvertSToF, Op.ConvertUToF)
+_FROM_INTEGERS = (Op.ConvertSToF, Op.ConvertUToF)
+_ARITHMETIC = {*_ROUNDING, Op.FNegate, Op.FConvert, Op.QuantizeToF16, Op.ExtInst}
+_CALLS = (Op.Function, Op.FunctionParameter, Op.FunctionCall)
 # Instructions that only move values, and how many of their operands are values.
 _MOVES: dict[int, int | None] = {
     **dict.fromkeys((Op.Load, Op.CopyObject, Op.CopyLogical, Op.Bitcast, Op.Transpose), 1),
     **dict.fromkeys((Op.CompositeExtract, Op.VectorExtractDynamic), 1),
     **dict.fromkeys((Op.CompositeInsert, Op.VectorInsertDynamic, Op.VectorShuffle), 2),
     **dict.fromkeys((Op.CompositeConstruct, Op.Select, Op.Phi), None),
+    # These take packed halves apart, and put them together.
+    **dict.fromkeys((Op.ShiftLeftLogical, Op.ShiftRightLogical, Op.UConvert), 1),
+    **dict.fromkeys((Op.BitwiseAnd, Op.BitwiseOr), 2),
     Op.CooperativeMatrixLoadKHR: 1,
 }
 _OWN_MEMORY = (Storage.Function, Storage.Private, Storage.Workgroup)
@@ -54,8 +59,19 @@ class Floats:
 
     @property
     def are_relaxed(self) -> bool:
-        """Whether `mediump` lets the driver hold one in 16 bits."""
-        return any(self._is_relaxed(one.words[1]) for one in self._results)
+        """Whether `mediump` lets the driver hold one in 16 bits.
+
+        Some integers are `mediump` unasked, `gl_SubgroupSize` among them, and so is what is worked
+        out from them and constants alone. That says nothing of the shader's floats.
+        """
+        relaxed = {one.words[1] for one in self._results if self._is_relaxed(one.words[1])}
+        sources = [one.words[1] for one in self.code if self._brings_data(one)]
+        steps = (
+            (operand, one.words[1])
+            for one in self._results
+            for operand in self._float_operands(one)
+        )
+        return not relaxed.isdisjoint(self._reached_by(sources, steps))
 
     @property
     def are_never_wide(self) -> bool:
@@ -78,7 +94,7 @@ class Floats:
             (op, words), built_in = instruction, self._built_in(instruction)
             if op == Op.QuantizeToF16:
                 return True
-            if built_in == "packHalf2x16" or (op in _CONVERSIONS and self._bits(words[0]) == 16):
+            if built_in == "packHalf2x16" or self._rounds_to_half(instruction):
                 narrowed.append(words[1])
             elif op in (Op.FConvert, Op.CooperativeMatrixMulAddKHR):
                 widened.update(words[2:4])
@@ -103,6 +119,38 @@ class Floats:
             return built_in not in _EXACT_BUILT_INS
         return instruction.op in _ROUNDING
 
+    def _rounds_to_half(self, instruction: Instruction) -> bool:
+        """A half holds any 8-bit integer exactly."""
+        op, words = instruction
+        if op not in (Op.FConvert, *_FROM_INTEGERS) or self._bits(words[0]) != 16:
+            return False
+        kind, source = self.module.types[self.module.type_of(words[2])]
+        scalar = self.module.types[source[1]].words if kind == Op.TypeVector else source
+        return scalar[1] != 8
+
+    def _brings_data(self, instruction: Instruction) -> bool:
+        """Whether it loads from outside, or makes a float of anything but a `mediump` integer."""
+        op, words = instruction
+        if op == Op.Load:
+            return not self._is_own(words[2])
+        if len(words) < 2 or self._bits(words[0]) is None or op in _CALLS:
+            return False
+        if op in _FROM_INTEGERS:
+            return not self._is_relaxed(words[2])
+        if op in (Op.ExtInst, Op.Bitcast, Op.AtomicFAddEXT, Op.CooperativeMatrixLoadKHR):
+            return op != Op.ExtInst or not self._float_operands(instruction)
+        return not (op in _ARITHMETIC or op in _MOVES or op in SUBGROUP_OPERATIONS)
+
+    def _float_operands(self, instruction: Instruction) -> list[int]:
+        """Of arithmetic."""
+        op, words = instruction
+        operands = words[4 if op == Op.ExtInst else 2 :] if op in _ARITHMETIC else ()
+        found = filter(self.module.values.__contains__, operands)
+        return [one for one in found if self._bits(self.module.type_of(one))]
+
+    def _is_own(self, pointer: int) -> bool:
+        return self.module.types[self.module.type_of(pointer)].words[1] in _OWN_MEMORY
+
     def _is_relaxed(self, value: int) -> bool:
         return Decoration.RelaxedPrecision in self.module.decorations[value]
 
@@ -113,10 +161,13 @@ class Floats:
             return self._bits(words[1])
         return words[1] if op == Op.TypeFloat else None
 
-    def _reached_by(self, values: Sequence[int]) -> set[int]:
-        """The values and variables that may get a copy of these, in any order of execution."""
+    def _reached_by(self, values: Sequence[int], steps: Iterable[tuple[int, int]] = ()) -> set[int]:
+        """The values and variables that may get a copy of these, in any order of execution.
+
+        `steps` are further ways from one to another.
+        """
         flows = defaultdict(list)
-        for source, target in self._flows():
+        for source, target in (*self._flows(), *steps):
             flows[source].append(target)
         reached, waiting = set(values), list(values)
         while waiting:
@@ -137,7 +188,7 @@ class Floats:
             elif op in ACCESS_CHAINS:
                 yield from ((words[1], words[2]), (words[2], words[1]))
             elif op in (Op.Store, Op.CopyMemory, Op.CooperativeMatrixStoreKHR):
-                if module.types[module.type_of(words[0])].words[1] in _OWN_MEMORY:
+                if self._is_own(words[0]):
                     yield words[1], words[0]
             elif op == Op.ReturnValue:
                 yield words[0], function

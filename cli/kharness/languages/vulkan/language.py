@@ -9,8 +9,11 @@ from msgspec import structs
 
 from kharness.core.arithmetic import Allowance, Arithmetic, loosest
 from kharness.devices.protocol import IMAGE_KINDS, Device, Parameter
-from kharness.devices.vulkan.spirv.module import Module
+from kharness.devices.vulkan.spirv.constants import Constants
+from kharness.devices.vulkan.spirv.live_code import live_code
+from kharness.devices.vulkan.spirv.module import Module, reading
 from kharness.devices.vulkan.spirv.numbers import Op
+from kharness.devices.vulkan.spirv.reflection import Reflection, Specialised
 from kharness.languages.accuracy import TRIGONOMETRY, for_reference
 from kharness.languages.glsl.language import SHARED_MEMORY_FAULTS, Glsl
 from kharness.languages.language import Halves, Kernel, LaunchSize
@@ -77,10 +80,11 @@ class VulkanGlsl(Glsl):
     def free_binding(self, device: Device, kernel: Kernel) -> int | None:
         return free_binding(Module(device.save(kernel.program)))
 
+    @reading()
     def arithmetic(
         self, device: Device, kernel: Kernel, program: Program, entry: str, halves: Halves
     ) -> Arithmetic:
-        floats = _floats(device, kernel)
+        floats = _specialised_floats(device, kernel)
         half = floats.are_relaxed or (halves.are_stored and floats.pass_through_half)
         loose = ((name, _ALLOWANCES[name]) for name in floats.built_ins & _ALLOWANCES.keys())
         return Arithmetic(
@@ -94,7 +98,8 @@ class VulkanGlsl(Glsl):
     def takes_whole_parts(
         self, device: Device, kernel: Kernel, program: Program, entry: str
     ) -> bool:
-        return _floats(device, kernel).lose_fractions
+        module = Module(device.save(kernel.program))
+        return Floats(module, module.code(entry)).lose_fractions
 
     def declares_unused(self, device: Device, program: Program, names: Collection[str]) -> bool:
         return False  # nothing is dropped from the interface
@@ -124,6 +129,12 @@ class VulkanGlsl(Glsl):
         return not sizes or any(word.endswith("_id") for word in sizes)
 
 
-def _floats(device: Device, kernel: Kernel) -> Floats:
+def _specialised_floats(device: Device, kernel: Kernel) -> Floats:
+    """Code that a constant turns off must not loosen the limits of the rest."""
     module = Module(device.save(kernel.program))
-    return Floats(module, module.code(kernel.entry))
+    given = {
+        target.number: kernel.constants[parameter.name]
+        for parameter, target in Reflection(module, kernel.entry).targets
+        if isinstance(target, Specialised) and parameter.name in kernel.constants
+    }
+    return Floats(module, live_code(Constants(module, given), kernel.entry))

@@ -25,6 +25,8 @@ class Field(NamedTuple):
     offset: int
     shape: tuple[int, ...] = ()
     strides: tuple[int, ...] = ()
+    indices: tuple[int, ...] = ()
+    """Of the members and the array elements in `path`."""
 
     @property
     def end(self) -> int:
@@ -66,7 +68,7 @@ def _fields(module: Module, type_id: int, offset: int, layout: dict[int, int]) -
         for index in range(len(words) - 1):
             name = module.names.get((type_id, index)) or index
             for field in member_fields(module, type_id, index, offset):
-                yield field._replace(path=f".{name}{field.path}")
+                yield field._replace(path=f".{name}{field.path}", indices=(index, *field.indices))
     elif op == Op.TypeArray:
         length = Constants(module).integer(words[2])
         stride = module.decorations[type_id][Decoration.ArrayStride]
@@ -74,7 +76,9 @@ def _fields(module: Module, type_id: int, offset: int, layout: dict[int, int]) -
             if field.path:
                 for at in range(length):
                     yield field._replace(
-                        path=f"[{at}]{field.path}", offset=field.offset + at * stride
+                        path=f"[{at}]{field.path}",
+                        offset=field.offset + at * stride,
+                        indices=(at, *field.indices),
                     )
             else:
                 shape, strides = (length, *field.shape), (stride, *field.strides)

@@ -1,7 +1,8 @@
 """A SPIR-V module as a list of instructions, with its names and decorations at hand."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +35,15 @@ class Variable(NamedTuple):
     """Of what it holds."""
 
 
+@contextmanager
+def reading() -> Iterator[None]:
+    """Brackets code that trusts a module to be valid, as a ready-made one may not be."""
+    try:
+        yield
+    except (LookupError, ValueError):
+        raise BuildError("error: the SPIR-V module is damaged, or not valid for Vulkan") from None
+
+
 class Module:
     def __init__(self, binary: bytes) -> None:
         """Raises BuildError."""
@@ -53,10 +63,8 @@ class Module:
         """The global ones."""
         self.entries: dict[str, int] = {}
         """The function of each compute entry point."""
-        try:
+        with reading():
             self._index()
-        except (IndexError, KeyError):
-            raise BuildError("error: the SPIR-V module is damaged") from None
 
     def _index(self) -> None:
         body: list[Instruction] | None = None
@@ -104,16 +112,20 @@ class Module:
         is_old_style = Decoration.BufferBlock in self.decorations[self.element(variable.type)]
         return variable.storage == Storage.StorageBuffer or is_old_style
 
-    def code(self, entry: str) -> list[Instruction]:
-        """Of every function that an entry point reaches. Raises BuildError."""
+    def code(
+        self, entry: str, kept: Callable[[list[Instruction]], Iterable[Instruction]] = iter
+    ) -> list[Instruction]:
+        """What is `kept` of every function that an entry point reaches. Raises BuildError."""
         if entry not in self.entries:
             known = ", ".join(self.entries) or "none"
             raise BuildError(f"error: no compute entry point '{entry}'; the module has {known}")
-        reached = [self.entries[entry]]
+        reached, code = [self.entries[entry]], []
         for function in reached:
-            called = {words[2] for op, words in self.functions[function] if op == Op.FunctionCall}
+            own = list(kept(self.functions[function]))
+            called = {words[2] for op, words in own if op == Op.FunctionCall}
             reached += sorted(called.difference(reached))
-        return [instruction for function in reached for instruction in self.functions[function]]
+            code += own
+        return code
 
     def with_instructions(self, instructions: Iterable[Instruction], bound: int) -> bytes:
         """`bound` is above every id."""

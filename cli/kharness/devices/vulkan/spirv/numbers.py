@@ -83,6 +83,7 @@ class Op(IntEnum):
     QuantizeToF16 = 116
     Bitcast = 124
     SNegate = 126
+    FNegate = 127
     IAdd = 128
     FAdd = 129
     ISub = 130
@@ -104,6 +105,8 @@ class Op(IntEnum):
     MatrixTimesMatrix = 146
     OuterProduct = 147
     Dot = 148
+    LogicalEqual = 164
+    LogicalNotEqual = 165
     LogicalOr = 166
     LogicalAnd = 167
     LogicalNot = 168
@@ -124,6 +127,7 @@ class Op(IntEnum):
     BitwiseOr = 197
     BitwiseXor = 198
     BitwiseAnd = 199
+    Not = 200
     ControlBarrier = 224
     Phi = 245
     LoopMerge = 246
@@ -131,6 +135,7 @@ class Op(IntEnum):
     Label = 248
     Branch = 249
     BranchConditional = 250
+    Switch = 251
     Return = 253
     ReturnValue = 254
     NoLine = 317

@@ -12,8 +12,8 @@ from kharness.devices.protocol import BuildError, Interface, Parameter, Unsuppor
 from kharness.devices.vulkan.spirv import numbers
 from kharness.devices.vulkan.spirv.blocks import Field, member_fields, scalar, storage_members
 from kharness.devices.vulkan.spirv.constants import Constants
-from kharness.devices.vulkan.spirv.module import Module, Variable, pointers
-from kharness.devices.vulkan.spirv.numbers import ACCESS_CHAINS, Decoration, Op, Storage
+from kharness.devices.vulkan.spirv.module import Module, Variable, pointers, reading
+from kharness.devices.vulkan.spirv.numbers import Decoration, Op, Storage
 
 DescriptorType = Literal[
     "STORAGE_BUFFER",
@@ -26,6 +26,7 @@ DescriptorType = Literal[
     "UNIFORM_TEXEL_BUFFER",
 ]
 
+_BOUND = (Storage.UniformConstant, Storage.Uniform, Storage.StorageBuffer)
 # By dimension and whether it is an array: the kind of tensor, and the end of GLSL's name.
 _IMAGES = {
     (0, 0): ("image1d", "1D"),
@@ -83,11 +84,9 @@ class Reflection:
             for variable in module.variables
             if variable.storage == Storage.Workgroup and variable.id in self.used
         ]
-        try:
+        with reading():
             self.group_size = self._group_size()
             self.targets = [*self._resources(), *self._push_constants(), *self._specialised()]
-        except (IndexError, KeyError):
-            raise BuildError("error: the SPIR-V module is not valid for Vulkan") from None
 
     def interface(self) -> Interface:
         names = {t.number: p.name for p, t in self.targets if isinstance(t, Specialised)}
@@ -136,6 +135,9 @@ class Reflection:
                 f"const {declared}",
                 dtype=dtype,
                 is_optional=number not in needed,
+                has_default=True,
+                is_constant=True,
+                is_nameless=not any(names[:-1]) and number not in self._size_numbers(),
             )
             yield parameter, Specialised(number)
 
@@ -151,21 +153,35 @@ class Reflection:
             if Decoration.Binding in found:
                 at = Binding(found.get(Decoration.DescriptorSet, 0), found[Decoration.Binding])
                 sharing[at].append(variable)
+            elif variable.storage in _BOUND and variable.id in self.used:
+                raise BuildError(
+                    f"error: '{self.names(variable)[0] or 'a uniform'}' has no binding, which "
+                    "Vulkan needs; was the module compiled for OpenGL?"
+                )
         for binding, variables in sorted(sharing.items()):
             used = [variable for variable in variables if variable.id in self.used]
             if not used:
                 yield self._unused(binding, variables), None
                 continue
-            kind, *others = set(map(self._descriptor_type, used))
-            if others:
-                names = " and ".join(f"'{self.names(one)[0]}'" for one in used)
-                raise BuildError(f"error: {names} are of different kinds, on one binding")
+            kind = self._common_type(used)
+            if kind == "COMBINED_IMAGE_SAMPLER":
+                used = [one for one in used if self._descriptor_type(one) != "SAMPLER"]
             unused = [v for v in variables if v not in used and self._descriptor_type(v) == kind]
             lengths = [self._length(variable) for variable in used]
             self.layout[binding] = kind, max(length or 1 for length in lengths)
             for index in range(self.layout[binding][1]):
                 suffix = f"[{index}]" if any(lengths) else ""
                 yield from self._resource(used + unused, Descriptor(binding, index), suffix)
+
+    def _common_type(self, variables: Sequence[Variable]) -> DescriptorType:
+        """A texture and a sampler on one binding are the halves of one descriptor."""
+        kinds = set(map(self._descriptor_type, variables))
+        if len(kinds) == 1:
+            return kinds.pop()
+        if kinds <= {"SAMPLED_IMAGE", "SAMPLER", "COMBINED_IMAGE_SAMPLER"}:
+            return "COMBINED_IMAGE_SAMPLER"
+        names = " and ".join(f"'{self.names(one)[0]}'" for one in variables)
+        raise BuildError(f"error: {names} are of different kinds, on one binding")
 
     def _unused(self, binding: Binding, variables: Sequence[Variable]) -> Parameter:
         """A host may give it something all the same."""
@@ -192,11 +208,13 @@ class Reflection:
             yield self._image(first, names, shared), at
         if kind == "COMBINED_IMAGE_SAMPLER":
             names = [f"{name}_sampler" for name in names]
-            yield _named(names, "sampler", "sampler", is_optional=True), at
+            yield _named(names, "sampler", "sampler", is_optional=True, has_default=True), at
 
     def _image(self, variable: Variable, names: Sequence[str], more: dict[str, Any]) -> Parameter:
-        _, texel, dimension, _, is_array, samples, sampled, stated, *_ = self._image_type(variable)
-        if samples or (dimension, is_array) not in _IMAGES:
+        _, texel, dimension, depth, is_array, samples, sampled, stated, *_ = self._image_type(
+            variable
+        )
+        if depth == 1 or samples or (dimension, is_array) not in _IMAGES:
             raise Unsupported(f"'{names[0]}' is a kind of image that kharness cannot bind")
         kind, ending = _IMAGES[dimension, is_array]
         dtype = scalar(self.module, texel)[0]
@@ -210,7 +228,7 @@ class Reflection:
     ) -> Iterator[tuple[Parameter, Target]]:
         module, struct = self.module, self.module.element(variable.type)
         owners = [module.names.get(one) for one in (variable.id, struct)]
-        read = self._members_read(variable)
+        read = list(self._parts_read(variable))
         for index in range(len(module.types[struct].words) - 1):
             names = []
             if own := module.names.get((struct, index)):
@@ -224,22 +242,23 @@ class Reflection:
                     field.declared,
                     dtype=field.dtype,
                     count=field.numbers,
-                    is_optional=read is not None and index not in read,
+                    is_optional=not any(_overlap(part, (index, *field.indices)) for part in read),
                 )
                 if variable.id in self.used:
                     self.block_sizes[at] = max(self.block_sizes[at], field.end)
                 yield parameter, InBlock(at, field) if variable.id in self.used else None
 
-    def _members_read(self, variable: Variable) -> set[int] | None:
-        """None if that may be all."""
-        read = set()
+    def _parts_read(self, variable: Variable) -> Iterator[list[int | None]]:
+        """The indices that lead to each, in the block. None is one that may have any value."""
+        values = self.module.values
         for instruction in self.code:
             if variable.id in pointers(instruction):
                 op, words = instruction
-                if op not in ACCESS_CHAINS[:2] or len(words) < 4 or self._length(variable):
-                    return None
-                read.add(self.constants.integer(words[3]))
-        return read
+                chain = words[3:] if op in (Op.AccessChain, Op.InBoundsAccessChain) else ()
+                yield [
+                    self.constants.integer(index) if values[index].op == Op.Constant else None
+                    for index in (chain[1:] if self._length(variable) else chain)
+                ]
 
     def names(self, variable: Variable) -> list[str]:
         """A block has its own, its instance's, and that of its first member."""
@@ -275,6 +294,11 @@ class Reflection:
         if op == Op.TypeSampledImage:
             return "COMBINED_IMAGE_SAMPLER"
         return "STORAGE_IMAGE" if is_storage else "SAMPLED_IMAGE"
+
+
+def _overlap(part: Sequence[int | None], indices: Sequence[int]) -> bool:
+    """Whether one lies in the other."""
+    return all(one in (None, other) for one, other in zip(part, indices, strict=False))
 
 
 def _named(names: Iterable[str | None], kind: Any, declared: str, **more: Any) -> Parameter:
