@@ -101,7 +101,7 @@ def test_the_arm_convention_binds_slices_and_steps(run_kernel):
         (", int n", "args: {n: 0.5}", 13, "0.5 does not fit int32"),
         (", float n", "args: {n: 1e39}", 13, "does not fit float32"),
         (", int2 n", "args: {n: 1}", 13, "needs 2 values, not 1"),
-        (", int n", "args: {n: src}", 13, "src does not fit int32"),
+        (", int n", "args: {n: src}", 13, "'src' is a tensor"),
         (", global int *n", "args: {n: 1}", 13, "needs a tensor"),
         ("", "local: [3]", 9, "local must divide global"),
         ("", "expect: {dst: 'src[1:]'}", 13, "has shape (7,), but the tensor has (8,)"),
