@@ -5,6 +5,10 @@ layout(local_size_x = 8) in;
 layout(push_constant) uniform Size { int W; };
 layout(binding = 0) readonly buffer Src { float src[]; };
 layout(binding = 1) writeonly buffer Dst { float dst[]; };
+struct Pair { float low; float high[1]; };
+layout(binding = 0) readonly buffer SrcPairs { Pair src_pairs[]; };
+layout(binding = 1) writeonly buffer DstPairs { Pair dst_pairs[]; };
+layout(binding = 1) buffer DstWords { uint dst_words[]; };
 
 #define X int(gl_GlobalInvocationID.x)
 
@@ -23,6 +27,27 @@ void far_write() {
 #ifdef FAULT
     dst[X + W * 100000] = 0.0;
 #endif
+}
+
+// Old layers check neither whole structs nor atomics by themselves.
+#ifdef FAULT
+#define PAST 1
+#else
+#define PAST 0
+#endif
+
+void struct_write() {
+    if (X < W / 2 + PAST) dst_pairs[X] = src_pairs[X % (W / 2)];
+}
+
+void struct_read() {
+    Pair pair = src_pairs[min(X, W / 2 - 1 + PAST)];
+    if (X < W / 2) dst_pairs[X] = pair;
+}
+
+void stray_atomic() {
+    atomicExchange(dst_words[X], floatBitsToUint(src[X]));
+    atomicOr(dst_words[X + PAST], 0u);
 }
 
 void main() { ENTRY(); }

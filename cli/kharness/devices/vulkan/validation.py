@@ -18,6 +18,7 @@ from kharness.devices.vulkan.device import Vulkan, chosen_adapter
 from kharness.devices.vulkan.messages import report
 from kharness.devices.vulkan.spirv.for_validation import for_validation
 from kharness.devices.vulkan.spirv.module import Module
+from kharness.devices.vulkan.spirv.probes import with_probes
 
 _LAYER = "VK_LAYER_KHRONOS_validation"
 _FIRST_WITH_RACES = vk.VK_MAKE_VERSION(1, 4, 354)  # some earlier ones report races that are none
@@ -117,7 +118,7 @@ class Validated(Vulkan):
         return {report.kind for report in reports}
 
     def load(self, binary: bytes, options: Sequence[str]) -> protocol.Built:
-        return super().load(for_validation(Module(binary)), options)
+        return super().load(for_validation(with_probes(Module(binary))), options)
 
     def dispatch(self, dispatches: Sequence[protocol.Dispatch]) -> protocol.Completion:
         found = list(map(self._reports, dispatches))
