@@ -107,6 +107,13 @@ def test_compare_sets_a_kernel_beside_a_shader(command):
     assert (status, "13 of 21 values in 'dst' differ" in output) == (1, True), output
 
 
+def test_compare_runs_every_variant_of_the_second_case(command, project):
+    command(SHADER, "check")
+    project.write("c.yaml", CATALOGUE.replace("local: [4]", "local: [4], params: {GAIN: [2, 3]}"))
+    done = project.cli("compare", "c.yaml", "--case", "kernel", "--case", "shader")
+    assert (done.returncode, "GAIN=3" in done.stdout) == (1, True), done.stdout + done.stderr
+
+
 @pytest.mark.parametrize(
     ("cases", "words"), [(["kernel"], "--case twice"), (["kernel", "shadr"], "'c/shader'")]
 )

@@ -48,7 +48,7 @@ def print_comparison(console: Console, found: Comparison, verbose: bool) -> None
     groups: dict[object, list[Pair]] = {}
     for pair in found.pairs:
         a, b = pair.results
-        key = a.id if verbose else (a.case, pair.agreement, pair.statuses, a.kinds, b.kinds)
+        key = (a.id, b.id) if verbose else (a.case, pair.agreement, pair.statuses, a.kinds, b.kinds)
         groups.setdefault(key, []).append(pair)
     for pair, *alike in groups.values():
         if verbose or pair.agreement is not Agreement.IDENTICAL:
@@ -69,7 +69,8 @@ def _warnings(found: Comparison) -> Iterator[str]:
 
 
 def _print_pair(console: Console, pair: Pair, alike: int) -> None:
-    title = f"{pair.agreement.upper()} {pair.results[0].id}"
+    ids = dict.fromkeys(result.id for result in pair.results)
+    title = f"{pair.agreement.upper()} {' and '.join(ids)}"
     say(console, title, "bold red" if pair.is_red else "bold")
     if alike:
         say(console, f"  and {alike} more like it in this case; -v shows each", "dim")

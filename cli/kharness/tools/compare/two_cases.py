@@ -13,13 +13,18 @@ from kharness.tools.compare.sides import Contrast, Side, sides_of
 def case_sides(
     choices: Sequence[Choice], options: Options, contrast: Contrast, names: Sequence[str]
 ) -> list[Side]:
-    """Each variant of the first case faces that of the second with the same parameters."""
+    """Each variant of the first case faces one of the second with the same parameters.
+
+    So does each of the second face one of the first, so that none goes unrun.
+    """
     if len(names) != 2:
         raise InputError("there are two sides, so give --case twice")
     first, second = (_of_case(choices, name) for name in names)
-    partners = [_partner(choice, second) for choice in first]
-    a = sides_of(first, options, contrast)[0]
-    b = sides_of(partners, options, contrast)[-1]
+    pairs = [(choice, _partner(choice, second)) for choice in first]
+    paired = {partner.id for _, partner in pairs}
+    pairs += [(_partner(choice, first), choice) for choice in second if choice.id not in paired]
+    a = sides_of([choice for choice, _ in pairs], options, contrast)[0]
+    b = sides_of([choice for _, choice in pairs], options, contrast)[-1]
     b = replace(b, variants=list(map(_on_data_of, a.variants, b.variants)))
     return [
         replace(side, label=", ".join(filter(None, (side.variants[0].case, side.label))))
