@@ -25,6 +25,11 @@ def subgroup_size_to_open(backend: str, wanted: int | None) -> int | None:
     return wanted if backend in _FIX_SUBGROUPS_ON_OPENING else None
 
 
+def sanitizer_simulates(backend: str) -> bool:
+    """If not, kernels are sanitized on their own device, at about its speed."""
+    return SANITIZERS.get(backend) == "oclgrind"
+
+
 def _module(api: str) -> ModuleType:
     try:
         return import_module(f"kharness.devices.{APIS[api]}")

@@ -12,6 +12,7 @@ from kharness.catalogue.checks import warning
 from kharness.catalogue.variant import Variant
 from kharness.core.options import Options
 from kharness.core.results import FATAL_KINDS, Kind, Result, Status
+from kharness.devices.registry import sanitizer_simulates
 
 NO_DETECTOR = "there is no detector for them"
 
@@ -31,7 +32,10 @@ def is_due(result: Result, variant: Variant, options: Options) -> bool:
 def with_races(
     passes: Mapping[int, Result], variants: Sequence[Variant], options: Options, run: Run
 ) -> Iterator[tuple[int, Result]]:
-    """A few variants stand for their program. If one of them races, the others are run too."""
+    """A few variants stand for their program. If one of them races, the others are run too.
+
+    So they are where that is quick, since a barrier may diverge at one ragged size alone.
+    """
     programs: dict[Hashable, list[int]] = defaultdict(list)
     for index in sorted(passes, key=lambda index: (_size(variants[index]), index)):
         programs[variants[index].program_identity].append(index)
@@ -48,20 +52,24 @@ def with_races(
 
     found = sanitized([i for same in programs.values() for i in _sample(same, variants)])
     racy = [same for same in programs.values() if any(_races(found.get(i)) for i in same)]
-    found |= sanitized([index for same in racy for index in same if index not in found])
+    quick = [same for same in programs.values() if _are_quick(same, variants, found)]
+    found |= sanitized(sorted({index for same in racy + quick for index in same} - found.keys()))
     for same in programs.values():
         tried = [found[index] for index in same if index in found]
         is_clear = any(one.status is Status.PASS for one in tried) and same not in racy
         for index in same:
-            own = found.get(index)
+            own, result = found.get(index), passes[index]
             if own and _races(own):
-                yield index, _failed(passes[index], own)
-            elif is_clear or (own and own.status is Status.PASS):
-                yield index, passes[index]
-            else:
+                yield index, _failed(result, own)
+                continue
+            gaps = []
+            if not (is_clear or (own and own.status is Status.PASS)):
                 reason = _reason(variants[index], own or next(iter(tried), None))
-                text = warning(f"races in local memory went unchecked: {reason}", "races")
-                yield index, replace(passes[index], warnings=(*passes[index].warnings, text))
+                gaps.append(f"races in local memory went unchecked: {reason}")
+            if own and any("barrier divergence" in text for text in own.warnings):  # a blind spot
+                gaps.append("barrier divergence went unchecked in this shader")
+            warnings = (*result.warnings, *(warning(gap, "races") for gap in gaps))
+            yield index, replace(result, warnings=warnings)
 
 
 def _size(variant: Variant) -> int:
@@ -72,8 +80,17 @@ def _has_one_launch(variant: Variant) -> bool:
     return sum(len(stage.launches) for stage in variant.stages) == 1
 
 
+def _is_simulated(variant: Variant) -> bool:
+    return sanitizer_simulates(variant.backend)
+
+
 def _is_runnable(variant: Variant) -> bool:
-    return _size(variant) <= _MOST_BYTES
+    return not _is_simulated(variant) or _size(variant) <= _MOST_BYTES
+
+
+def _are_quick(same: list[int], variants: Sequence[Variant], found: Mapping[int, Result]) -> bool:
+    timed_out = any(Kind.TIMEOUT in found[index].kinds for index in same if index in found)
+    return not (timed_out or _is_simulated(variants[same[0]]))
 
 
 def _sample(same: list[int], variants: Sequence[Variant]) -> list[int]:

@@ -1,94 +1,125 @@
-"""Additions to a shader that show whether all of a work-group reach each `barrier()`.
+"""Additions to a shader that show whether all of a work-group reach each barrier.
 
-Every invocation counts how often it passes each one. As it ends, it compares its counts with those
-of the first in its group to have ended. That needs no further barrier, at which it could hang.
-No line of the shader moves.
+Every invocation sums a tally for each barrier, from the ways by which it came there: the line, as
+a macro may be used on several, and the calls that led to it. As it ends, it adds its tally times a
+random weight to a word in a buffer. A group's weights sum to zero, so the word stays zero if its
+tallies are equal, and otherwise only by a 32-bit coincidence. That takes no shared memory, of
+which there may be none left, and no further barrier. No line of the shader moves.
 """
 
 from collections.abc import Iterator
 from dataclasses import replace
 
 from kharness.devices.protocol import Report
+from kharness.languages.glsl.functions import Functions
+from kharness.languages.glsl.guards import Edit, ShaderText
 from kharness.languages.language import Kernel, Tripwire
-from kharness.languages.lexer import OPENERS, all_tokens, nesting, replaced, tokens, words_of
+from kharness.languages.lexer import OPENERS, nesting, replaced, tokens, words_of
 from kharness.languages.program import Program
 
 BLOCK = "KharnessBarriers"
-_PROTOTYPE = "void kharness_barrier(highp int site); "
+_NAMES = ("barrier", "controlBarrier")
+_CALLS = (["barrier", "(", ")"], ["controlBarrier", "(", "gl_ScopeWorkgroup"])
+_NARROWER = ["controlBarrier", "(", "gl_ScopeSubgroup"]
+_DECLARATIONS = (
+    "void kharness_pass(highp int kharness_site, highp uint kharness_way, highp int kharness_line);"
+    " void kharness_call(highp uint kharness_way, highp int kharness_line);"
+    " highp uint kharness_enter(); "
+)
+_PASS = "kharness_pass({site}, kharness_way, __LINE__)"
+_CALL = "kharness_call(kharness_way + {number}u, __LINE__)"
+_ENTER = " highp uint kharness_way = kharness_enter();"
+_NO_WAY = "const highp uint kharness_way = 0u; "  # for a function that was not recognised
+# `@` is the prefix that keeps these names clear of the user's macros.
 _ENDING = """
-layout(std430{binding}) buffer {block} {{ highp uint kharness_diverged[{count}]; }};
-highp uint kharness_passed[{count}];
-shared highp uint kharness_agreed[{count}];
-void kharness_barrier(highp int site) {{ ++kharness_passed[site]; barrier(); }}
-void kharness_start(highp int site) {{
-    kharness_passed[site] = 1u;
-    if (gl_LocalInvocationIndex == 0u) kharness_agreed[site] = 0u;
+layout(std430{binding}) buffer {block} {{ highp uint @diverged[{count}]; }};
+highp uint @tallies[{count}];
+highp uint @next;
+highp uint @hash(highp uint @a, highp uint @b) {{
+    highp uint @h = @a * 0x9e3779b1u + @b + 1u;
+    @h = (@h ^ (@h >> 16)) * 0x85ebca6bu;
+    @h = (@h ^ (@h >> 13)) * 0xc2b2ae35u;
+    return @h ^ (@h >> 16);
 }}
-void kharness_compare(highp int site) {{
-    highp uint first = atomicCompSwap(kharness_agreed[site], 0u, kharness_passed[site]);
-    if (first != 0u && first != kharness_passed[site]) kharness_diverged[site] = 1u;
+void @call(highp uint @way, highp int @line) {{ @next = @hash(@way, uint(@line)); }}
+highp uint @enter() {{ highp uint @way = @next; @next = 0u; return @way; }}
+void @pass(highp int @site, highp uint @way, highp int @line) {{
+    @tallies[@site] += @hash(@way, uint(@line)) | 1u;
 }}
 void main() {{
-    {starts} memoryBarrierShared(); barrier();
-    kharness_watched();
-    {comparisons}
+    @next = 0u; {starts}
+    @watched();
+    highp uint @group = @hash(@hash(gl_WorkGroupID[0], gl_WorkGroupID[1]), gl_WorkGroupID[2]);
+    highp uint @size = gl_WorkGroupSize[0] * gl_WorkGroupSize[1] * gl_WorkGroupSize[2];
+    highp uint @own = gl_LocalInvocationIndex;
+    highp uint @weight = @hash(@group, @own) - @hash(@group, (@own + 1u) % @size);
+    {sums}
 }}
 """
+_START = "@tallies[{0}] = 0u;"
+_SUM = "if (@tallies[{0}] != 0u) atomicAdd(@diverged[{0}], @weight * @tallies[{0}]);"
 _MESSAGE = "only some invocations of a work-group reach this barrier(), which hangs many GPUs"
 
 
 class Barriers:
-    """The calls of `barrier()` in a program's text, whether or not they are compiled."""
+    """The work-group barriers in a program's text, whether or not they are compiled."""
 
     def __init__(self, program: Program) -> None:
         self.program = program
-        self._tokens = [token for token, _ in all_tokens(program.unit.text)]
-        words = [token.text for token in self._tokens]
-        self._calls = [
-            (self._tokens[at], self._tokens[at + 1])
-            for at in range(len(words))
-            if words[at : at + 3] == ["barrier", "(", ")"]
-        ]
-        everything = " ".join([*words_of(program.header), *words])
-        self.exist = bool(self._calls)
-        self.are_all_known = (
-            everything.split().count("barrier") == len(self._calls)
-            and "controlBarrier ( gl_ScopeWorkgroup" not in everything
-        )
+        self._shader = ShaderText(program.text)
+        words = self._shader.words
+        named = [at for at, word in enumerate(words) if word in _NAMES]
+        named = [at for at in named if words[at : at + 3] != _NARROWER]
+        self._sites = [at for at in named if words[at : at + 3] in _CALLS]
+        in_options = any(word in _NAMES for word in words_of(" ".join(program.options)))
+        self.exist = bool(self._sites)
+        self.are_all_known = named == self._sites and not in_options
 
     def watched(self, binding: int | None) -> Program:
         """`binding` is a free one for the block of results, where the language needs that."""
-        unit, sites = self.program.unit, range(len(self._calls))
-        edits = [(start, start, _PROTOTYPE) for start in _first_declarations(unit.text)]
-        edits += [(t.start, t.end, "kharness_watched") for t in self._tokens if t.text == "main"]
-        for site, (name, bracket) in enumerate(self._calls):
-            edits += [
-                (name.start, name.end, "kharness_barrier"),
-                (bracket.end, bracket.end, str(site)),
-            ]
+        program, sites = self.program, range(len(self._sites))
         ending = _ENDING.format(
             binding="" if binding is None else f", binding = {binding}",
             block=BLOCK,
             count=len(sites),
-            starts=" ".join(f"kharness_start({site});" for site in sites),
-            comparisons=" ".join(f"kharness_compare({site});" for site in sites),
-        )
-        origins = unit.origins + unit.origins[-1:] * ending.count("\n")
-        unit = replace(unit, text=replaced(unit.text, edits) + ending, origins=origins)
-        return replace(self.program, unit=unit)
+            starts=" ".join(map(_START.format, sites)),
+            sums=" ".join(map(_SUM.format, sites)),
+        ).replace("@", "kharness_")
+        # The defines may hold barriers, so they become part of the unit.
+        text = replaced(program.text, self._edits()).removeprefix(program.preamble) + ending
+        origins = (*(define.place for define in program.defines), *program.unit.origins)
+        origins += origins[-1:] * ending.count("\n")
+        return replace(program, defines=(), unit=replace(program.unit, text=text, origins=origins))
 
     def tripwire(self, kernel: Kernel) -> Tripwire:
         """For the watched program's block, which has a guard zone in front like any other."""
-        text, before = self.program.unit.text, self.program.header.count("\n")
-        lines = (before + text.count("\n", 0, name.start) + 1 for name, _ in self._calls)
+        shader = self._shader
+        lines = (shader.text.count("\n", 0, shader.tokens[at].start) + 1 for at in self._sites)
         faults = tuple(Report("barrier-divergence", _MESSAGE, (line,), ()) for line in lines)
         return Tripwire(bytes(kernel.guard_zones[BLOCK].front + 4 * len(faults)), "", faults)
 
+    def _edits(self) -> Iterator[Edit]:
+        found, functions = self._shader.tokens, Functions(self._shader)
+        for start, is_conditional in _first_declarations(self._shader.text):
+            yield start, start, _DECLARATIONS + ("" if is_conditional else _NO_WAY)
+        yield from ((t.start, t.end, "kharness_watched") for t in found if t.text == "main")
+        helpers = functions.leading_to(_NAMES)
+        for brace, name in functions.bodies.items():
+            if name in helpers:
+                yield found[brace].end, found[brace].end, _ENTER
+        marks = {at: _PASS.format(site=site) for site, at in enumerate(self._sites)}
+        marks |= {at: _CALL.format(number=at) for at in functions.calls(helpers - {"main"})}
+        for at, mark in marks.items():
+            first, last = found[at], found[min(functions.call_end(at), len(found) - 1)]
+            yield first.start, first.end, f"({mark}, {first.text}"
+            yield last.start, last.end, f"{last.text})"
 
-def _first_declarations(text: str) -> Iterator[int]:
-    """Places for a prototype, one of which is compiled before any function is.
 
-    It cannot open the text, since an `#extension` must come before all code.
+def _first_declarations(text: str) -> Iterator[tuple[int, bool]]:
+    """Places for a prototype, and whether each is under an `#if`.
+
+    One of them is compiled before any function is. It cannot open the text, since an `#extension`
+    must come before all code.
     """
     conditionals = brackets = 0
     last = ";"
@@ -99,7 +130,7 @@ def _first_declarations(text: str) -> Iterator[int]:
             is_due |= token.text in (*OPENERS, "#elif", "#else", "#endif")
             continue
         if is_due and not brackets and last in (";", "}"):
-            yield token.start
+            yield token.start, bool(conditionals)
             if not conditionals:
                 return
             is_due = False
