@@ -1,10 +1,12 @@
 """Additions to a shader that show whether all of a work-group reach each barrier.
 
-Every invocation sums a tally for each barrier, from the ways by which it came there: the line, as
-a macro may be used on several, and the calls that led to it. As it ends, it adds its tally times a
-random weight to a word in a buffer. A group's weights sum to zero, so the word stays zero if its
-tallies are equal, and otherwise only by a 32-bit coincidence. That takes no shared memory, of
-which there may be none left, and no further barrier. No line of the shader moves.
+At a barrier, an invocation adds a number to that barrier's word in a buffer: its own weight, times
+a hash of the way it came, by the line that used a macro and the calls that led there. A group's
+weights are random but sum to zero. So the word returns to zero if all come the same ways equally
+often, and otherwise only by a 32-bit coincidence.
+
+That takes no shared memory, of which there may be none left. Nor does it wait for invocations to
+end, as llvmpipe abandons those that are left at a barrier. No line of the shader moves.
 """
 
 from collections.abc import Iterator
@@ -33,8 +35,7 @@ _NO_WAY = "const highp uint kharness_way = 0u; "  # for a function that was not 
 # `@` is the prefix that keeps these names clear of the user's macros.
 _ENDING = """
 layout(std430{binding}) buffer {block} {{ highp uint @diverged[{count}]; }};
-highp uint @tallies[{count}];
-highp uint @next;
+highp uint @next = 0u;
 highp uint @hash(highp uint @a, highp uint @b) {{
     highp uint @h = @a * 0x9e3779b1u + @b + 1u;
     @h = (@h ^ (@h >> 16)) * 0x85ebca6bu;
@@ -44,20 +45,13 @@ highp uint @hash(highp uint @a, highp uint @b) {{
 void @call(highp uint @way, highp int @line) {{ @next = @hash(@way, uint(@line)); }}
 highp uint @enter() {{ highp uint @way = @next; @next = 0u; return @way; }}
 void @pass(highp int @site, highp uint @way, highp int @line) {{
-    @tallies[@site] += @hash(@way, uint(@line)) | 1u;
-}}
-void main() {{
-    @next = 0u; {starts}
-    @watched();
     highp uint @group = @hash(@hash(gl_WorkGroupID[0], gl_WorkGroupID[1]), gl_WorkGroupID[2]);
     highp uint @size = gl_WorkGroupSize[0] * gl_WorkGroupSize[1] * gl_WorkGroupSize[2];
     highp uint @own = gl_LocalInvocationIndex;
     highp uint @weight = @hash(@group, @own) - @hash(@group, (@own + 1u) % @size);
-    {sums}
+    atomicAdd(@diverged[@site], @weight * (@hash(@way, uint(@line)) | 1u));
 }}
 """
-_START = "@tallies[{0}] = 0u;"
-_SUM = "if (@tallies[{0}] != 0u) atomicAdd(@diverged[{0}], @weight * @tallies[{0}]);"
 _MESSAGE = "only some invocations of a work-group reach this barrier(), which hangs many GPUs"
 
 
@@ -77,14 +71,9 @@ class Barriers:
 
     def watched(self, binding: int | None) -> Program:
         """`binding` is a free one for the block of results, where the language needs that."""
-        program, sites = self.program, range(len(self._sites))
-        ending = _ENDING.format(
-            binding="" if binding is None else f", binding = {binding}",
-            block=BLOCK,
-            count=len(sites),
-            starts=" ".join(map(_START.format, sites)),
-            sums=" ".join(map(_SUM.format, sites)),
-        ).replace("@", "kharness_")
+        program, placed = self.program, "" if binding is None else f", binding = {binding}"
+        ending = _ENDING.format(binding=placed, block=BLOCK, count=len(self._sites))
+        ending = ending.replace("@", "kharness_")
         # The defines may hold barriers, so they become part of the unit.
         text = replaced(program.text, self._edits()).removeprefix(program.preamble) + ending
         origins = (*(define.place for define in program.defines), *program.unit.origins)
@@ -102,13 +91,12 @@ class Barriers:
         found, functions = self._shader.tokens, Functions(self._shader)
         for start, is_conditional in _first_declarations(self._shader.text):
             yield start, start, _DECLARATIONS + ("" if is_conditional else _NO_WAY)
-        yield from ((t.start, t.end, "kharness_watched") for t in found if t.text == "main")
         helpers = functions.leading_to(_NAMES)
         for brace, name in functions.bodies.items():
             if name in helpers:
                 yield found[brace].end, found[brace].end, _ENTER
         marks = {at: _PASS.format(site=site) for site, at in enumerate(self._sites)}
-        marks |= {at: _CALL.format(number=at) for at in functions.calls(helpers - {"main"})}
+        marks |= {at: _CALL.format(number=at) for at in functions.calls(helpers)}
         for at, mark in marks.items():
             first, last = found[at], found[min(functions.call_end(at), len(found) - 1)]
             yield first.start, first.end, f"({mark}, {first.text}"
