@@ -100,6 +100,22 @@ def test_every_variant_of_a_shader_is_checked(run_kernel):
 
 
 @pytest.mark.needs("gl")
+@pytest.mark.parametrize(("check", "status"), [("races", "fail"), ("barriers", "pass")])
+def test_only_its_own_switch_turns_the_check_off(run_kernel, check, status):
+    keys = f"backend: gl\ndefines: {{LEAVING: 8}}\nchecks: {{{check}: false}}"
+    (result,) = run_kernel(SHADER % "none", keys, file="k.comp")
+    assert result.status == status
+
+
+@pytest.mark.needs("gl")
+def test_invocations_that_are_abandoned_at_a_barrier_are_seen(run_kernel):
+    source = SHADER.replace("SYNC;", "for (uint n = 0; n < 3 * gl_NumWorkGroups.x; n++) { SYNC; }")
+    source = source.replace("i >= LEAVING", "i < 8").replace("if (i < 8) dst", "i -= 8; dst")
+    (result,) = run_kernel(source % "none", "backend: gl", file="k.comp", sanitize=True)
+    assert result.kinds == {"barrier-divergence"}
+
+
+@pytest.mark.needs("gl")
 def test_an_ordinary_run_says_if_it_could_not_check(run_kernel):
     keys = "backend: gl\ndefines: {LEAVING: 16}"
     (result,) = run_kernel(SHADER % "barrier", keys, file="k.comp")

@@ -29,6 +29,7 @@ Check = Literal[
     "lanes",
     "gaps",
     "races",
+    "barriers",
     # Warnings alone
     "constant",
     "idle",

@@ -19,6 +19,9 @@ NO_DETECTOR = "there is no detector for them"
 _VARIANTS_PER_PROGRAM = 4
 _MOST_BYTES = 1 << 23  # the simulator keeps about 50 bytes of state for each
 _SECONDS = 10.0
+_CHECKS = {Kind.RACE: "races", Kind.BARRIER_DIVERGENCE: "barriers"}
+_BARRIERS = "barrier divergence"
+_TURNED_OFF = "it has a fault whose check is turned off"
 
 Run = Callable[[Sequence[Variant], Options], Sequence[Result]]
 
@@ -26,7 +29,9 @@ Run = Callable[[Sequence[Variant], Options], Sequence[Result]]
 def is_due(result: Result, variant: Variant, options: Options) -> bool:
     is_whole_run = not (options.sanitize or options.patterns)
     is_candidate = result.status is Status.PASS and result.uses_local_memory
-    return is_whole_run and is_candidate and variant.checks("races")
+    # Most shaders have no race detector, and silencing that warning must not cost their barriers.
+    for_barriers = variant.checks("barriers") and not _is_simulated(variant)
+    return is_whole_run and is_candidate and (variant.checks("races") or for_barriers)
 
 
 def with_races(
@@ -47,7 +52,8 @@ def with_races(
         for is_lone in (True, False):  # a later launch needs all that the earlier ones wrote
             some = [index for index in small if _has_one_launch(variants[index]) == is_lone]
             results = run([variants[i] for i in some], replace(whole, outer_groups_only=is_lone))
-            found.update(zip(some, results, strict=True))
+            for index, result in zip(some, results, strict=True):
+                found[index] = _as_asked(result, variants[index])
         return found
 
     found = sanitized([i for same in programs.values() for i in _sample(same, variants)])
@@ -62,14 +68,41 @@ def with_races(
             if own and _races(own):
                 yield index, _failed(result, own)
                 continue
-            gaps = []
-            if not (is_clear or (own and own.status is Status.PASS)):
-                reason = _reason(variants[index], own or next(iter(tried), None))
-                gaps.append(f"races in local memory went unchecked: {reason}")
-            if own and any("barrier divergence" in text for text in own.warnings):  # a blind spot
-                gaps.append("barrier divergence went unchecked in this shader")
-            warnings = (*result.warnings, *(warning(gap, "races") for gap in gaps))
-            yield index, replace(result, warnings=warnings)
+            gaps = _gaps(variants[index], own, next(iter(tried), None), is_clear)
+            yield index, replace(result, warnings=(*result.warnings, *gaps))
+
+
+def _gaps(
+    variant: Variant, own: Result | None, sample: Result | None, is_clear: bool
+) -> Iterator[str]:
+    """Warnings of what went unchecked, for a variant in which nothing was found."""
+    has_passed = own is not None and own.status is Status.PASS
+    if variant.checks("races") and not (is_clear or has_passed):
+        reason = _reason(variant, own or sample)
+        yield warning(f"races in local memory went unchecked: {reason}", "races")
+    if _is_simulated(variant) or not variant.checks("barriers"):
+        return
+    if own is None or not (has_passed or own.reason == _TURNED_OFF or _lacks_detector(own)):
+        reason = (
+            _reason(variant, own) if own else "other variants were too slow under the sanitizer"
+        )
+        yield warning(f"{_BARRIERS} went unchecked: {reason}", "barriers")
+    elif any(_BARRIERS in blind_spot for blind_spot in own.warnings):
+        yield warning(f"{_BARRIERS} went unchecked in this shader", "barriers")
+
+
+def _lacks_detector(result: Result) -> bool:
+    """Of races. Such a run has taken place, and has checked the barriers."""
+    return NO_DETECTOR in (result.reason or "")
+
+
+def _as_asked(result: Result, variant: Variant) -> Result:
+    """Without the findings of a check that the case turns off."""
+    unwanted = {kind for kind, check in _CHECKS.items() if not variant.checks(check)}
+    kept = tuple(finding for finding in result.findings if finding.kind not in unwanted)
+    if result.findings and not kept:
+        return replace(result, status=Status.SKIP, findings=(), reason=_TURNED_OFF)
+    return replace(result, findings=kept)
 
 
 def _size(variant: Variant) -> int:
@@ -120,4 +153,4 @@ def _reason(variant: Variant, tried: Result | None) -> str:
     if Kind.TIMEOUT in tried.kinds:
         return f"the sanitizer took over {_SECONDS:g} s; add a smaller variant"
     cause = tried.reason or tried.findings[0].message
-    return f"under the sanitizer, {cause}" if tried.device and NO_DETECTOR not in cause else cause
+    return f"under the sanitizer, {cause}" if tried.device and not _lacks_detector(tried) else cause
