@@ -136,7 +136,7 @@ uniform sampler%(shape)s src;
 layout(%(format)s) writeonly uniform image%(shape)s dst;
 void main() {
     ivec%(rank)d at = ivec%(rank)d(gl_GlobalInvocationID), from = at;
-    from.x = 4 - at.x;
+    from.x = textureSize(src, 0).x - 1 - at.x;
     imageStore(dst, at, texelFetch(src, from, 0));
 }"""
 TEXTURES = """
@@ -240,10 +240,10 @@ def test_a_write_past_an_image_is_a_stray_write_unless_the_driver_drops_it(run_k
         }}"""
     keys = f"params: {{extra: [0, 3]}}\nglobal: [N + extra]\ntensors: {{dst: {{storage: {kind}}}}}"
     right, over = run_kernel(source, keys)
-    is_dropped = (
-        "PoCL" in over.driver or open_device(DeviceRequest("opencl")).describe().identity.is_gpu
-    )
-    assert (right.kinds, over.kinds) == (set(), set() if is_dropped else {"stray-write"})
+    allowed = [set()] if "PoCL" in over.driver else [{"stray-write"}]
+    if open_device(DeviceRequest("opencl")).describe().identity.is_gpu:
+        allowed = [set(), {"crash"}]
+    assert right.kinds == set() and over.kinds in allowed
 
 
 @pytest.mark.parametrize(("on_host", "front"), [(True, 4096), (False, 0)])

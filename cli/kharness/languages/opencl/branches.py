@@ -13,7 +13,8 @@ _SHAPING_PRAGMA = re.compile(r"OPENCL\s+EXTENSION|(push|pop)_macro")
 def decided(device: Device, program: Program) -> Program:
     """The program with 0 or 1 for each condition, on the same lines. Raises BuildError.
 
-    The directives are compiled alone, with an empty kernel in each branch.
+    The directives are compiled alone, with an empty kernel in each branch. Each has an argument, as
+    NVIDIA cannot build one without when it is asked for argument names.
     """
     text, probe = program.unit.text, [program.header]
     directives = [token for token in tokens(text) if token.is_directive]
@@ -24,8 +25,10 @@ def decided(device: Device, program: Program) -> Program:
         if token.text != "#pragma" or _SHAPING_PRAGMA.match(token.operands):
             probe.append(f"{token.text} {token.operands}")
         if token.text in CONDITIONALS:
-            probe.append(f"__kernel void kharness_at_{token.start}(void) {{}}")
-    probe.append("__kernel void kharness_end(void) {}\n")  # a driver may refuse a program with none
+            probe.append(f"__kernel void kharness_at_{token.start}(int unused) {{}}")
+    probe.append(
+        "__kernel void kharness_end(int unused) {}\n"
+    )  # a driver may refuse a program with none
     built = device.compile("\n".join(probe), program.options)
     device.release(built.program)
     for token in reversed(conditions):
