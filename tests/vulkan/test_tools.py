@@ -137,3 +137,16 @@ def test_pytest_and_dask_give_the_same_failure(command, project, tmp_path_factor
     words = [sys.executable, "-m", "pytest", "--kharness", "c.yaml"]
     done = subprocess.run(words, cwd=project.folder, capture_output=True, text=True)
     assert ("1 failed, 1 passed" in done.stdout, "13 of 21 values" in done.stdout) == (True, True)
+
+
+@pytest.mark.needs("vk-layer")
+def test_compare_can_sanitize_a_shader_on_two_devices(command):
+    status, output = command(SHADER, "compare", "--sanitize", *2 * ("--device", "vulkan:0"))
+    assert (status, "1 identical" in output) == (0, True), output
+
+
+@pytest.mark.needs("gl")
+def test_a_shader_with_a_vulkan_extension_is_told_under_gl(run_kernel):
+    source = "#version 450\n#extension GL_EXT_buffer_reference : require\nvoid main() {}\n"
+    (result,) = run_kernel(source, file="k.comp")
+    assert "try 'backend: vulkan'" in " ".join(result.findings[0].diagnosis)

@@ -10,6 +10,7 @@ from kharness.commands.outputs import save
 from kharness.commands.sides import contrasting, reword
 from kharness.core.errors import InputError
 from kharness.core.options import Options
+from kharness.devices.registry import sanitizer_simulates
 from kharness.execution.runner import Runner
 from kharness.report.json_file import encode
 from kharness.report.terminal import make_console, progress
@@ -54,13 +55,15 @@ def command(
     contrast = contrast.with_own_source()
     if not (contrast.is_pair or cases):
         raise InputError("nothing to compare; give --device or --case twice, or --source, or --rev")
-    if options.sanitize and len(contrast.devices) > 1:
-        raise InputError("--sanitize runs OpenCL on Oclgrind, so it cannot compare two devices")
     choices = selected(query, json_file, needs_references=False).choices
     if cases:
         sides = case_sides(choices, options, contrast, cases)
     else:
         sides = sides_of(choices, options, contrast)
+    if options.sanitize and len(contrast.devices) > 1:
+        backends = {variant.backend for side in sides for variant in side.variants}
+        if any(map(sanitizer_simulates, backends)):
+            raise InputError("--sanitize runs OpenCL on Oclgrind, so it cannot compare two devices")
     console = make_console()
     with progress(console, len(sides[0].variants)) as advance:
         found = compare(sides, runner, lambda pair: advance(pair.is_red))

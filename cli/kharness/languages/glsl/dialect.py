@@ -7,6 +7,17 @@ from kharness.languages.lexer import FROM_DRIVER, Words, enclosed, names_in, spl
 from kharness.languages.program import Program
 
 _VULKAN_ONLY = re.compile(r"\b(?:push_constant|constant_id|local_size_[xyz]_id|set)\b")
+_VULKAN_EXTENSION = re.compile(
+    r"GL_EXT_(?:shader_(?:8|16)bit_storage|shader_explicit_arithmetic_types|shader_subgroup"
+    r"|control_flow_attributes|scalar_block_layout|buffer_reference|integer_dot_product)\w*"
+    r"|GL_KHR_(?:memory_scope_semantics|cooperative_matrix)"
+)
+
+
+def vulkan_extension(log: str) -> str | None:
+    """One in a compiler's log that is made for Vulkan, though a GL driver may offer it."""
+    found = _VULKAN_EXTENSION.search(log)
+    return found[0] if found else None
 
 
 def vulkan_qualifier(words: Words) -> str | None:

@@ -17,7 +17,7 @@ from kharness.languages.declarations import Slot, Types
 from kharness.languages.entries import EntryPoint
 from kharness.languages.glsl import building
 from kharness.languages.glsl.barriers import BLOCK, Barriers
-from kharness.languages.glsl.dialect import live_vulkan_qualifier
+from kharness.languages.glsl.dialect import live_vulkan_qualifier, vulkan_extension
 from kharness.languages.glsl.guards import GUARD_MEMBER
 from kharness.languages.glsl.slots import format_of, shader_slots
 from kharness.languages.language import Halves, Kernel, Language, LaunchSize
@@ -64,6 +64,8 @@ class Glsl(Language):
     def advice(self, log: str) -> Iterator[str]:
         if "(##) is illegal in GLES" in log or "ES doesn't support '##'" in log:
             yield "this driver has no ## in ES shaders; build it as desktop GLSL, version 430"
+        if extension := vulkan_extension(log):
+            yield f"{extension} is made for Vulkan; try 'backend: vulkan'"
 
     def build(self, device: Device, program: Program, entry: str, optimise: bool) -> Kernel:
         return building.build(device, program, optimise)
