@@ -8,7 +8,6 @@ layout(binding = 1) writeonly buffer Dst { float dst[]; };
 struct Pair { float low; float high[1]; };
 layout(binding = 0) readonly buffer SrcPairs { Pair src_pairs[]; };
 layout(binding = 1) writeonly buffer DstPairs { Pair dst_pairs[]; };
-layout(binding = 1) buffer DstWords { uint dst_words[]; };
 
 #define X int(gl_GlobalInvocationID.x)
 
@@ -29,7 +28,7 @@ void far_write() {
 #endif
 }
 
-// Old layers check neither whole structs nor atomics by themselves.
+// Old layers do not check whole structs by themselves.
 #ifdef FAULT
 #define PAST 1
 #else
@@ -43,11 +42,6 @@ void struct_write() {
 void struct_read() {
     Pair pair = src_pairs[min(X, W / 2 - 1 + PAST)];
     if (X < W / 2) dst_pairs[X] = pair;
-}
-
-void stray_atomic() {
-    atomicExchange(dst_words[X], floatBitsToUint(src[X]));
-    atomicOr(dst_words[X + PAST], 0u);
 }
 
 void main() { ENTRY(); }

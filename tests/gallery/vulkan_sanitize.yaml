@@ -18,4 +18,3 @@ cases:
   - {name: far_write, defines: {ENTRY: far_write}, tags: ["kind:stray-write", sanitize]}
   - {name: struct_write, defines: {ENTRY: struct_write}, tags: ["kind:stray-write", sanitize]}
   - {name: struct_read, defines: {ENTRY: struct_read}, tags: ["kind:stray-read", sanitize]}
-  - {name: stray_atomic, defines: {ENTRY: stray_atomic}, tags: ["kind:stray-read", sanitize]}

@@ -85,6 +85,13 @@ def test_the_check_needs_no_shared_memory(run_kernel, backend):
     assert statuses(run_kernel, backend, "barrier()", "", room=8192) == FOUND
 
 
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_barriers_that_are_not_compiled_need_no_check(run_kernel, backend):
+    keys = f"backend: {backend}\ndefines: {{LEAVING: 8}}\nchecks: {{races: false}}"
+    (result,) = run_kernel(SHADER.replace("SYNC;", "") % "none", keys, file="k.comp")
+    assert (result.status, result.warnings) == ("pass", ())
+
+
 @pytest.mark.needs("vulkan")
 def test_a_control_barrier_is_watched(run_kernel):
     call = "controlBarrier(gl_ScopeWorkgroup, gl_ScopeWorkgroup, 0, 0)"

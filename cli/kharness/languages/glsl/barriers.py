@@ -19,7 +19,7 @@ from kharness.languages.language import Kernel, Tripwire
 from kharness.languages.lexer import OPENERS, nesting, replaced, tokens, words_of
 from kharness.languages.program import Program
 
-BLOCK = "KharnessBarriers"
+_BLOCK = "KharnessBarriers"
 _NAMES = ("barrier", "controlBarrier")
 _CALLS = (["barrier", "(", ")"], ["controlBarrier", "(", "gl_ScopeWorkgroup"])
 _NARROWER = ["controlBarrier", "(", "gl_ScopeSubgroup"]
@@ -72,7 +72,7 @@ class Barriers:
     def watched(self, binding: int | None) -> Program:
         """`binding` is a free one for the block of results, where the language needs that."""
         program, placed = self.program, "" if binding is None else f", binding = {binding}"
-        ending = _ENDING.format(binding=placed, block=BLOCK, count=len(self._sites))
+        ending = _ENDING.format(binding=placed, block=_BLOCK, count=len(self._sites))
         ending = ending.replace("@", "kharness_")
         # The defines may hold barriers, so they become part of the unit.
         text = replaced(program.text, self._edits()).removeprefix(program.preamble) + ending
@@ -80,12 +80,15 @@ class Barriers:
         origins += origins[-1:] * ending.count("\n")
         return replace(program, defines=(), unit=replace(program.unit, text=text, origins=origins))
 
-    def tripwire(self, kernel: Kernel) -> Tripwire:
+    def tripwires(self, kernel: Kernel) -> dict[str, Tripwire]:
         """For the watched program's block, which has a guard zone in front like any other."""
+        if _BLOCK not in kernel.guard_zones:  # no barrier was compiled
+            return {}
         shader = self._shader
         lines = (shader.text.count("\n", 0, shader.tokens[at].start) + 1 for at in self._sites)
         faults = tuple(Report("barrier-divergence", _MESSAGE, (line,), ()) for line in lines)
-        return Tripwire(bytes(kernel.guard_zones[BLOCK].front + 4 * len(faults)), "", faults)
+        nbytes = kernel.guard_zones[_BLOCK].front + 4 * len(faults)
+        return {_BLOCK: Tripwire(bytes(nbytes), "", faults)}
 
     def _edits(self) -> Iterator[Edit]:
         found, functions = self._shader.tokens, Functions(self._shader)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any, ClassVar
@@ -16,7 +15,7 @@ from kharness.languages.accuracy import TRIGONOMETRY, for_reference
 from kharness.languages.declarations import Slot, Types
 from kharness.languages.entries import EntryPoint
 from kharness.languages.glsl import building
-from kharness.languages.glsl.barriers import BLOCK, Barriers
+from kharness.languages.glsl.barriers import Barriers
 from kharness.languages.glsl.dialect import live_vulkan_qualifier, vulkan_extension
 from kharness.languages.glsl.guards import GUARD_MEMBER
 from kharness.languages.glsl.slots import format_of, shader_slots
@@ -75,18 +74,18 @@ class Glsl(Language):
     ) -> Kernel:
         kernel, barriers = self.build(device, program, entry, optimise), Barriers(program)
         unseen = list(self.unsanitized(device, kernel))
-        is_watched = not barriers.exist
+        is_watched = barriers.are_all_known
         if barriers.exist:
-            with suppress(BuildError):
+            try:
                 edited = barriers.watched(self.free_binding(device, kernel))
                 watched = self.build(device, edited, entry, optimise)
+            except BuildError:
+                is_watched = False
+            else:
                 device.release(kernel.program)
-                tripwires = watched.tripwires | {BLOCK: barriers.tripwire(watched)}
-                kernel, is_watched = (
-                    structs.replace(watched, log=kernel.log, tripwires=tripwires),
-                    True,
-                )
-        if not (is_watched and barriers.are_all_known):
+                tripwires = watched.tripwires | barriers.tripwires(watched)
+                kernel = structs.replace(watched, log=kernel.log, tripwires=tripwires)
+        if not is_watched:
             unseen.append("barrier divergence")
         spots = [f"--sanitize could not check for {', '.join(unseen)}"] if unseen else []
         return structs.replace(kernel, blind_spots=(*kernel.blind_spots, *spots))
