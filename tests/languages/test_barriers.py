@@ -92,6 +92,14 @@ def test_barriers_that_are_not_compiled_need_no_check(run_kernel, backend):
     assert (result.status, result.warnings) == ("pass", ())
 
 
+@pytest.mark.needs("gl")
+def test_a_signature_may_open_in_two_branches(run_kernel):
+    split = "#ifdef NEVER\nvoid wait(int a,\n#else\nvoid wait(uint a,\n#endif\nint b) { SYNC; }\n"
+    source = SHADER.replace("SYNC;", "wait(i, 0);").replace("void main", split + "void main")
+    (result,) = run_kernel(source % "none", "backend: gl\ndefines: {LEAVING: 8}", file="k.comp")
+    assert result.kinds == {"barrier-divergence"}
+
+
 @pytest.mark.needs("vulkan")
 def test_a_control_barrier_is_watched(run_kernel):
     call = "controlBarrier(gl_ScopeWorkgroup, gl_ScopeWorkgroup, 0, 0)"

@@ -101,7 +101,7 @@ class Barriers:
         marks = {at: _PASS.format(site=site) for site, at in enumerate(self._sites)}
         marks |= {at: _CALL.format(number=at) for at in functions.calls(helpers)}
         for at, mark in marks.items():
-            first, last = found[at], found[min(functions.call_end(at), len(found) - 1)]
+            first, last = found[at], found[functions.call_end(at)]
             yield first.start, first.end, f"({mark}, {first.text}"
             yield last.start, last.end, f"{last.text})"
 

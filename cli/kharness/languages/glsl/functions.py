@@ -26,8 +26,9 @@ class Functions:
         """The name of the function that each of these braces opens."""
 
     def call_end(self, at: int) -> int:
-        """The bracket that closes the one after a name."""
-        return at + 2 + len(enclosed(self._shader.words, at + 1))
+        """The bracket that closes the one after a name. If none does, the last word."""
+        end = at + 2 + len(enclosed(self._shader.words, at + 1))
+        return min(end, len(self._shader.tokens) - 1)
 
     def calls(self, names: Collection[str]) -> Iterator[int]:
         words = self._shader.words
