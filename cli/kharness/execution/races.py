@@ -44,7 +44,8 @@ def with_races(
     programs: dict[Hashable, list[int]] = defaultdict(list)
     for index in sorted(passes, key=lambda index: (_size(variants[index]), index)):
         programs[variants[index].program_identity].append(index)
-    whole = Options(options.seed, options.devices, timeout=_SECONDS, sanitize=True, only_races=True)
+    kept = Options(options.seed, options.devices, cache=options.cache)
+    whole = replace(kept, timeout=_SECONDS, sanitize=True, only_races=True)
 
     def sanitized(indices: list[int]) -> dict[int, Result]:
         found: dict[int, Result] = {}
