@@ -20,3 +20,10 @@ cases:
     checks: {races: false}
     groups: [1]
     expect: {dst: "src[::-1]"}
+
+  - name: endless_shader_loop
+    backend: vulkan
+    source: vulkan_groups.comp
+    tags: ["kind:timeout", slow]
+    defines: {ENTRY: endless_loop}
+    groups: [4096]

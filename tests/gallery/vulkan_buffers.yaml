@@ -69,3 +69,13 @@ cases:
     defines: {ENTRY: dither_seeded_by_clock}
     tags: ["kind:nondeterministic"]
     params: {W: 64}
+
+  - name: barrier_missing
+    source: vulkan_groups.comp
+    defines: {ENTRY: barrier_missing, WITH_TILE: true}
+    tags: ["kind:mismatch"]
+    tensors: {src: {shape: [256], padding: null}, dst: {shape: [256], padding: null}}
+    args: null
+    global: [256]
+    expect: {dst: "src[::-1]"}
+    checks: {races: false}

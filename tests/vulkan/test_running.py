@@ -177,6 +177,8 @@ def test_a_race_is_found_or_said_to_be_unchecked(run, shader, sanitize):
     source = shader(*RACY, size="local_size_x = 8")
     result = run(source, 'expect: {dst: "src[::-1]"}', sanitize=sanitize)
     assert "race" in result.kinds or any("races" in warning for warning in result.warnings)
+    twin = source.replace("dst[i] = tile", "barrier(); dst[i] = tile")
+    assert run(twin, 'expect: {dst: "src[::-1]"}', sanitize=sanitize).status == "pass"
 
 
 def test_a_vulkan_shader_under_gl_is_told_so(run_kernel, shader):
