@@ -13,7 +13,7 @@ from kharness.core.errors import InputError, Place, suggestion
 
 def require(model: object, keys: tuple[str, ...], owner: str, place: Place) -> None:
     for key in keys:
-        if getattr(model, key) in (None, "", {}) or (key == "source" and not getattr(model, key)):
+        if getattr(model, key) in (None, "", {}):
             raise InputError(f"{owner} needs '{key}'", place)
 
 

@@ -72,10 +72,11 @@ def _fixed(declared: Mapping[str, Tensor]) -> dict[str, Layout]:
 
 def _told(variant: Variant, slices: Mapping[str, TensorSlice], resolve: Resolve) -> Iterator[Told]:
     """Found by misreporting each stride and offset in turn."""
-    for name, tensor in ((name, one.tensor) for name, one in slices.items()):
+    for name, view in slices.items():
+        tensor = view.tensor
         whole = [axis for axis, lanes in enumerate(tensor.layout.lanes) if lanes == 1]
         for axis in (*whole, None) if tensor.storage == "buffer" else ():
-            wrong = replace(slices[name], misreports="offset" if axis is None else axis)
+            wrong = replace(view, misreports="offset" if axis is None else axis)
             try:
                 other = resolve({**slices, name: wrong})
             except InputError:

@@ -44,7 +44,7 @@ def idle_flags(choices: list["Choice"]) -> list[str]:
 
 
 def _programs(choice: "Choice") -> list[Program]:
-    return [stage.program for stage in choice.variant().stages]
+    return [stage.program for stage in choice.case.as_stated(choice.params).stages]
 
 
 def _catalogues_macros(choice: "Choice") -> Iterator[str]:

@@ -92,9 +92,9 @@ def _case(
 
 def _check_stage(stage: StageModel, case: CaseModel, locate: Locate) -> None:
     owner = f"'{stage.name or case.name}'"
-    require(stage, LANGUAGES[case.backend or ""].required_keys, owner, locate(()))
     if not (stage.source and all(stage.source)):
         raise InputError(f"{owner} needs 'source'", locate(("source",)))
+    require(stage, LANGUAGES[case.backend or ""].required_keys, owner, locate(()))
     if (stage.global_size is None) == (stage.groups is None):
         raise InputError(f"{owner} needs one launch size: 'global' or 'groups'", locate(()))
 

@@ -10,7 +10,6 @@ from kharness.tensors.codec import in_bytes
 from kharness.tensors.layout import Shape
 from kharness.tensors.spec import Tensor
 
-AXIS_LETTERS = "xyzw"
 _MISREPORTED = 1 << 20  # no division by a vector's width hides it
 
 

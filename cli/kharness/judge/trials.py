@@ -103,9 +103,10 @@ class Trials:
     def _tried_on_others(self, probe: Probe) -> Verdict:
         """It is enough to pass one. The first stands for them all if none does."""
         expectations = self._expectations(probe)
+        checks = Checks(self.survey.oracle, probe.draw)
         for variant in probe.variants if len(probe.variants) > 1 else ():
             with closing(self.session.reopen(variant)) as memory:
-                if not self._alarm(probe, memory, expectations):
+                if not self._alarm(probe, memory, expectations, checks):
                     return Verdict()
         with closing(self.session.reopen(probe.variants[0])) as memory:
             return self._judged(probe, memory)
@@ -113,7 +114,7 @@ class Trials:
     def _judged(self, probe: Probe, memory: DeviceMemory) -> Verdict:
         expectations = self._expectations(probe)
         checks = Checks(self.survey.oracle, probe.draw)
-        seen = self._alarm(probe, memory, expectations)
+        seen = self._alarm(probe, memory, expectations, checks)
         evidence = None
         if not seen and self.options.evidence == "all" and not self.passed:
             finder = CauseFinder(memory, probe.data, expectations, checks, [])
@@ -135,10 +136,13 @@ class Trials:
         return {name: Expectation(self.survey, name, probe.draw) for name in probe.draw.expected}
 
     def _alarm(
-        self, probe: Probe, memory: DeviceMemory, expectations: dict[str, Expectation]
+        self,
+        probe: Probe,
+        memory: DeviceMemory,
+        expectations: dict[str, Expectation],
+        checks: Checks,
     ) -> list[Trial]:
         """The trials that show a fault, if any does."""
-        checks = Checks(self.survey.oracle, probe.draw)
         fills = [_LATER_FILLS.get(probe.name, Fill.HIGH)]
         if (probe.variants or checks.names or not self.passed) and not self.options.sanitize:
             fills = list(Fill)

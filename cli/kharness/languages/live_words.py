@@ -25,7 +25,7 @@ def expanded_words(device: Device, program: Program) -> list[str]:
     from kharness.languages.preprocessor import Preprocessor
 
     preprocessor = Preprocessor({**predefined_macros(device, program), **program.macros})
-    return [word for word, _ in preprocessor.expand(program.unit.text)]
+    return preprocessor.words_in(program.unit.text)
 
 
 def predefined_macros(device: Device, program: Program) -> dict[str, str]:

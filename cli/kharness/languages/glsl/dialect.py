@@ -41,7 +41,7 @@ def live_vulkan_qualifier(program: Program) -> str | None:
     found = None
     from_driver = filter(FROM_DRIVER.fullmatch, names_in([program.text]) - {"__VA_ARGS__"})
     for predefined in ({}, dict.fromkeys(from_driver, "1000")):
-        expanded = Preprocessor({**predefined, **program.macros}).expand(program.unit.text)
-        if not (found := vulkan_qualifier([word for word, _ in expanded])):
+        expanded = Preprocessor({**predefined, **program.macros}).words_in(program.unit.text)
+        if not (found := vulkan_qualifier(expanded)):
             break
     return found
