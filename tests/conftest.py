@@ -3,10 +3,11 @@
 import os
 import textwrap
 from functools import cache
+from pathlib import Path
 
 import pytest
 
-from kharness.execution.pool import devices_of
+from kharness.execution.listing import devices_of
 from kharness.execution.runner import Runner
 from support import Project
 
@@ -23,6 +24,7 @@ def pytest_runtest_setup(item):
 def _private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("KHARNESS_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("PYTHONPATH", str(Path(__file__).parent), os.pathsep)  # workers import `piped`
         for name in ("GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY", "FORCE_COLOR"):
             patch.delenv(name, raising=False)
         yield

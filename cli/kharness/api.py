@@ -19,7 +19,7 @@ from kharness.core.results import Result as Result
 from kharness.core.results import Run as Run
 from kharness.core.results import Status as Status
 from kharness.execution.pool import Pool
-from kharness.execution.runner import Runner, core_count
+from kharness.execution.runner import Runner, checked_remote, usual_jobs
 from kharness.report.formats import render as render
 from kharness.report.gate import account, one_line
 from kharness.report.json_reader import read_results as read_results
@@ -42,6 +42,7 @@ def run(
     sanitize: bool = False,
     jobs: int | None = None,
     fail_on_skip: bool = False,
+    remote: str | None = None,
 ) -> Run:
     """Run catalogues as `kharness run` does, printing nothing. `params` is its `--set`.
 
@@ -54,7 +55,8 @@ def run(
     selection = select(replace(_query(paths, k, tags, params, source), flags=flags))
     require_references(selection.cases)
     terms = Options(seed=seed, devices=_words(devices), timeout=timeout, sanitize=sanitize)
-    with Runner(Pool(jobs or core_count())) as runner:
+    terms = replace(terms, remote=checked_remote(remote, sanitize))
+    with Runner(Pool(jobs or usual_jobs(terms.remote))) as runner:
         finished = runner.run(selection, terms)
     if finished.interrupted:
         raise KeyboardInterrupt

@@ -26,7 +26,7 @@ from kharness.core.errors import InputError
 from kharness.core.options import Options
 from kharness.core.results import Result, Status
 from kharness.execution.pool import Pool
-from kharness.execution.runner import Runner, core_count
+from kharness.execution.runner import Runner, checked_remote, usual_jobs
 from kharness.report.gate import one_line
 from kharness.report.text import printable
 
@@ -41,18 +41,20 @@ class Catalogues:
         timeout = Options.timeout if given.kharness_timeout is None else given.kharness_timeout
         if not timeout > 0 or (given.kharness_jobs is not None and given.kharness_jobs < 1):
             raise pytest.UsageError("--kharness-timeout and --kharness-jobs must be above 0")
+        try:
+            self.flags = BuildFlags.parse(given.kharness_define, given.kharness_options)
+            remote = checked_remote(given.kharness_remote, given.kharness_sanitize)
+        except InputError as error:
+            raise pytest.UsageError(printable(str(error))) from None
         self.options = Options(
             seed=given.kharness_seed,
             devices=tuple(given.kharness_device),
             timeout=timeout,
             sanitize=given.kharness_sanitize,
+            remote=remote,
         )
-        try:
-            self.flags = BuildFlags.parse(given.kharness_define, given.kharness_options)
-        except InputError as error:
-            raise pytest.UsageError(printable(str(error))) from None
         self.distributed = hasattr(config, "workerinput")
-        self.pool = Pool(given.kharness_jobs or (1 if self.distributed else core_count()))
+        self.pool = Pool(given.kharness_jobs or (1 if self.distributed else usual_jobs(remote)))
         self._results: dict[VariantTest, Result] = {}
         self._places: dict[pytest.Item, int] = {}
         self._ran = self._skipped = False

@@ -7,6 +7,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("kharness", "GPU kernel catalogues").addoption
     add("--kharness", action="store_true", help="Collect catalogues: one test per variant.")
     add("--kharness-device", action="append", default=[], metavar="NAME", help="As --device.")
+    add("--kharness-remote", metavar="WHERE", help="As --remote.")
     add("--kharness-define", action="append", default=[], metavar="NAME[=VALUE]", help="As -D.")
     add("--kharness-options", action="append", default=[], metavar="TEXT", help="As --options.")
     add("--kharness-seed", type=int, default=0, metavar="N", help="Seed of the data.")

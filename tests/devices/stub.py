@@ -1,4 +1,4 @@
-"""An agent with no driver: `stub.py [MARKER]`. NumPy stands in for the kernels of the tests.
+"""A device with no driver: `stub.py [MARKER]`. NumPy stands in for the kernels of the tests.
 
 A line `// stub: ACTION in VERB` in a source scripts a fault. With a MARKER file, it strikes once.
 STUB_SUBGROUPS gives it subgroups of those sizes. A kernel runs at the first, or at its FORCED.
@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from kharness.devices import protocol
-from kharness.devices.pipe import serve
+from piped import serve
 
 PARAMETERS = (
     protocol.Parameter("src", "buffer", "float*", "global"),

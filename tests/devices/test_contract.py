@@ -1,4 +1,4 @@
-"""What every device must do, in this process and through a pipe."""
+"""What every device must do, in this process, in another and behind the agent."""
 
 import sys
 from pathlib import Path
@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from kharness.devices import protocol
-from kharness.devices.pipe import LOCAL_AGENT, PipeDevice
 from kharness.devices.protocol import Buffer, DeviceRequest, Dispatch, Image, Range
 from kharness.devices.registry import APIS, SANITIZERS, open_device
+from piped import REAL_DEVICES, PipeDevice
 
 STUB = (sys.executable, str(Path(__file__).with_name("stub.py")))
 KERNEL = """
@@ -67,12 +67,15 @@ def route(api, agent):
 
 # A sanitizer must be its process's only platform, so it is never opened in this one.
 ROUTES = [route(api, ()) for api in APIS if api not in SANITIZERS.values()]
-ROUTES += [*(route(api, LOCAL_AGENT) for api in APIS), route("stub", STUB)]
+ROUTES += [*(route(api, REAL_DEVICES) for api in APIS), route("stub", STUB)]
+ROUTES += [pytest.param(("opencl", "local"), id="opencl-agent")]
 
 
 @pytest.fixture(scope="module", params=ROUTES)
 def subject(request):
     api, agent = request.param
+    if agent == "local":
+        return Subject(open_device(DeviceRequest(api, remote=agent)), SOURCES[api])
     wanted = DeviceRequest(api)
     return Subject(PipeDevice(agent, wanted) if agent else open_device(wanted), SOURCES[api])
 

@@ -9,6 +9,7 @@ from kharness.core.options import Options
 from kharness.execution.pool import Pool
 from kharness.execution.runner import Runner
 from kharness.tools.explain.explanation import explain, first_failing
+from piped import Through
 
 STUB = (sys.executable, str(Path(__file__).with_name("stub.py")))
 SOURCE = "kernel void k(global float *src, global float *dst, float gain) {}\n"
@@ -38,8 +39,8 @@ def scripted(project, monkeypatch):
         project.write("sound.cl", SOURCE)
         project.write("faulty.cl", SOURCE + "".join(f"// stub: {one}\n" for one in scripts))
         project.write("c.yaml", catalogue)
-        agent = (*STUB, str(project.folder / "struck")) if once else STUB
-        return project.variants("c.yaml"), Options(agent=agent, timeout=0.5)
+        command = (*STUB, str(project.folder / "struck")) if once else STUB
+        return project.variants("c.yaml"), Options(opener=Through(command), timeout=0.5)
 
     return prepare
 

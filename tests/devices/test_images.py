@@ -9,7 +9,6 @@ import pytest
 
 from kharness.core.options import Options
 from kharness.devices.opencl.images import DeviceImage
-from kharness.devices.pipe import LOCAL_AGENT
 from kharness.devices.protocol import DeviceRequest, Image
 from kharness.devices.registry import open_device
 from kharness.execution.pool import Pool
@@ -57,7 +56,7 @@ def outcomes(results):
     "options",
     [
         pytest.param(Options(), id="direct"),
-        pytest.param(Options(agent=LOCAL_AGENT), id="piped"),
+        pytest.param(Options(remote="local"), id="agent"),
         pytest.param(Options(sanitize=True), id="oclgrind", marks=pytest.mark.needs("oclgrind")),
     ],
 )

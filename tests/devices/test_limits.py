@@ -6,7 +6,8 @@ import sys
 
 import pytest
 
-from kharness.devices.opencl.refusals import refusal
+from kharness.devices.opencl.facts import Facts
+from kharness.devices.opencl.refusals import KernelLimits, refusal
 from kharness.devices.protocol import Dispatch
 
 OCLGRIND = "/usr/lib/oclgrind/liboclgrind-rt-icd.so"
@@ -48,14 +49,7 @@ def test_a_refused_launch_has_its_own_cause(run_kernel, extra, keys, words):
     assert (result.status, words in result.findings[0].message) == ("error", True)
 
 
-class Roomy:
-    """A kernel and its device, with room for any group."""
-
-    local_mem_size = max_constant_buffer_size = 1 << 16
-    max_work_item_sizes = (8, 8, 8)
-
-    def get_work_group_info(self, key, device):
-        return 1024
+ROOMY = Facts(local_mem_size=4096, max_constant_buffer_size=4096, max_work_item_sizes=(8, 8, 8))
 
 
 @pytest.mark.parametrize(
@@ -71,7 +65,7 @@ class Roomy:
     ],
 )
 def test_errors_that_only_other_drivers_give_are_not_blamed_on_the_group(code, outcome, words):
-    error = refusal(code, Dispatch(1, "k", (), (16,), (16,)), Roomy(), Roomy())
+    error = refusal(code, Dispatch(1, "k", (), (16,), (16,)), KernelLimits(1024, 1024), ROOMY)
     assert (type(error).__name__, words in str(error)) == (outcome, True)
     assert "divide" not in str(error)
 

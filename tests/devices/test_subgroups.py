@@ -3,17 +3,19 @@
 import shutil
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
 from kharness.core.errors import InputError
 from kharness.core.options import Options
-from kharness.devices.opencl import subgroups
-from kharness.execution.pool import Pool, devices_of
+from kharness.devices.opencl.facts import Facts
+from kharness.devices.opencl.programs import sure_subgroup_size
+from kharness.execution.listing import devices_of
+from kharness.execution.pool import Pool
 from kharness.execution.runner import Runner
 from kharness.tools.explain.explanation import explain
 from kharness.tools.explain.report import explanation_to_json
+from piped import Through
 
 STUB = ("env", "STUB_SUBGROUPS=8 16 32", sys.executable, str(Path(__file__).with_name("stub.py")))
 SCALE = """
@@ -84,7 +86,9 @@ def test_another_size_is_a_skip_that_says_both(scale, project, monkeypatch, batc
     monkeypatch.setenv("KHARNESS_CACHE_DIR", str(project.folder / "cache"))
     for _ in ("built", "cached"):
         with Runner(Pool(1)) as runner:
-            found = runner.results(scale("{subgroup_size: 16}"), Options(agent=STUB, batch=batch))
+            found = runner.results(
+                scale("{subgroup_size: 16}"), Options(opener=Through(STUB), batch=batch)
+            )
         assert [(result.status, result.reason) for result in found] == [
             ("skip", "it needs subgroups of 16, and k would run with subgroups of 8"),
             ("pass", None),
@@ -105,13 +109,13 @@ def test_another_size_is_a_skip_that_says_both(scale, project, monkeypatch, batc
 def test_a_device_may_choose_the_size_hide_it_or_lack_it(
     scale, own_runner, requires, script, reason
 ):
-    for result in own_runner.results(scale(requires, script), Options(agent=STUB)):
+    for result in own_runner.results(scale(requires, script), Options(opener=Through(STUB))):
         assert result.status == ("skip" if reason else "pass")
         assert reason is None or reason in result.reason
 
 
 def test_explain_gives_the_size_that_the_kernel_runs_at(scale, own_runner):
-    found = explain(scale("[subgroups]")[2], own_runner, Options(agent=STUB))
+    found = explain(scale("[subgroups]")[2], own_runner, Options(opener=Through(STUB)))
     assert explanation_to_json(found)["stages"][0]["subgroup_size"] == 32
 
 
@@ -149,18 +153,15 @@ def test_on_a_real_device_the_size_is_that_of_each_kernel(row_sum, real_sizes):
     ],
 )
 def test_subgroups_come_from_an_extension_or_the_core(version, extensions, most, has):
-    device = SimpleNamespace(
-        version=f"OpenCL {version} Vendor", extensions=extensions, max_num_sub_groups=most
+    device = Facts(
+        version=f"OpenCL {version} Vendor", extensions=extensions, max_num_sub_groups=most or 0
     )
-    assert subgroups.has_subgroups(device) == has
+    assert device.has_subgroups == has
 
 
 def test_a_size_that_follows_the_group_is_unknown_if_the_driver_chooses_the_group():
-    device = SimpleNamespace(version="OpenCL 3.0", extensions="cl_khr_subgroups")
-    kernel = SimpleNamespace(
-        get_work_group_info=lambda *_: 256, get_sub_group_info=lambda _, __, group: group[0]
-    )
-    assert [subgroups.running_size(kernel, device, one) for one in ((24, 2), None)] == [24, None]
+    found = [sure_subgroup_size(lambda group: group[0], one, 256) for one in ((24, 2), None)]
+    assert found == [24, None]
 
 
 def test_a_size_under_subgroups_is_refused(scale):

@@ -12,9 +12,6 @@ import pytest
 import yaml
 
 from kharness import Kind
-from kharness.core.options import Options
-from kharness.devices.pipe import LOCAL_AGENT
-from kharness.report.json_file import result_to_json
 from support import kharness
 
 GALLERY = Path(__file__).parent
@@ -96,15 +93,6 @@ def test_a_warm_cache_gives_the_same_verdicts(results, folder):
 def test_single_uncached_builds_give_the_same_verdicts(results, tmp_path):
     assert verdicts(run_gallery(tmp_path, "--no-batch", "--no-cache")) == verdicts(results)
     assert not any(tmp_path.rglob("*.bin"))
-
-
-def test_the_protocol_sent_through_a_pipe_gives_the_same_verdicts(results, project):
-    piped = []
-    for file in sorted(GALLERY.glob("*.yaml")):
-        timeout = 4 if file.stem == "fatal" else Options.timeout
-        sanitize = file.stem.endswith("sanitize")
-        piped += project.results(file, agent=LOCAL_AGENT, timeout=timeout, sanitize=sanitize)
-    assert verdicts(map(result_to_json, piped)) == verdicts(results)
 
 
 @pytest.mark.parametrize(

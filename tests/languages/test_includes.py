@@ -8,10 +8,10 @@ import random
 
 import pytest
 
-from kharness.devices.pipe import LOCAL_AGENT, PipeDevice
 from kharness.devices.protocol import BuildError, DeviceRequest
 from kharness.languages.files import SourceFiles
 from kharness.languages.includes import Request
+from piped import REAL_DEVICES, PipeDevice
 
 SUM = "enum {{ SUM = 1\n{}\n}};\n__attribute__((reqd_work_group_size(SUM, 1, 1))) kernel void k(int n) {{}}\n"
 STRINGS = "#define STR_(x) #x\n#define STR(x) STR_(x)\n#define CAT_(a, b) a##b\n#define CAT(a, b) CAT_(a, b)\n"
@@ -19,7 +19,7 @@ STRINGS = "#define STR_(x) #x\n#define STR(x) STR_(x)\n#define CAT_(a, b) a##b\n
 
 @pytest.fixture(scope="module")
 def device():
-    return PipeDevice(LOCAL_AGENT, DeviceRequest("opencl"))
+    return PipeDevice(REAL_DEVICES, DeviceRequest("opencl"))
 
 
 @pytest.fixture

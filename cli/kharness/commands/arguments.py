@@ -1,6 +1,6 @@
 """The options that commands share, gathered into the values that the library takes."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import wraps
 from pathlib import Path
@@ -12,9 +12,10 @@ from kharness.catalogue.build_flags import BuildFlags
 from kharness.catalogue.selection import Query, Selection, require_references, select
 from kharness.catalogue.settings import parse_setting
 from kharness.commands.outputs import existing, refuse_inputs_of, refuse_source_name
+from kharness.core.errors import InputError
 from kharness.core.options import Options
 from kharness.execution.pool import Pool
-from kharness.execution.runner import Runner, core_count
+from kharness.execution.runner import Runner, checked_remote, usual_jobs
 from kharness.report.text import printable
 
 Command = Callable[..., Any]
@@ -87,14 +88,35 @@ def selecting(command: Command, with_source: bool = True) -> Command:
     )
 
 
-def running(command: Command) -> Command:
-    """Adds the options of a run; passes `options` and an open `runner`."""
+remote_option = click.option(
+    "--remote",
+    "remotes",
+    metavar="WHERE",
+    multiple=True,
+    help="Run OpenCL on adb[:SERIAL], ssh://[USER@]HOST[:PORT] or local.",
+)
+
+
+def one_remote(remotes: Sequence[str], sanitize: bool = False) -> str | None:
+    if len(remotes) > 1:
+        raise InputError("give --remote once; only 'compare' and 'bench' have two sides")
+    return checked_remote(remotes[0], sanitize) if remotes else None
+
+
+def running(command: Command, has_sides: bool = False) -> Command:
+    """Adds the options of a run; passes `options`, an open `runner`, and for sides `remotes`."""
 
     @wraps(command)
-    def gather(jobs: int | None, **given: Any) -> Any:
+    def gather(jobs: int | None, remotes: tuple[str, ...], **given: Any) -> Any:
         keys = ("seed", "devices", "timeout", "sanitize", "batch", "cache")
         options = Options(**{key: given.pop(key) for key in keys})
-        with Runner(Pool(jobs or core_count())) as runner:
+        if has_sides:
+            given["remotes"] = [checked_remote(text, options.sanitize) for text in remotes]
+            size = min(map(usual_jobs, given["remotes"] or [None]))
+        else:
+            options = replace(options, remote=one_remote(remotes, options.sanitize))
+            size = usual_jobs(options.remote)
+        with Runner(Pool(jobs or size)) as runner:
             return command(options=options, runner=runner, **given)
 
     seconds = click.FloatRange(0, min_open=True)
@@ -107,6 +129,7 @@ def running(command: Command) -> Command:
             multiple=True,
             help="Part of a device's name, its id, cpu or gpu. Repeat it for two back ends.",
         ),
+        remote_option,
         click.option(
             "--seed",
             type=int,
@@ -128,7 +151,7 @@ def running(command: Command) -> Command:
             "--jobs",
             type=click.IntRange(1),
             metavar="N",
-            help="Worker processes.  [default: the cores]",
+            help="Worker processes.  [default: the cores; 1 with --remote]",
         ),
         click.option(
             "--sanitize", is_flag=True, help="Look for bad accesses, races and divergent barriers."

@@ -42,19 +42,25 @@ def command(
 ) -> None:
     """Compare two devices, sources, revisions or cases.
 
-    Give one of --device, --source, --rev and --case twice. A lone --rev faces the work tree, and a
-    lone --source the catalogue's own. The cases need no reference.
+    Give one of --device, --remote, --source, --rev and --case twice. A lone --rev faces the work
+    tree, a lone --source the catalogue's own, and a lone --remote this machine. The cases need no
+    reference.
 
     \b
     Examples:
       kharness compare cases/ --device NVIDIA --device pocl
       kharness compare cases/pool.yaml --source faster.cl
       kharness compare cases/ --rev main
+      kharness compare cases/ --remote adb
       kharness compare cases/pool.yaml --case opencl --case vulkan
     """
     contrast = contrast.with_own_source()
+    if not cases:
+        contrast = contrast.with_this_machine()
     if not (contrast.is_pair or cases):
-        raise InputError("nothing to compare; give --device or --case twice, or --source, or --rev")
+        raise InputError(
+            "nothing to compare; give --device or --case twice, or --source, --rev or --remote"
+        )
     choices = selected(query, json_file, needs_references=False).choices
     if cases:
         sides = case_sides(choices, options, contrast, cases)

@@ -2,23 +2,27 @@
 
 import click
 
+from kharness.commands.arguments import one_remote, remote_option
 from kharness.core.results import Exit
 from kharness.devices.protocol import choose
-from kharness.devices.registry import APIS, SANITIZERS
-from kharness.execution.pool import devices_of
+from kharness.devices.registry import APIS, REMOTE_APIS, SANITIZERS
+from kharness.execution.listing import devices_of
 from kharness.report.terminal import make_console, say
 
 
 @click.command("devices")
-def command() -> None:
+@remote_option
+def command(remotes: tuple[str, ...]) -> None:
     """List the devices, or say what to install.
 
     \b
     Example:
       kharness devices
+      kharness devices --remote ssh://board
     """
     console = make_console()
-    found = devices_of(APIS)
+    remote = one_remote(remotes)
+    found = devices_of(REMOTE_APIS if remote else APIS, remote)
     for api, devices in found.items():
         if isinstance(devices, str):
             say(console, f"{api}: unusable: {devices}", "yellow")

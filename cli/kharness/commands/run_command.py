@@ -122,6 +122,8 @@ class _Gate:
 
 
 def _cluster(address: str, options: Options) -> Runner:
+    if options.remote:
+        raise InputError("--scheduler runs on the cluster's own devices, so it takes no --remote")
     if not find_spec("distributed"):
         raise InputError("--scheduler needs the extra 'dask': pip install distributed")
     from kharness.execution.cluster import Cluster

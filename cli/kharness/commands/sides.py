@@ -12,7 +12,7 @@ from kharness.tools.compare.sides import Contrast
 
 
 def contrasting(command: Command) -> Command:
-    """As `selecting` and `running`, where --source and --rev may come twice; passes `contrast`."""
+    """As `selecting` and `running`, where some options may come twice; passes `contrast`."""
 
     @click.option(
         "--source",
@@ -30,18 +30,23 @@ def contrasting(command: Command) -> Command:
     )
     @wraps(command)
     def gather(
-        options: Options, sources: tuple[Path, ...], revisions: tuple[str, ...], **given: Any
+        options: Options,
+        sources: tuple[Path, ...],
+        revisions: tuple[str, ...],
+        remotes: list[str | None],
+        **given: Any,
     ) -> Any:
-        contrast = Contrast(options.devices, sources, revisions).with_work_tree()
+        contrast = Contrast(options.devices, sources, revisions, remotes).with_work_tree()
         return command(options=options, contrast=contrast, **given)
 
-    return selecting(running(gather), with_source=False)
+    return selecting(running(gather, has_sides=True), with_source=False)
 
 
 def reword(command: click.Command, **helps: str | None) -> None:
     """Give shared options another help text, or with None hide them."""
     device = "Part of a device's name, its id, cpu or gpu. Twice: one for each side."
-    texts = {"devices": device, **helps}
+    remote = "adb[:SERIAL], ssh://[USER@]HOST[:PORT], local, or none. Twice: one for each side."
+    texts = {"devices": device, "remotes": remote, **helps}
     for option in command.params:
         if isinstance(option, click.Option) and (name := option.name or "") in texts:
             option.help = texts[name]

@@ -53,7 +53,11 @@ def cause_of_exit(process: subprocess.Popen[bytes]) -> str:
     """Why a process that has closed its connection is gone."""
     with suppress(subprocess.TimeoutExpired):
         process.wait(5)
-    code = process.returncode
+    return exit_in_words(process.returncode)
+
+
+def exit_in_words(code: int | None) -> str:
+    """A signal is negative."""
     if code is not None and -code in list(signal.Signals):
         return f"{signal.Signals(-code).name} ({signal.strsignal(-code)})"
     return f"exit status {code}"

@@ -1,4 +1,4 @@
-"""Limits on input size. Each can be changed through the environment variable of its name."""
+"""Limits on sizes and waits. Each can be changed through the environment variable of its name."""
 
 import os
 from enum import Enum
@@ -12,6 +12,7 @@ class Limit(Enum):
     MAX_YAML_NODES = 1_000_000
     MAX_EXPRESSION = 10_000
     MAX_CACHE_BYTES = 1 << 30
+    MAX_SILENCE = 15  # seconds without a word from a remote device
 
     def current(self) -> int:
         text = os.environ.get(f"KHARNESS_{self.name}")

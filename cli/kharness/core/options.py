@@ -1,7 +1,8 @@
 """How variants are run."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 
 @dataclass(frozen=True)
@@ -28,5 +29,7 @@ class Options:
     """Which results carry their arrays."""
     timings: int = 0
     """How many times to time a variant that passes."""
-    agent: tuple[str, ...] = ()
-    """A command that serves the device protocol; by default the device is in the worker itself."""
+    remote: str | None = None
+    """Where the device is, as `--remote` takes it; by default it is in the worker itself."""
+    opener: Callable[[Any], Any] | None = None
+    """Opens a requested device in place of the registry. The tests script faults through it."""

@@ -150,6 +150,13 @@ class Result:
     """For each output, where its limit came from."""
     catalogue_version: int = 1
     uses_local_memory: bool = False
+    remote: str | None = None
+    """Where the device is, if not on this machine."""
+
+    @property
+    def device_in_full(self) -> str:
+        where = f" through {self.remote}" if self.remote else ""
+        return f"{self.device} ({self.driver}){where}"
 
     @property
     def kinds(self) -> frozenset[Kind]:

@@ -5,7 +5,8 @@ each variant it allocates memory, then writes, dispatches and reads any number o
 releases the memory. Programs and allocations are known by integer handles.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Literal, Protocol, get_args
 
 from msgspec import Struct
@@ -33,6 +34,17 @@ class DeviceLost(Exception):
     """The context or the process behind it is gone. The device must not be used again."""
 
 
+class LinkLost(DeviceLost):
+    """A remote device is out of reach, which says nothing of any kernel."""
+
+
+OnWait = Callable[[float], None]
+"""Called often during a wait for a remote device, with its seconds on the request so far.
+
+Time on the wire, or with no word from the device, is left out.
+"""
+
+
 class DeviceRequest(Struct, frozen=True):
     backend: str
     names: tuple[str, ...] = ()
@@ -44,6 +56,8 @@ class DeviceRequest(Struct, frozen=True):
     """A sanitizer runs only the first and the last work-group of each launch."""
     subgroup_size: int | None = None
     """Wanted, where the device offers a choice."""
+    remote: str | None = None
+    """As `--remote` takes it."""
 
 
 class Identity(Struct, frozen=True):
@@ -88,6 +102,8 @@ class Description(Struct, frozen=True):
     """Where the driver writes while it compiles."""
     no_race_detector: str = ""
     """If it cannot find races for `--sanitize`, the rest of a sentence that says so."""
+    is_distant: bool = False
+    """Every answer takes a round trip, so it is also a `Distant`."""
 
 
 class Built(Struct, frozen=True):
@@ -261,6 +277,37 @@ class Device(Hashable, Protocol):
 
     def release(self, handle: int) -> None:
         """Free a program or an allocation."""
+
+
+Bracket = Callable[[], AbstractContextManager[object]]
+
+
+class Flight(Protocol):
+    """One run on a distant device, from its writes to its reads."""
+
+    def land(self) -> None:
+        """Wait for its end. Raises DeviceLost."""
+
+    def completion(self, stage: int) -> Completion:
+        """Raises what `dispatch` would have."""
+
+    def read(self, allocation: int, into: memoryview) -> None: ...
+
+
+class Distant(Protocol):
+    """A device that takes runs ahead of the answers to earlier ones."""
+
+    def send(
+        self,
+        contents: Mapping[int, memoryview],
+        stages: Sequence[Sequence[Dispatch]],
+        wait: Bracket,
+    ) -> Flight:
+        """Write the allocations, dispatch each stage and read them back, without waiting.
+
+        Flights land in order, and before any other call is answered. Whichever call comes to wait
+        for this one does so inside `wait`, so that a crash or a hang is laid at the right door.
+        """
 
 
 def choose(devices: Sequence[Identity], wanted: Sequence[str]) -> Identity:

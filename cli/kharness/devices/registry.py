@@ -1,13 +1,15 @@
 """Opens devices by the name of their API. Drivers load here, on demand, and only in a worker.
 
-Each API is a module with the functions `devices()` and `connect(request)`.
+Each API is a module with the functions `devices()` and `connect(request)`. One that works on
+another machine has a second module, with `devices(request)` and `connect(request, on_wait)`.
 """
 
 from collections.abc import Sequence
 from importlib import import_module
 from types import ModuleType
+from typing import cast
 
-from kharness.devices.protocol import Device, DeviceRequest, Identity, Unsupported
+from kharness.devices.protocol import Device, DeviceRequest, Identity, OnWait, Unsupported
 
 APIS = {
     "opencl": "opencl.device",
@@ -16,6 +18,7 @@ APIS = {
     "oclgrind": "opencl.oclgrind",
     "vk-layer": "vulkan.validation",
 }
+REMOTE_APIS = {"opencl": "opencl.remote"}
 SANITIZERS = {"opencl": "oclgrind", "vulkan": "vk-layer"}
 _FIX_SUBGROUPS_ON_OPENING = {"vulkan"}  # lavapipe does
 
@@ -37,13 +40,21 @@ def _module(api: str) -> ModuleType:
         raise Unsupported(f"cannot load the {api} back end: {error}") from None
 
 
-def list_devices(api: str) -> Sequence[Identity]:
-    """Raises Unsupported, saying what to install, if there are none."""
-    devices: Sequence[Identity] = _module(api).devices()
-    return devices
+def _remote_module(api: str) -> ModuleType:
+    if api not in REMOTE_APIS:
+        raise Unsupported(f"--remote runs only {', '.join(REMOTE_APIS)} cases, and this is {api}")
+    return import_module(f"kharness.devices.{REMOTE_APIS[api]}")
 
 
-def open_device(request: DeviceRequest) -> Device:
+def list_devices(request: DeviceRequest) -> Sequence[Identity]:
+    """Raises Unsupported, saying what to install, if there are none; or LinkLost."""
+    if request.remote:
+        return list(_remote_module(request.backend).devices(request))
+    return list(_module(request.backend).devices())
+
+
+def open_device(request: DeviceRequest, on_wait: OnWait = lambda seconds: None) -> Device:
+    if request.remote:
+        return cast(Device, _remote_module(request.backend).connect(request, on_wait))
     api = SANITIZERS.get(request.backend, request.backend) if request.sanitize else request.backend
-    device: Device = _module(api).connect(request)
-    return device
+    return cast(Device, _module(api).connect(request))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from kharness.catalogue.variant import Variant
 from kharness.core.options import Options
-from kharness.core.results import Result, Status
+from kharness.core.results import Finding, Kind, Result, Status
 from kharness.devices.protocol import DeviceRequest, Identity
 from kharness.devices.registry import subgroup_size_to_open
 
@@ -20,6 +20,7 @@ def request_for(variant: Variant, options: Options) -> DeviceRequest:
         options.only_races,
         options.outer_groups_only,
         subgroup_size_to_open(variant.backend, variant.subgroup_size),
+        options.remote,
     )
 
 
@@ -41,19 +42,27 @@ class Job:
     @property
     def needs(self) -> Hashable:
         """Jobs with the same needs can share a worker."""
-        return self.request, self.options.agent
+        return self.request, self.options.opener
 
 
 class Lost(NamedTuple):
     """A worker's last message, when its device is gone."""
 
     cause: str
+    is_link: bool = False
+    """The device is out of reach, so no kernel is to blame."""
 
 
 class Reply(NamedTuple):
     result: Result
     spent: bool
     """The worker cannot be trusted with another variant, and is about to exit."""
+
+
+def out_of_reach(variant: Variant, options: Options, device: Identity | None, cause: str) -> Result:
+    verb = "lost the connection to" if device else "cannot reach"
+    finding = Finding(Kind.ERROR, f"{verb} {options.remote}: {cause}", details={"during": "link"})
+    return result_for(variant, Status.ERROR, device, findings=(finding,))
 
 
 def result_for(variant: Variant, status: Status, device: Identity | None, **fields: Any) -> Result:

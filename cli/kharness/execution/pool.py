@@ -12,9 +12,9 @@ from kharness.catalogue.checks import warning as silenceable
 from kharness.catalogue.variant import Variant
 from kharness.core.errors import cause_of_exit
 from kharness.core.results import Finding, Kind, Result, Status
-from kharness.devices.protocol import Description, Identity
+from kharness.devices.protocol import Description
 from kharness.execution.disk import blamed_on_disk
-from kharness.execution.jobs import Job, Lost, Reply, result_for
+from kharness.execution.jobs import Job, Lost, Reply, out_of_reach, result_for
 from kharness.execution.process import Worker, new_worker
 from kharness.execution.watch import Phase
 from kharness.tensors.harsh import FAMILIES
@@ -22,7 +22,6 @@ from kharness.tensors.harsh import FAMILIES
 Results = Generator[tuple[int, Result], None, None]
 
 _POLL_SECONDS = 0.1
-_DEVICE_SECONDS = 60
 _SLOW_UNDER_SANITIZER = (
     "the sanitizer slows a kernel, and the compiling that a driver does at its first launch; "
     "it may only need a longer --timeout"
@@ -119,6 +118,10 @@ class Pool:
             message: Description | Reply | Lost = worker.connection.recv()
         except (EOFError, OSError):
             message = Lost(cause_of_exit(worker.process))
+        if isinstance(message, Lost) and message.is_link:
+            worker.stop()
+            yield _cut_off(busy.pop(worker), queue, message.cause)
+            return
         if isinstance(message, Lost):
             yield from _lost(worker, busy.pop(worker), queue, message.cause)
             return
@@ -135,6 +138,14 @@ class Pool:
             del busy[worker]
             self._idle.append(worker)
         yield ticket, task.settled(message.result)
+
+
+def _cut_off(task: _Task, queue: deque[Job], cause: str) -> tuple[int, Result]:
+    """It costs the variant at hand. The next worker connects anew, or finds that it cannot."""
+    (ticket, variant), *rest = task.job.variants
+    queue.extendleft([replace(task.job, variants=tuple(rest))] if rest else [])
+    identity = task.device.identity if task.device else None
+    return ticket, task.settled(out_of_reach(variant, task.job.options, identity, cause))
 
 
 def _lost(
@@ -207,24 +218,3 @@ def _after_crash(result: Result, cause: str | None) -> Result:
     status = result.status if result.status.is_red else Status.FAIL
     findings = (*result.findings, finding)
     return replace(result, status=status, findings=findings, used=None, reason=None)
-
-
-def devices_of(backends: Iterable[str]) -> dict[str, list[Identity] | str]:
-    """Each back end's devices, or the reason that it has none."""
-    workers = {name: Worker() for name in backends}
-    found: dict[str, list[Identity] | str] = {}
-    try:
-        for name, worker in workers.items():
-            worker.connection.send(name)
-        for name, worker in workers.items():
-            try:
-                answered = worker.connection.poll(_DEVICE_SECONDS)
-                found[name] = worker.connection.recv() if answered else "the driver does not answer"
-            except (EOFError, OSError):
-                found[name] = (
-                    f"the driver died: {cause_of_exit(worker.process)}\n{worker.capture.text()}"
-                )
-    finally:
-        for worker in workers.values():
-            worker.stop()
-    return found

@@ -13,9 +13,10 @@ from typing import Self
 
 from kharness.catalogue.selection import Selection
 from kharness.catalogue.variant import Variant
-from kharness.core.errors import shown
+from kharness.core.errors import InputError, shown
 from kharness.core.options import Options
 from kharness.core.results import COMPILED_ONLY, Kind, Result, Run, Status
+from kharness.devices.remote.address import THIS_MACHINE, parse
 from kharness.execution import races
 from kharness.execution.dense import with_dense_clues
 from kharness.execution.excuses import with_xfails
@@ -28,6 +29,21 @@ _VARIANTS_PER_JOB = 256
 
 def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def usual_jobs(remote: str | None) -> int:
+    """A phone or a board has one GPU and little memory, so it gets one worker."""
+    return 1 if remote else core_count()
+
+
+def checked_remote(text: str | None, sanitize: bool) -> str | None:
+    """`--remote` as the options take it."""
+    if text is None or text == THIS_MACHINE:
+        return None
+    parse(text)
+    if sanitize:
+        raise InputError("--sanitize runs on this machine's simulator, so it takes no --remote")
+    return text
 
 
 class Runner:
@@ -137,8 +153,8 @@ def rerun_arguments(variant: Variant, options: Options) -> list[str]:
 
 
 def replay_flags(options: Options) -> list[str]:
-    """The flags that a failure may depend on, whatever the data and the device."""
-    flags = []
+    """The flags that a failure may depend on, whatever the data and the device's name."""
+    flags = ["--remote", options.remote] if options.remote else []
     if options.timeout != Options.timeout:
         flags += ["--timeout", f"{options.timeout:g}"]
     if options.sanitize:
@@ -155,6 +171,7 @@ def _completed(result: Result, variant: Variant, options: Options) -> Result:
     return replace(
         with_xfails(result, variant),
         seed=options.seed,
+        remote=options.remote,
         sources={_shown_in(path, here): digest for path, digest in variant.sources.items()},
         rerun=shlex.join(["kharness", "run", *rerun_arguments(variant, options)]),
     )

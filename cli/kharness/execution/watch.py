@@ -41,6 +41,11 @@ class Watch:
     def enter(self, phase: Phase) -> None:
         self._memory[: _RECORD.size] = _RECORD.pack(time.monotonic(), phase)
 
+    def count_only(self, seconds: float) -> None:
+        """Set the time spent in the phase, for a wait of which only so much is the device's."""
+        _, phase = _RECORD.unpack(self._memory[: _RECORD.size])
+        self._memory[: _RECORD.size] = _RECORD.pack(time.monotonic() - seconds, phase)
+
     def announce(self, probe: str, only_warns: bool) -> None:
         self._memory[_RECORD.size :] = _PROBE.pack(only_warns, probe.encode())
 

@@ -1,6 +1,6 @@
 """The worker process. Its two arguments are file descriptors: the connection and the watch.
 
-Sent an API's name, it answers with its devices, or the reason it has none. Sent a job, it
+Sent a request, it answers with its devices, or the reason it has none. Sent a job, it
 answers with its device's description and then a reply per variant.
 """
 
@@ -14,11 +14,18 @@ from collections.abc import Sequence
 from multiprocessing.connection import Connection
 
 from kharness.core.results import Status
-from kharness.devices.protocol import Device, DeviceLost, Identity, Unsupported
+from kharness.devices.protocol import (
+    Device,
+    DeviceLost,
+    DeviceRequest,
+    Identity,
+    LinkLost,
+    Unsupported,
+)
 from kharness.devices.registry import list_devices, open_device
 from kharness.execution.capture import Capture
 from kharness.execution.executor import Executor
-from kharness.execution.jobs import Job, Lost, Reply, result_for
+from kharness.execution.jobs import Job, Lost, Reply, out_of_reach, result_for
 from kharness.execution.watch import Phase, Watch
 
 
@@ -28,17 +35,18 @@ def _follow_parent() -> None:
     os.killpg(0, signal.SIGKILL)
 
 
-def _device(job: Job) -> Device:
-    if not job.options.agent:
-        return open_device(job.request)
-    from kharness.devices.pipe import PipeDevice
+def _device(job: Job, watch: Watch) -> Device:
+    device: Device
+    if job.options.opener:
+        device = job.options.opener(job.request)
+    else:
+        device = open_device(job.request, watch.count_only)
+    return device
 
-    return PipeDevice(job.options.agent, job.request)
 
-
-def _devices_or_reason(api: str) -> Sequence[Identity] | str:
+def _devices_or_reason(request: DeviceRequest) -> Sequence[Identity] | str:
     try:
-        return list_devices(api)
+        return list_devices(request)
     except Unsupported as error:
         return str(error)
 
@@ -46,22 +54,27 @@ def _devices_or_reason(api: str) -> Sequence[Identity] | str:
 def _serve(connection: Connection, watch: Watch) -> None:
     """Returns when the worker cannot be trusted with another variant."""
     executor = None
+    absence: Unsupported | LinkLost | None = None  # kept, as each try may take a long time to fail
     while True:
-        job: Job | str = connection.recv()
+        job: Job | DeviceRequest = connection.recv()
         watch.enter(Phase.SETUP)
-        if isinstance(job, str):
+        if isinstance(job, DeviceRequest):
             connection.send(_devices_or_reason(job))
             continue
-        if executor is None:
+        if executor is None and absence is None:
             try:
-                executor = Executor(_device(job), watch, Capture(1))
-            except Unsupported as error:
-                for _, variant in job.variants:
-                    skipped = result_for(variant, Status.SKIP, None, reason=str(error))
-                    connection.send(Reply(skipped, spent=False))
-                continue
-            gc.freeze()  # spare every later collection a walk over the imported modules
-            gc.enable()
+                executor = Executor(_device(job, watch), watch, Capture(1))
+                gc.freeze()  # spare every later collection a walk over the imported modules
+                gc.enable()
+            except (Unsupported, LinkLost) as error:
+                absence = error
+        if executor is None:
+            for _, variant in job.variants:
+                result = result_for(variant, Status.SKIP, None, reason=str(absence))
+                if isinstance(absence, LinkLost):
+                    result = out_of_reach(variant, job.options, None, str(absence))
+                connection.send(Reply(result, spent=False))
+            continue
         connection.send(executor.description)
         for reply in executor.run(job):
             connection.send(reply)
@@ -77,7 +90,7 @@ def main() -> None:
     try:
         _serve(connection, watch)
     except DeviceLost as error:
-        connection.send(Lost(str(error)))
+        connection.send(Lost(str(error), isinstance(error, LinkLost)))
     except Exception:
         watch.enter(Phase.HOST)  # a fault in kharness itself is not the kernel's
         raise

@@ -4,13 +4,16 @@ The first pattern runs with every fill, and must give the same bits each time. T
 covers unwritten outputs, stray reads and chance alike; the cause finder then tells them apart.
 """
 
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from kharness.catalogue.checks import UPGRADE, warning
 from kharness.catalogue.variant import Variant
+from kharness.core.errors import InputError
 from kharness.core.options import Options
 from kharness.devices.protocol import Unsupported
 from kharness.judge.causes import CauseFinder
@@ -21,6 +24,7 @@ from kharness.judge.probes import Caution, Probe, data_probes, memory_probes
 from kharness.judge.vacuity import Vacuity
 from kharness.launch.memory import DeviceMemory, Trial
 from kharness.reference.oracle import Draw
+from kharness.reference.plan import suits_checks
 from kharness.reference.survey import Survey
 from kharness.tensors.dtypes import bits
 from kharness.tensors.poison import Fill
@@ -51,16 +55,17 @@ class Trials:
         self.passed: list[Probe] = []
         self.vacuity = Vacuity(self.variant)
         self.coverage = Coverage(self.variant)
+        self._announced = ("", False)
 
     def verdict(self) -> Verdict:
         evidence = None
         for probe in self._probes():
-            self.session.announce(probe.name, probe.warning is not None)
+            self._announce(probe.name, probe.warning is not None)
             verdict = self._tried(probe)
             if verdict.findings:
                 return replace(verdict, warnings=self._warnings(), rules=self.rules)
             evidence = evidence or verdict.evidence
-            self.session.announce("harsh", False)  # the survey tries the reference on other data
+            self._announce("harsh", False)  # the survey tries the reference on other data
         warnings = self._warnings()
         if not (self.options.sanitize or self.options.patterns):
             if findings := tuple(self.coverage.findings()):
@@ -69,6 +74,18 @@ class Trials:
             warnings += tuple(self.vacuity.warnings())
         used = self.used if self.variant.expect or not self.variant.check else None
         return Verdict((), used, warnings, evidence, self.rules)
+
+    def _announce(self, name: str, only_warns: bool) -> None:
+        self._announced = name, only_warns
+        self.session.announce(name, only_warns)
+
+    @contextmanager
+    def _turned_to(self, probe: Probe) -> Iterator[None]:
+        """An exception leaves the probe announced, for whoever handles it to see."""
+        before = self._announced
+        self._announce(probe.name, probe.warning is not None)
+        yield
+        self._announce(*before)
 
     def _warnings(self) -> tuple[str, ...]:
         return tuple(warning(text, check) for check, text in self.cautions.items())
@@ -79,16 +96,50 @@ class Trials:
         def is_wanted(name: str, caution: Caution | None) -> bool:
             if chosen and name not in chosen:
                 return False
-            self.session.announce(name, caution is not None)  # the reference comes next
-            return caution is None or caution.check not in self.cautions
+            self._announce(name, caution is not None)  # the reference comes next
+            return self._is_news(caution)
 
         if self.options.sanitize:
             yield next(data_probes(self.survey, is_wanted), Probe("mixed", self.survey.ordinary))
             return
-        yield from data_probes(self.survey, is_wanted)
+        ahead = self._sent_ahead(data_probes(self.survey, is_wanted))
+        yield from (probe for probe in ahead if self._is_news(probe.warning))
         yield from memory_probes(self.survey, is_wanted, self.memory)
         if not self.passed:
             yield Probe("mixed", self.survey.ordinary)
+
+    def _is_news(self, caution: Caution | None) -> bool:
+        return caution is None or caution.check not in self.cautions
+
+    def _sent_ahead(self, probes: Iterator[Probe]) -> Iterator[Probe]:
+        """The same probes. A distant device works on the next ones while one is judged.
+
+        That begins once the first has passed, as most faults show there.
+        """
+        waiting: deque[Probe] = deque()
+        try:
+            for probe in probes:
+                waiting.append(probe)
+                fills = self._fills(probe)
+                room = self.memory.room_ahead // len(fills) if self.passed else 0
+                if room:
+                    self._send(probe, self.memory)
+                while len(waiting) > room:
+                    yield waiting.popleft()
+        except (InputError, MemoryError):  # it counts only if the earlier probes pass
+            yield from waiting
+            raise
+        yield from waiting
+
+    def _send(self, probe: Probe, memory: DeviceMemory) -> None:
+        for fill in self._fills(probe):
+            memory.send_ahead(probe.data, fill, partial(self._turned_to, probe))
+
+    def _fills(self, probe: Probe) -> list[Fill]:
+        is_checked = self.variant.check and suits_checks(probe.draw.pattern)
+        if (probe.variants or is_checked or not self.passed) and not self.options.sanitize:
+            return list(Fill)
+        return [_LATER_FILLS.get(probe.name, Fill.HIGH)]
 
     def _tried(self, probe: Probe) -> Verdict:
         try:
@@ -143,9 +194,8 @@ class Trials:
         checks: Checks,
     ) -> list[Trial]:
         """The trials that show a fault, if any does."""
-        fills = [_LATER_FILLS.get(probe.name, Fill.HIGH)]
-        if (probe.variants or checks.names or not self.passed) and not self.options.sanitize:
-            fills = list(Fill)
+        fills = self._fills(probe)
+        self._send(probe, memory)
         first = memory.run(probe.data, fills[0])
         if self._is_wrong(probe, first, expectations) or checks.fail(first):
             return [first.kept()]

@@ -1,18 +1,28 @@
 """A variant on its device: fills memory with data and poison, runs, and reads back."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from kharness.catalogue.variant import Variant
 from kharness.core.errors import InputError
 from kharness.devices import protocol
-from kharness.devices.protocol import Device, LaunchRefused, Range, Unsupported
+from kharness.devices.protocol import (
+    Bracket,
+    Device,
+    Distant,
+    Flight,
+    LaunchRefused,
+    Range,
+    Unsupported,
+)
 from kharness.languages.language import GuardZones, Tripwire
 from kharness.launch.binding import Argument, Call
+from kharness.launch.flights import Flights
+from kharness.launch.tripwires import Tripwires
 from kharness.tensors.allocation import GUARD_BYTES, Allocation, guarded_size
 from kharness.tensors.codec import Codec, codec_for
 from kharness.tensors.dtypes import Array, Arrays, Mask, bits
@@ -72,7 +82,9 @@ class DeviceMemory:
         self.is_spent = False
         self._description = device.describe()
         self._numbers = {name: number for number, name in enumerate(variant.tensors)}
-        self._handles: dict[str | Tripwire, int] = {}
+        self._handles: dict[str, int] = {}
+        self._tripwires = Tripwires(device)
+        self._flights: Flights | None = None
         self._allocations: dict[str, Allocation] = {}
         self._copied: dict[int, memoryview] = {}
         try:
@@ -83,6 +95,8 @@ class DeviceMemory:
         except (Unsupported, MemoryError):
             self.close()
             raise
+        if device.describe().is_distant:
+            self._flights = Flights(sum(memory.nbytes for memory in self._copied.values()) or 1)
         self._zones = {
             Region(name, part): zone
             for name, view in self.views.items()
@@ -95,6 +109,9 @@ class DeviceMemory:
         )
 
     def close(self) -> None:
+        if self._flights:
+            self._flights.abandon()
+        self._tripwires.release()
         while self._handles:
             self.device.release(self._handles.popitem()[1])
 
@@ -111,36 +128,93 @@ class DeviceMemory:
         It stops after so many `stages`, and so many `launches` of the last of them.
         """
         fills = dict([odd]) if odd else {}
-        for region, zone in self._zones.items():
-            number = self._numbers[region.tensor]
-            zone.fill(self._codec(region).filler(zone.content, fills.get(region, fill), number))
+        due = self._due(stages, launches)
+        if self._flights is None:
+            self._prepare(data, fill, fills)
+            self._run_here(due)
+        else:
+            is_plain = not odd and stages is None and launches is None
+            if is_plain and (flight := self._flights.take(data, fill)):
+                self._fill_zones(fill, fills)
+            else:
+                self._prepare(data, fill, fills)
+                flight = self._send(due, nullcontext)
+            self._flights.slowest = max(self._flights.slowest, self._landed(flight, len(due)))
+        written = {n: view for n, view in self.views.items() if view.tensor.role != "input"}
+        outputs = {name: view.codec.decode(view.read()) for name, view in written.items()}
+        return Trial(fill, outputs, list(self._damage(data)))
+
+    @property
+    def room_ahead(self) -> int:
+        """How many runs are worth sending ahead. None is, unless the device is distant."""
+        return self._flights.room if self._flights else 0
+
+    def send_ahead(self, data: Arrays, fill: Fill, wait: Bracket) -> None:
+        """Start a plain `run` that is likely to be asked for. It spoils a trial that is not kept.
+
+        Whoever comes to wait for it does so inside `wait`.
+        """
+        if self._flights and self._flights.room and self._flights.lacks(data, fill):
+            self._prepare(data, fill, {})
+            self._flights.add(data, fill, self._send(self._dispatches, wait))
+
+    def launch(self) -> float:
+        """Dispatch on the memory as it is. Gives the device's seconds."""
+        return self._completed(lambda stage: self.device.dispatch(self._dispatches[stage]))
+
+    def _due(self, stages: int | None, launches: int | None) -> list[list[protocol.Dispatch]]:
+        due = self._dispatches[:stages]
+        return [*due[:-1], *(last[:launches] for last in due[-1:])]
+
+    def _prepare(self, data: Arrays, fill: Fill, fills: Mapping[Region, Fill]) -> None:
+        self._fill_zones(fill, fills)
         for name, view in self._writing_order:
             if name in data:
                 view.write(view.codec.encode(data[name]))
             else:
                 view.write(self._poison(name, fills.get(Region(name, BODY), fill)))
+
+    def _fill_zones(self, fill: Fill, fills: Mapping[Region, Fill]) -> None:
+        for region, zone in self._zones.items():
+            number = self._numbers[region.tensor]
+            zone.fill(self._codec(region).filler(zone.content, fills.get(region, fill), number))
+
+    def _run_here(self, due: Sequence[Sequence[protocol.Dispatch]]) -> None:
         with self.launching():
             for handle, memory in self._copied.items():
                 self.device.write(handle, memory)
-            self.launch(stages, launches)
+            self._completed(lambda stage: self.device.dispatch(due[stage]), len(due))
             for handle, memory in self._copied.items():
                 self.device.read(handle, memory)
-            self._check_tripwires()
-        written = {n: view for n, view in self.views.items() if view.tensor.role != "input"}
-        outputs = {name: view.codec.decode(view.read()) for name, view in written.items()}
-        return Trial(fill, outputs, list(self._damage(data)))
+            self._tripwires.require_faithful_run()
 
-    def launch(self, stages: int | None = None, launches: int | None = None) -> float:
-        """Dispatch on the memory as it is. Gives the device's seconds."""
+    def _send(self, due: Sequence[Sequence[protocol.Dispatch]], wait: Bracket) -> Flight:
+        @contextmanager
+        def waiting() -> Iterator[None]:
+            with wait(), self.launching():
+                yield
+
+        return cast(Distant, self.device).send(self._copied, due, waiting)
+
+    def _landed(self, flight: Flight, stages: int) -> float:
+        flight.land()
+        seconds = self._completed(flight.completion, stages)
+        for handle, memory in self._copied.items():
+            flight.read(handle, memory)
+        self._tripwires.require_faithful_run()
+        return seconds
+
+    def _completed(
+        self, complete: Callable[[int], protocol.Completion], stages: int | None = None
+    ) -> float:
         seconds = 0.0
-        due = self._dispatches[:stages]
-        for index, dispatches in enumerate([*due[:-1], *(last[:launches] for last in due[-1:])]):
+        for index, stage in enumerate(self.variant.stages[:stages]):
             try:
-                completion = self.device.dispatch(dispatches)
+                completion = complete(index)
             except LaunchRefused as error:
-                raise InputError(str(error), self.variant.stages[index].place) from None
+                raise InputError(str(error), stage.place) from None
             self.reports += [(index, report) for report in completion.reports]
-            self.reports += [(index, fault) for fault in self._tripped_faults()]
+            self.reports += [(index, fault) for fault in self._tripwires.faults()]
             self.is_spent |= completion.is_last
             seconds += completion.seconds
         return seconds
@@ -212,26 +286,6 @@ class DeviceMemory:
                     values = view.codec.decode(now[modified])
                     yield Damage(Region(name, BODY), np.flatnonzero(modified), values)
 
-    def _check_tripwires(self) -> None:
-        for tripwire, handle in self._handles.items():
-            if isinstance(tripwire, Tripwire) and self._changed_words(tripwire, handle).any():
-                raise Unsupported(tripwire.reason)
-
-    def _tripped_faults(self) -> Iterator[protocol.Report]:
-        """The first of each tripwire that tells of faults, which is then set again."""
-        for tripwire, handle in self._handles.items():
-            if isinstance(tripwire, Tripwire) and tripwire.faults:
-                changed = self._changed_words(tripwire, handle)[-len(tripwire.faults) :]
-                self.device.write(handle, memoryview(tripwire.content))
-                if changed.any():
-                    yield tripwire.faults[changed.argmax()]
-
-    def _changed_words(self, tripwire: Tripwire, handle: int) -> Mask:
-        self.device.read(handle, now := memoryview(bytearray(len(tripwire.content))))
-        return np.asarray(
-            np.frombuffer(now, np.uint32) != np.frombuffer(tripwire.content, np.uint32)
-        )
-
     def _placed(self, group: Sequence[Tensor]) -> list[View]:
         """Views of the tensors that have one buffer."""
         allocation = self._allocate(group[0], buffer_size(group))
@@ -277,10 +331,7 @@ class DeviceMemory:
     def _value(self, argument: Argument, call: Call) -> protocol.Value:
         parameter, value = argument.parameter, argument.value
         if isinstance(value, Tripwire):
-            if value not in self._handles:
-                self._handles[value] = self.device.allocate(protocol.Buffer(len(value.content)))
-                self.device.write(self._handles[value], memoryview(value.content))
-            return Range(self._handles[value], 0, len(value.content))
+            return self._tripwires.bound(value)
         if not isinstance(value, Tensor):
             return value
         handle, allocation = self._handles[value.buffer], self._allocations[value.buffer]

@@ -55,6 +55,7 @@ class _Result(BaseModel):
     output: str = ""
     rules: dict[str, str] = {}
     catalogue_version: int = 1
+    remote: str | None = None
 
     def result(self) -> Result:
         return Result(

@@ -74,7 +74,7 @@ def summary(run: Run) -> str:
 
 
 def devices(run: Run) -> list[str]:
-    found = (f"{r.backend}: {r.device} ({r.driver})" for r in run.results if r.device)
+    found = (f"{r.backend}: {r.device_in_full}" for r in run.results if r.device)
     return list(dict.fromkeys(found))
 
 

@@ -13,39 +13,35 @@ import pyopencl as cl
 from msgspec.structs import replace
 
 from kharness.devices import protocol
-from kharness.devices.opencl import subgroups
+from kharness.devices.opencl import programs, refusals, subgroups
+from kharness.devices.opencl.facts import DRIVER_VARIABLES, default_settings
 from kharness.devices.opencl.fences import fenced
-from kharness.devices.opencl.format_probe import copies_faithfully
-from kharness.devices.opencl.images import DeviceImage
-from kharness.devices.opencl.platforms import described, found_devices, shares_host_memory
-from kharness.devices.opencl.refusals import refusal, too_much_local_memory
-from kharness.devices.protocol import BuildError, DeviceLost, Identity, LaunchRefused, Unsupported
+from kharness.devices.opencl.formats import FormatProbe, require_listed
+from kharness.devices.opencl.images import DeviceImage, offered_formats
+from kharness.devices.opencl.numbers import error_name
+from kharness.devices.opencl.platforms import (
+    facts_of,
+    found_devices,
+    scratch_folder,
+    shares_host_memory,
+)
+from kharness.devices.protocol import BuildError, DeviceLost, Identity, Unsupported
 
-_SPACES = {
-    cl.kernel_arg_address_qualifier.GLOBAL: "global",
-    cl.kernel_arg_address_qualifier.CONSTANT: "constant",
-    cl.kernel_arg_address_qualifier.LOCAL: "local",
-}
-_ERROR_NAMES = {code: name for name, code in vars(cl.status_code).items() if name.isupper()}
 _NULL = struct.pack("P", 0)  # before 2026, pyopencl's set_arg refuses None
-_POCL_PREFIX = "_cl_"  # PoCL's macros put it on any name that a built-in has, such as `step`
 
 
 def devices() -> list[Identity]:
     found = []
     for identity, handle in found_devices("opencl").items():
-        is_untold = subgroups.has_subgroups(handle) and not identity.subgroup_sizes
+        is_untold = facts_of(handle).tells_subgroup_size and not identity.subgroup_sizes
         usual = subgroups.usual_size(handle) if is_untold else None
         found.append(replace(identity, subgroup_sizes=(usual,)) if usual else identity)
     return found
 
 
 def connect(request: protocol.DeviceRequest) -> "OpenCL":
-    if not request.for_timing:
-        # PoCL otherwise compiles again for each group size, and vectorises across work-items.
-        # Both buy speed at launch with far more time in the compiler.
-        os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
-        os.environ.setdefault("POCL_WORK_GROUP_METHOD", "loops")
+    for name, value in default_settings(request).items():
+        os.environ.setdefault(name, value)
     found = found_devices("opencl")
     identity = protocol.choose(list(found), request.names)
     return OpenCL(identity, found[identity])
@@ -55,7 +51,6 @@ def connect(request: protocol.DeviceRequest) -> "OpenCL":
 class _Program:
     handle: Any
     symbols: dict[str, str]
-    """Each entry point's name in the source, and the driver's name for it."""
     kernels: dict[str, Any] = field(default_factory=dict)
     bound: dict[tuple[str, int], protocol.Value] = field(default_factory=dict)
     """By entry point and index, the arguments that are set. Most launches repeat them."""
@@ -72,7 +67,7 @@ class OpenCL:
     def __init__(self, identity: Identity, handle: Any) -> None:
         os.environ.pop("PYOPENCL_BUILD_OPTIONS", None)  # the user's own host would not obey it
         warnings.simplefilter("ignore", cl.CompilerWarning)  # the log comes back with the build
-        self.handle, self.description = handle, described(identity, handle)
+        self.handle, self.facts = handle, facts_of(handle)
         try:
             self.context = cl.Context([handle])
             profiling = cl.command_queue_properties.PROFILING_ENABLE
@@ -80,13 +75,12 @@ class OpenCL:
             self._shares = not identity.is_gpu and shares_host_memory(self.queue)
         except cl.Error as error:
             raise Unsupported(f"cannot open {identity.name}: {error}") from None
-        # A GPU keeps other kinds where no host can watch. A guard before an image1d_buffer would
-        # take a sub-buffer, of which PoCL makes no image.
+        settings = (item for item in os.environ.items() if item[0].startswith(DRIVER_VARIABLES))
         self.description = replace(
-            self.description,
-            guards_before=protocol.IMAGE_KINDS if self._shares else (),
-            guards_after=protocol.IMAGE_KINDS if self._shares else ("image1d_buffer",),
+            self.facts.described(identity, settings, self._shares),
+            scratch_folders=(scratch_folder(self.facts),),
         )
+        self._formats = FormatProbe(self)
         self._handles = count(1)
         self._objects: dict[int, Any] = {}
         self._samplers: dict[protocol.Sampler, Any] = {}
@@ -109,7 +103,7 @@ class OpenCL:
     def _built(self, program: Any, options: Sequence[str]) -> protocol.Built:
         failure = None
         try:
-            program.build(["-cl-kernel-arg-info", *options])
+            program.build([programs.WITH_ARGUMENTS, *options])
         except cl.Error as error:
             if error.code == cl.status_code.OUT_OF_HOST_MEMORY:
                 raise MemoryError from None
@@ -117,25 +111,32 @@ class OpenCL:
         log = program.get_build_info(self.handle, cl.program_build_info.LOG).strip()
         if failure is not None:
             raise BuildError(log or failure)
-        names = program.get_info(cl.program_info.KERNEL_NAMES).split(";")
-        symbols = {name.removeprefix(_POCL_PREFIX): name for name in names if name}
+        symbols = programs.symbols(program.get_info(cl.program_info.KERNEL_NAMES))
         return protocol.Built(self._keep(_Program(program, symbols)), tuple(symbols), log)
 
     def reflect(self, program: int, entry: str) -> protocol.Interface:
         kernel = self._kernel(program, entry)
         asked = cl.kernel_work_group_info.COMPILE_WORK_GROUP_SIZE
-        required = tuple(kernel.get_work_group_info(asked, self.handle))
+        required = kernel.get_work_group_info(asked, self.handle)
         try:
-            parameters = tuple(_parameter(kernel, index) for index in range(kernel.num_args))
+            arguments = [_argument_info(kernel, index) for index in range(kernel.num_args)]
         except cl.Error:
-            parameters = None
-        local = kernel.get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, self.handle)
-        return protocol.Interface(parameters, required if all(required) else None, local)
+            arguments = None
+        return programs.interface(arguments, required, self._limits(kernel).local_bytes)
+
+    def _limits(self, kernel: Any) -> refusals.KernelLimits:
+        info = cl.kernel_work_group_info
+        asked = (info.WORK_GROUP_SIZE, info.LOCAL_MEM_SIZE)
+        return refusals.KernelLimits(
+            *(kernel.get_work_group_info(one, self.handle) for one in asked)
+        )
 
     def subgroup_size(
         self, program: int, entry: str, group_size: tuple[int, ...] | None, wanted: int | None
     ) -> int | None:
         """Only the source can choose one."""
+        if not self.facts.tells_subgroup_size:
+            return None
         return subgroups.running_size(self._kernel(program, entry), self.handle, group_size)
 
     def _kernel(self, handle: int, entry: str) -> Any:
@@ -152,8 +153,7 @@ class OpenCL:
         try:
             if isinstance(memory, protocol.Image):
                 return self._keep(self._image(memory))
-            if memory.nbytes > self.handle.global_mem_size:  # NVIDIA would object only at launch
-                raise Unsupported(f"it has {self.handle.global_mem_size:,} bytes")
+            refusals.require_room(memory.nbytes, self.facts)
             if not self._shares:
                 return self._keep(_Buffer(cl.Buffer(self.context, flags, memory.nbytes)))
             host = fenced(memory.nbytes)
@@ -163,16 +163,11 @@ class OpenCL:
             raise Unsupported(str(error)) from None
 
     def _image(self, image: protocol.Image) -> DeviceImage:
-        created = DeviceImage(self.queue, image, self._shares)
-        is_trusted = (
-            self.description.sanitizes
-        )  # its reports on the probe would count as the kernel's
-        if not (is_trusted or copies_faithfully(self.queue, image.channels, image.dtype)):
-            raise Unsupported(
-                f"it lists the {image.channels}-channel {image.dtype} format, "
-                "but a kernel that only copies such an image gets it wrong"
-            )
-        return created
+        offered = offered_formats(self.context, image.storage) if self.facts.image_support else ()
+        require_listed(image, self.facts, offered)
+        if not self.description.sanitizes:  # its reports on the probe would count as the kernel's
+            self._formats.require_faithful(image)
+        return DeviceImage(self.queue, image, self._shares)
 
     def shared(self, allocation: int) -> memoryview | None:
         memory = self._objects[allocation]
@@ -216,9 +211,7 @@ class OpenCL:
 
     def _enqueue(self, dispatch: protocol.Dispatch) -> Any:
         kernel = self._kernel(dispatch.program, dispatch.entry)
-        local = sum(v.nbytes for v in dispatch.values if isinstance(v, protocol.LocalMemory))
-        if local and local > self.handle.local_mem_size:  # PoCL would abort
-            raise too_much_local_memory(local, self.handle)
+        refusals.require_local_memory(dispatch, self.facts)
         bound = self._objects[dispatch.program].bound
         for index, value in enumerate(dispatch.values):
             try:
@@ -226,13 +219,13 @@ class OpenCL:
                     kernel.set_arg(index, self._argument(value))
                     bound[dispatch.entry, index] = value
             except cl.Error as error:
-                raise LaunchRefused(f"the driver refuses argument {index + 1}: {error}") from None
+                raise refusals.argument_refusal(index, error) from None
         try:
             sizes = dispatch.work_items, dispatch.group_size
             return cl.enqueue_nd_range_kernel(self.queue, kernel, *sizes)
         except cl.Error as error:
-            code = _ERROR_NAMES.get(error.code, f"error {error.code}")
-            raise refusal(code, dispatch, kernel, self.handle) from None
+            code = error_name(error.code)
+            raise refusals.refusal(code, dispatch, self._limits(kernel), self.facts) from None
 
     def _argument(self, value: protocol.Value) -> Any:
         if isinstance(value, protocol.Range):
@@ -256,18 +249,10 @@ class OpenCL:
         return _NULL if value is None else value
 
 
-def _parameter(kernel: Any, index: int) -> protocol.Parameter:
-    """Of kind `other-image` for any image, and `value` for a sampler: the type's name tells."""
+def _argument_info(kernel: Any, index: int) -> programs.ArgumentInfo:
     info = cl.kernel_arg_info
-    name = kernel.get_arg_info(index, info.NAME).removeprefix(_POCL_PREFIX)
-    declared = kernel.get_arg_info(index, info.TYPE_NAME)
-    space = _SPACES.get(kernel.get_arg_info(index, info.ADDRESS_QUALIFIER), "")
-    access = kernel.get_arg_info(index, info.ACCESS_QUALIFIER)
-    if space == "global" and "*" not in declared and access != cl.kernel_arg_access_qualifier.NONE:
-        return protocol.Parameter(name, "other-image", declared)
-    if not space:
-        return protocol.Parameter(name, "value", declared)
-    return protocol.Parameter(name, "local" if space == "local" else "buffer", declared, space)
+    asked = (info.NAME, info.TYPE_NAME, info.ADDRESS_QUALIFIER, info.ACCESS_QUALIFIER)
+    return programs.ArgumentInfo(*(kernel.get_arg_info(index, one) for one in asked))
 
 
 @contextmanager
@@ -275,6 +260,4 @@ def _as_lost() -> Iterator[None]:
     try:
         yield
     except cl.Error as error:
-        if error.code == cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE:
-            raise Unsupported(f"the device's memory cannot hold the tensors: {error}") from None
-        raise DeviceLost(f"{error}, which usually means an access far outside a buffer") from None
+        raise refusals.loss(error_name(error.code), error) from None

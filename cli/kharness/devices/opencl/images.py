@@ -1,4 +1,4 @@
-"""OpenCL images of every kind and format, and what a device lacks of them."""
+"""OpenCL images of every kind, through pyopencl."""
 
 from collections.abc import Iterator
 from math import prod
@@ -8,26 +8,9 @@ import numpy as np
 import pyopencl as cl
 
 from kharness.devices.opencl.fences import fenced
-from kharness.devices.protocol import Image, Unsupported
-
-_CHANNEL_ORDERS = {1: "R", 2: "RG", 4: "RGBA"}
-_CHANNEL_TYPES = {
-    "float32": "FLOAT",
-    "float16": "HALF_FLOAT",
-    **{f"int{bits}": f"SIGNED_INT{bits}" for bits in (8, 16, 32)},
-    **{f"uint{bits}": f"UNSIGNED_INT{bits}" for bits in (8, 16, 32)},
-    **{f"unorm{bits}": f"UNORM_INT{bits}" for bits in (8, 16)},
-    **{f"snorm{bits}": f"SNORM_INT{bits}" for bits in (8, 16)},
-}
-# For each kind, the properties of a device that limit its extent.
-_LIMITS = {
-    "image1d": ("image2d_max_width",),
-    "image1d_buffer": ("image_max_buffer_size",),
-    "image1d_array": ("image2d_max_width", "image_max_array_size"),
-    "image2d": ("image2d_max_width", "image2d_max_height"),
-    "image2d_array": ("image2d_max_width", "image2d_max_height", "image_max_array_size"),
-    "image3d": ("image3d_max_width", "image3d_max_height", "image3d_max_depth"),
-}
+from kharness.devices.opencl.formats import Format, format_of
+from kharness.devices.opencl.numbers import IMAGE_TYPES
+from kharness.devices.protocol import Image
 
 
 class DeviceImage:
@@ -39,8 +22,7 @@ class DeviceImage:
         self._is_mapped = image.storage.startswith("image1d")
         self._region: Any = {"origin": (0,) * len(image.extent), "region": image.extent}
         context = queue.context
-        description = _description(context, image)
-        layout = _format(context, image, description.image_type)
+        description, layout = _description(image), cl.ImageFormat(*format_of(image))
         (front, rear), nbytes = image.guards, prod(image.extent) * layout.itemsize
         self._texels, size = slice(front, front + nbytes), front + nbytes + rear
         self._guards = [
@@ -94,16 +76,10 @@ class DeviceImage:
             mapped.base.release(self._queue).wait()
 
 
-def _description(context: Any, image: Image) -> Any:
+def _description(image: Image) -> Any:
     kind = image.storage
-    (device,) = context.devices
-    if not device.image_support:
-        raise Unsupported("it has no images")
-    most = tuple(getattr(device, limit) for limit in _LIMITS[kind])
-    if any(length > limit for length, limit in zip(image.extent, most, strict=True)):
-        raise Unsupported(f"an {kind} spans at most {' x '.join(map(str, most))} texels")
     description: Any = cl.ImageDescriptor()
-    description.image_type = getattr(cl.mem_object_type, kind.upper())
+    description.image_type = IMAGE_TYPES[kind]
     description.shape = image.extent
     description.array_size = image.extent[-1] if kind.endswith("_array") else 0
     description.pitches = (0, 0)
@@ -112,13 +88,7 @@ def _description(context: Any, image: Image) -> Any:
     return description
 
 
-def _format(context: Any, image: Image, image_type: Any) -> Any:
-    order, stored = _CHANNEL_ORDERS[image.channels], _CHANNEL_TYPES[image.dtype]
-    wanted = getattr(cl.channel_order, order), getattr(cl.channel_type, stored)
+def offered_formats(context: Any, kind: str) -> list[Format]:
+    image_type: Any = IMAGE_TYPES[kind]
     offered = cl.get_supported_image_formats(context, cl.mem_flags.READ_WRITE, image_type)
-    if wanted not in [(one.channel_order, one.channel_data_type) for one in offered]:
-        raise Unsupported(
-            f"it has no {image.channels}-channel {image.dtype} format (CL_{order}, CL_{stored}) "
-            f"for an {image.storage}"
-        )
-    return cl.ImageFormat(*wanted)
+    return [(one.channel_order, one.channel_data_type) for one in offered]

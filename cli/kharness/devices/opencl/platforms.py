@@ -3,20 +3,22 @@
 import os
 import shutil
 import tempfile
+from contextlib import suppress
 from typing import Any
 
 import platformdirs
 import pyopencl as cl
+from msgspec import convert
 
+from kharness.devices.opencl.facts import QUERIES, Facts
 from kharness.devices.opencl.fences import fenced
-from kharness.devices.opencl.subgroups import has_subgroups, listed_sizes
-from kharness.devices.protocol import Description, Identity, Unsupported
+from kharness.devices.opencl.subgroups import listed_sizes
+from kharness.devices.protocol import Identity, Unsupported
 
 _INSTALL = (
     "install your GPU's OpenCL driver, or PoCL for the CPU: "
     "'apt install pocl-opencl-icd', or without root \"pip install 'pyopencl[pocl]'\""
 )
-_DRIVER_VARIABLES = ("POCL_", "CL_CONFIG_", "AMD_OCL_", "RUSTICL_", "IGC_", "CLOVER_", "OCLGRIND_")
 
 
 def found_devices(api: str) -> dict[Identity, Any]:
@@ -27,44 +29,36 @@ def found_devices(api: str) -> dict[Identity, Any]:
     except cl.Error as error:
         raise Unsupported(f"no OpenCL platform ({error}); {_INSTALL}") from None
     for platform in platforms:
-        vendor = platform.name.replace("Portable Computing Language", "PoCL")
         if "PoCL 3.0" in platform.version and not shutil.which("gcc"):  # it would abort at launch
             problems.append("PoCL 3.0 links with gcc's tools: 'apt install gcc libc6-dev'")
             continue
         try:
             for handle in platform.get_devices():
-                driver = f"{vendor} {handle.driver_version.removeprefix(vendor).strip()}"
-                is_gpu = bool(handle.type & cl.device_type.GPU) and "Oclgrind" not in vendor
-                name, sizes = handle.name.strip(), listed_sizes(handle)
-                found[Identity(api, len(found), name, driver, is_gpu, sizes)] = handle
+                found[facts_of(handle).identity(api, len(found))] = handle
         except cl.Error as error:
-            problems.append(f"{vendor}: {error}")
+            problems.append(f"{platform.name}: {error}")
     if not found:
         raise Unsupported(f"no OpenCL device ({'; '.join(problems) or 'none listed'}); {_INSTALL}")
     return found
 
 
-def described(identity: Identity, handle: Any) -> Description:
-    features = set(handle.extensions.split())
-    features |= {extension.removeprefix("cl_khr_") for extension in features}
-    if handle.image_support:
-        features.add("images")
-    if has_subgroups(handle):
-        features.add("subgroups")
-    settings = sorted(item for item in os.environ.items() if item[0].startswith(_DRIVER_VARIABLES))
-    versions = (handle.version, handle.platform.version)
-    is_pocl = identity.driver.startswith("PoCL")
-    folder = tempfile.gettempdir()
-    if is_pocl:
-        folder = os.environ.get("POCL_CACHE_DIR") or str(platformdirs.user_cache_path("pocl"))
-    return Description(
-        identity,
-        frozenset(features),
-        fingerprint=repr((identity.name, identity.driver, versions, settings)),
-        saving_compiles_all=is_pocl,
-        constant_bytes=handle.max_constant_buffer_size,
-        scratch_folders=(folder,),
-    )
+def facts_of(handle: Any) -> Facts:
+    found = {
+        "platform_name": handle.platform.name,
+        "platform_version": handle.platform.version,
+        "sub_group_sizes": listed_sizes(handle),
+    }
+    for name, number in QUERIES.items():
+        with suppress(cl.Error):
+            found[name] = handle.get_info(number)
+    return convert(found, Facts)
+
+
+def scratch_folder(facts: Facts) -> str:
+    """Where the driver writes while it compiles."""
+    if facts.vendor == "PoCL":
+        return os.environ.get("POCL_CACHE_DIR") or str(platformdirs.user_cache_path("pocl"))
+    return tempfile.gettempdir()
 
 
 def shares_host_memory(queue: Any) -> bool:

@@ -1,6 +1,7 @@
 """OpenCL C, as the rest of kharness sees it."""
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -22,6 +23,7 @@ from kharness.languages.opencl.branches import decided
 from kharness.languages.opencl.image_formats import misfits
 from kharness.languages.opencl.image_uses import Use, image_uses
 from kharness.languages.opencl.isolation import isolated
+from kharness.languages.opencl.signature import Reading, read_signature, with_declarations
 from kharness.languages.opencl.slots import kernel_slots
 from kharness.languages.program import Define, Program, Unit
 from kharness.tensors.layout import Shape
@@ -74,7 +76,11 @@ class OpenClC(Language):
             device.release(built.program)
             listed = ", ".join(built.entries) or "none; is a define missing?"
             raise BuildError(f"no entry point '{entry}'; those built: {listed}")
-        return _kernel(device, built, entry, built.log)
+        member, kernel = (program, entry), _kernel(device, built, entry, built.log)
+        try:
+            return _with_signatures(device, {member: kernel}, _options(program, optimise))[member]
+        except BuildError:  # the catalogue can still give a `signature`
+            return kernel
 
     def batch_key(self, program: Program, entry: str) -> Hashable | None:
         return batch.batch_key(program, entry)
@@ -93,11 +99,9 @@ class OpenClC(Language):
             # The whole batch has shown that every kernel builds. The spare ones would only cost.
             device.release(built.program)
             built = device.compile(batch.join(members, lean=True), options)
-        return {
-            member: _kernel(device, built, name, "")
-            for member, name in names.items()
-            if name in built.entries
-        }
+        found = {member: name for member, name in names.items() if name in built.entries}
+        kernels = {member: _kernel(device, built, name, "") for member, name in found.items()}
+        return _with_signatures(device, kernels, options)
 
     def arithmetic(
         self, device: Device, kernel: Kernel, program: Program, entry: str, halves: Halves
@@ -114,7 +118,10 @@ class OpenClC(Language):
         reported = kernel.interface.parameters
         if signature is None:
             if reported is None:
-                raise InputError("this driver does not report kernel arguments; give a 'signature'")
+                raise InputError(
+                    "this driver does not report a kernel's arguments, and they could not be read "
+                    "from the source; give a 'signature'"
+                )
             return [_as_written(parameter, types, kernel.entry) for parameter in reported]
         if reported is not None and len(reported) != len(signature):
             raise InputError(f"'signature' must list {len(reported)} arguments")
@@ -184,6 +191,29 @@ def _kernel(device: Device, built: Built, entry: str, log: str) -> Kernel:
     return Kernel(
         built.program, entry, interface, log, len(built.entries), uses_local_memory=is_local
     )
+
+
+def _with_signatures(
+    device: Device, kernels: dict[tuple[Program, str], Kernel], options: Sequence[str]
+) -> dict[tuple[Program, str], Kernel]:
+    """The kernels of one build, with the parameters that the driver left out. Raises BuildError."""
+    readings: dict[Program, dict[str, Reading]] = defaultdict(dict)
+    for (program, entry), kernel in kernels.items():
+        is_untold = kernel.interface.parameters is None
+        if is_untold and (reading := read_signature(device, program, entry)):
+            readings[program][entry] = reading
+    if not readings:
+        return kernels
+    declared = {with_declarations(one, found.values()): found for one, found in readings.items()}
+    text = batch.join(declared, lean=False) if len(declared) > 1 else next(iter(declared)).text
+    device.release(device.compile(text, options).program)
+    completed = dict(kernels)
+    for program, found in readings.items():
+        for entry, reading in found.items():
+            kernel = kernels[program, entry]
+            interface = structs.replace(kernel.interface, parameters=reading.parameters)
+            completed[program, entry] = structs.replace(kernel, interface=interface)
+    return completed
 
 
 @lru_cache(256)

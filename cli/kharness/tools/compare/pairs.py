@@ -67,7 +67,7 @@ class Comparison:
     def is_one_thing(self) -> bool:
         """Whether both sides turned out to be the same text on the same device."""
         a, b = ([variant.program_identity for variant in side.variants] for side in self.sides)
-        devices = [{(r.device, r.driver) for r in pair.results} for pair in self.pairs]
+        devices = [{r.device_in_full for r in pair.results} for pair in self.pairs]
         return a == b and all(len(used) == 1 for used in devices)
 
     @property

@@ -34,7 +34,7 @@ def print_sides(console: Console, sides: Sequence[Side], rows: Sequence[Sequence
         if side.label:
             commit = f" ({side.commit[:10]})" if side.commit else ""
             say(console, f"{letter}: {side.label}{commit}", "bold")
-        for device in dict.fromkeys(f"{r.device} ({r.driver})" for r in results if r.device):
+        for device in dict.fromkeys(r.device_in_full for r in results if r.device):
             say(console, f"   on {device}" if side.label else f"on {device}", "dim")
     say(console)
 

@@ -15,13 +15,15 @@ from kharness.vcs.revisions import RevisionFiles, at_commit, source_repository
 
 
 class Contrast(NamedTuple):
-    """The values of --device, --source and --rev. One value holds for both sides."""
+    """The values of --device, --source, --rev and --remote. One value holds for both sides."""
 
     devices: Sequence[str | None] = ()
     sources: Sequence[Path | None] = ()
     """None is the catalogue's own."""
     revisions: Sequence[str | None] = ()
     """None is the work tree."""
+    remotes: Sequence[str | None] = ()
+    """None is this machine."""
 
     @property
     def is_pair(self) -> bool:
@@ -36,6 +38,11 @@ class Contrast(NamedTuple):
         """Likewise, a lone source faces the catalogue's own."""
         lone = self.sources and not self.is_pair
         return self._replace(sources=(None, *self.sources)) if lone else self
+
+    def with_this_machine(self) -> "Contrast":
+        """Likewise, a lone remote faces this machine."""
+        lone = any(self.remotes) and not self.is_pair
+        return self._replace(remotes=(None, *self.remotes)) if lone else self
 
 
 @dataclass(frozen=True)
@@ -54,7 +61,7 @@ class Side:
 
 def sides_of(choices: Sequence[Choice], options: Options, contrast: Contrast) -> list[Side]:
     """Two sides, or one if nothing is given twice."""
-    for flag, values in zip(("--device", "--source", "--rev"), contrast, strict=True):
+    for flag, values in zip(("--device", "--source", "--rev", "--remote"), contrast, strict=True):
         if len(values) > 2:
             raise InputError(f"there are two sides, so give {flag} at most twice")
     return [_side(choices, options, contrast, index) for index in range(1 + contrast.is_pair)]
@@ -70,6 +77,7 @@ def _side(choices: Sequence[Choice], options: Options, contrast: Contrast, index
     device = contrast.devices[-index] if contrast.devices else None
     source = contrast.sources[-index] if contrast.sources else None
     revision = contrast.revisions[-index] if contrast.revisions else None
+    remote = contrast.remotes[-index] if contrast.remotes else None
     changes: dict[str, Any] = {"source": source.resolve()} if source else {}
     commit = None
     if revision is not None:
@@ -81,7 +89,8 @@ def _side(choices: Sequence[Choice], options: Options, contrast: Contrast, index
         device or "",
         shown(source) if source else "the catalogue's source",
         revision or "the work tree",
+        remote or "this machine",
     )
     label = ", ".join(name for name, values in zip(names, contrast, strict=True) if len(values) > 1)
-    options = replace(options, devices=(device,) if device else ())
+    options = replace(options, devices=(device,) if device else (), remote=remote)
     return Side(label, bare_variants(choices, **changes), options, commit and commit.hash)

@@ -70,7 +70,7 @@ def _sections(found: Explanation, listing: bool) -> Iterator[tuple[str, Iterable
         yield "assembled source, which follows the defines", _listing(program)
     facts = [f"{name} = {spell(value)}" for name, value in variant.values.items()]
     if result.device:
-        facts.append(f"device: {result.device} ({result.driver})")
+        facts.append(f"device: {result.device_in_full}")
     yield f"variant {variant.id}", [*facts, f"data: '{found.pattern}' pattern, seed {result.seed}"]
     yield "tensors", [line for one in variant.declared.values() for line in _tensor(one, variant)]
     for stage, arguments, subgroup_size in _stages(found):

@@ -72,65 +72,67 @@ enum {
 #define QUERY cl_uint name, size_t room, void *value, size_t *size
 #define EVENTS cl_uint waits, const cl_event *after, cl_event *event
 
+// Each has its place in the table of an installable driver (cl_khr_icd), then its C declaration.
 #define OPENCL_FUNCTIONS(F)                                                                        \
-    F(cl_int, clGetPlatformIDs, cl_uint, cl_platform_id *, cl_uint *)                              \
-    F(cl_int, clGetPlatformInfo, cl_platform_id, QUERY)                                            \
-    F(cl_int, clGetDeviceIDs, cl_platform_id, cl_ulong, cl_uint, cl_device_id *, cl_uint *)        \
-    F(cl_int, clGetDeviceInfo, cl_device_id, QUERY)                                                \
-    F(cl_context, clCreateContext, const intptr_t *, cl_uint, const cl_device_id *, void *,        \
+    F(0, cl_int, clGetPlatformIDs, cl_uint, cl_platform_id *, cl_uint *)                           \
+    F(1, cl_int, clGetPlatformInfo, cl_platform_id, QUERY)                                         \
+    F(2, cl_int, clGetDeviceIDs, cl_platform_id, cl_ulong, cl_uint, cl_device_id *, cl_uint *)     \
+    F(3, cl_int, clGetDeviceInfo, cl_device_id, QUERY)                                             \
+    F(4, cl_context, clCreateContext, const intptr_t *, cl_uint, const cl_device_id *, void *,     \
       void *, cl_int *)                                                                            \
-    F(cl_command_queue, clCreateCommandQueue, cl_context, cl_device_id, cl_ulong, cl_int *)        \
-    F(cl_mem, clCreateBuffer, cl_context, cl_ulong, size_t, void *, cl_int *)                      \
-    F(cl_mem, clCreateSubBuffer, cl_mem, cl_ulong, cl_uint, const void *, cl_int *)                \
-    F(cl_mem, clCreateImage, cl_context, cl_ulong, const cl_image_format *, const cl_image_desc *, \
-      void *, cl_int *)                                                                            \
-    F(cl_int, clGetSupportedImageFormats, cl_context, cl_ulong, cl_uint, cl_uint,                  \
+    F(9, cl_command_queue, clCreateCommandQueue, cl_context, cl_device_id, cl_ulong, cl_int *)     \
+    F(14, cl_mem, clCreateBuffer, cl_context, cl_ulong, size_t, void *, cl_int *)                  \
+    F(82, cl_mem, clCreateSubBuffer, cl_mem, cl_ulong, cl_uint, const void *, cl_int *)            \
+    F(96, cl_mem, clCreateImage, cl_context, cl_ulong, const cl_image_format *,                    \
+      const cl_image_desc *, void *, cl_int *)                                                     \
+    F(19, cl_int, clGetSupportedImageFormats, cl_context, cl_ulong, cl_uint, cl_uint,              \
       cl_image_format *, cl_uint *)                                                                \
-    F(cl_int, clReleaseMemObject, cl_mem)                                                          \
-    F(cl_sampler, clCreateSampler, cl_context, cl_uint, cl_uint, cl_uint, cl_int *)                \
-    F(cl_program, clCreateProgramWithSource, cl_context, cl_uint, const char **, const size_t *,   \
-      cl_int *)                                                                                    \
-    F(cl_program, clCreateProgramWithBinary, cl_context, cl_uint, const cl_device_id *,            \
+    F(18, cl_int, clReleaseMemObject, cl_mem)                                                      \
+    F(22, cl_sampler, clCreateSampler, cl_context, cl_uint, cl_uint, cl_uint, cl_int *)            \
+    F(26, cl_program, clCreateProgramWithSource, cl_context, cl_uint, const char **,               \
+      const size_t *, cl_int *)                                                                    \
+    F(27, cl_program, clCreateProgramWithBinary, cl_context, cl_uint, const cl_device_id *,        \
       const size_t *, const unsigned char **, cl_int *, cl_int *)                                  \
-    F(cl_int, clBuildProgram, cl_program, cl_uint, const cl_device_id *, const char *, void *,     \
+    F(30, cl_int, clBuildProgram, cl_program, cl_uint, const cl_device_id *, const char *, void *, \
       void *)                                                                                      \
-    F(cl_int, clGetProgramInfo, cl_program, QUERY)                                                 \
-    F(cl_int, clGetProgramBuildInfo, cl_program, cl_device_id, QUERY)                              \
-    F(cl_int, clReleaseProgram, cl_program)                                                        \
-    F(cl_kernel, clCreateKernel, cl_program, const char *, cl_int *)                               \
-    F(cl_int, clGetKernelInfo, cl_kernel, QUERY)                                                   \
-    F(cl_int, clGetKernelArgInfo, cl_kernel, cl_uint, QUERY)                                       \
-    F(cl_int, clGetKernelWorkGroupInfo, cl_kernel, cl_device_id, QUERY)                            \
-    F(cl_int, clSetKernelArg, cl_kernel, cl_uint, size_t, const void *)                            \
-    F(cl_int, clReleaseKernel, cl_kernel)                                                          \
-    F(cl_int, clEnqueueWriteBuffer, cl_command_queue, cl_mem, cl_uint, size_t, size_t,             \
+    F(32, cl_int, clGetProgramInfo, cl_program, QUERY)                                             \
+    F(33, cl_int, clGetProgramBuildInfo, cl_program, cl_device_id, QUERY)                          \
+    F(29, cl_int, clReleaseProgram, cl_program)                                                    \
+    F(34, cl_kernel, clCreateKernel, cl_program, const char *, cl_int *)                           \
+    F(39, cl_int, clGetKernelInfo, cl_kernel, QUERY)                                               \
+    F(101, cl_int, clGetKernelArgInfo, cl_kernel, cl_uint, QUERY)                                  \
+    F(40, cl_int, clGetKernelWorkGroupInfo, cl_kernel, cl_device_id, QUERY)                        \
+    F(38, cl_int, clSetKernelArg, cl_kernel, cl_uint, size_t, const void *)                        \
+    F(37, cl_int, clReleaseKernel, cl_kernel)                                                      \
+    F(49, cl_int, clEnqueueWriteBuffer, cl_command_queue, cl_mem, cl_uint, size_t, size_t,         \
       const void *, EVENTS)                                                                        \
-    F(cl_int, clEnqueueReadBuffer, cl_command_queue, cl_mem, cl_uint, size_t, size_t, void *,      \
+    F(48, cl_int, clEnqueueReadBuffer, cl_command_queue, cl_mem, cl_uint, size_t, size_t, void *,  \
       EVENTS)                                                                                      \
-    F(cl_int, clEnqueueCopyBuffer, cl_command_queue, cl_mem, cl_mem, size_t, size_t, size_t,       \
+    F(50, cl_int, clEnqueueCopyBuffer, cl_command_queue, cl_mem, cl_mem, size_t, size_t, size_t,   \
       EVENTS)                                                                                      \
-    F(cl_int, clEnqueueWriteImage, cl_command_queue, cl_mem, cl_uint, const size_t *,              \
+    F(52, cl_int, clEnqueueWriteImage, cl_command_queue, cl_mem, cl_uint, const size_t *,          \
       const size_t *, size_t, size_t, const void *, EVENTS)                                        \
-    F(cl_int, clEnqueueReadImage, cl_command_queue, cl_mem, cl_uint, const size_t *,               \
+    F(51, cl_int, clEnqueueReadImage, cl_command_queue, cl_mem, cl_uint, const size_t *,           \
       const size_t *, size_t, size_t, void *, EVENTS)                                              \
-    F(cl_int, clEnqueueNDRangeKernel, cl_command_queue, cl_kernel, cl_uint, const size_t *,        \
+    F(59, cl_int, clEnqueueNDRangeKernel, cl_command_queue, cl_kernel, cl_uint, const size_t *,    \
       const size_t *, const size_t *, EVENTS)                                                      \
-    F(cl_int, clFinish, cl_command_queue)                                                          \
-    F(cl_int, clGetEventInfo, cl_event, QUERY)                                                     \
-    F(cl_int, clGetEventProfilingInfo, cl_event, QUERY)                                            \
-    F(cl_int, clReleaseEvent, cl_event)
+    F(47, cl_int, clFinish, cl_command_queue)                                                      \
+    F(42, cl_int, clGetEventInfo, cl_event, QUERY)                                                 \
+    F(45, cl_int, clGetEventProfilingInfo, cl_event, QUERY)                                        \
+    F(44, cl_int, clReleaseEvent, cl_event)
 
 // Hidden, so that a driver's calls to its own functions never reach these pointers.
-#define DECLARE(result, name, ...) \
+#define DECLARE(place, result, name, ...) \
     extern __attribute__((visibility("hidden"))) result (*name)(__VA_ARGS__);
 OPENCL_FUNCTIONS(DECLARE)
 // NULL before OpenCL 2.1.
-DECLARE(cl_int, clGetKernelSubGroupInfo, cl_kernel, cl_device_id, cl_uint, size_t, const void *,
+DECLARE(, cl_int, clGetKernelSubGroupInfo, cl_kernel, cl_device_id, cl_uint, size_t, const void *,
         size_t, void *, size_t *)
 
 enum { MOST_DEVICES = 64 };
 
-// Loads the first library that has a device, or the one that KHARNESS_OPENCL names.
+// Loads the library that KHARNESS_OPENCL names, or else the first that has a device: a loader, a
+// vendor's own, or a driver that /etc/OpenCL/vendors lists.
 // Gives the number of devices. If that is 0, `opencl_problems` has a line for each library found.
 size_t find_devices(cl_device_id devices[MOST_DEVICES]);
 extern char opencl_problems[];

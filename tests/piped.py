@@ -1,4 +1,4 @@
-"""The device protocol over the standard streams of an agent. This module is also such an agent.
+"""Any device in a child process, with no shared memory. This module is also that child.
 
 A message is MessagePack, after its length as four big-endian bytes. A request is
 `[verb, arguments]`, and the first verb is `open`. The answer is `[null, value]`, or
@@ -9,6 +9,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar, get_type_hints
 
@@ -28,7 +29,7 @@ from kharness.devices.registry import open_device
 
 T = TypeVar("T")
 
-LOCAL_AGENT = (sys.executable, "-P", "-m", __name__)
+REAL_DEVICES = (sys.executable, __file__)
 _ERRORS = {
     error.__name__: error
     for error in (Unsupported, BuildError, LaunchRefused, DeviceLost, MemoryError)
@@ -37,12 +38,12 @@ _Message = tuple[str | None, msgspec.Raw]
 
 
 class PipeDevice:
-    """The agent stays in this process's group, so whatever kills a hung worker kills it too."""
+    """The child stays in this process's group, so whatever kills a hung worker kills it too."""
 
     def __init__(self, command: Sequence[str], request: DeviceRequest) -> None:
         their_input, our_output = os.pipe()
         our_input, their_output = os.pipe()
-        self._agent = subprocess.Popen(command, stdin=their_input, stdout=their_output)
+        self._child = subprocess.Popen(command, stdin=their_input, stdout=their_output)
         os.close(their_input)
         os.close(their_output)
         self._requests, self._answers = Connection(our_output), Connection(our_input)
@@ -53,7 +54,7 @@ class PipeDevice:
             self._requests.send_bytes(msgspec.msgpack.encode((verb, arguments)))
             error, value = msgspec.msgpack.decode(self._answers.recv_bytes(), type=_Message)
         except (EOFError, OSError):
-            raise DeviceLost(cause_of_exit(self._agent)) from None
+            raise DeviceLost(cause_of_exit(self._child)) from None
         if error:
             raise _ERRORS[error](msgspec.msgpack.decode(value))
         return msgspec.msgpack.decode(value, type=returns)
@@ -97,6 +98,16 @@ class PipeDevice:
 
     def release(self, handle: int) -> None:
         self._call(type(None), "release", handle)
+
+
+@dataclass(frozen=True)
+class Through:
+    """For `Options.opener`."""
+
+    command: Sequence[str]
+
+    def __call__(self, request):
+        return PipeDevice(self.command, request)
 
 
 def serve(connect: Callable[[DeviceRequest], Device]) -> None:

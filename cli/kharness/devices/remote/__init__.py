@@ -1,0 +1,1 @@
+"""Devices on another machine: how it is reached, and the agent that runs there."""
