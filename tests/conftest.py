@@ -9,6 +9,7 @@ import pytest
 
 from kharness.execution.listing import devices_of
 from kharness.execution.runner import Runner
+from remote_support import SSHD, sanitized_agent, sanitizer_reports, ssh_board
 from support import Project
 
 _devices = cache(lambda backend: devices_of([backend])[backend])
@@ -18,6 +19,30 @@ def pytest_runtest_setup(item):
     for backend in (name for mark in item.iter_markers("needs") for name in mark.args):
         if not os.environ.get("CI") and isinstance(reason := _devices(backend), str):
             pytest.skip(reason)
+
+
+@pytest.fixture
+def use(monkeypatch):
+    """Set environment variables."""
+    return lambda variables: [monkeypatch.setenv(*pair) for pair in variables.items()]
+
+
+@pytest.fixture(scope="session")
+def sshd():
+    if not (os.environ.get("CI") or SSHD.exists()):
+        pytest.skip("there is no sshd; ./dev test unpacks one")
+
+
+@pytest.fixture(scope="module", params=["ssh://board", "local"])
+def remote(request, tmp_path_factory):
+    """An address and its environment. The local agent runs under AddressSanitizer."""
+    folder = tmp_path_factory.mktemp("remote")
+    if request.param == "local":
+        yield request.param, sanitized_agent(folder)
+        assert sanitizer_reports(folder) == []
+    else:
+        request.getfixturevalue("sshd")
+        yield request.param, ssh_board(folder)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -6,9 +6,11 @@ import subprocess
 import sys
 from pathlib import Path
 from textwrap import dedent
+from unittest.mock import patch
 
 from kharness.catalogue.selection import Query, select
 from kharness.core.options import Options
+from kharness.execution.runner import Runner
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -24,6 +26,13 @@ def kharness(*arguments, cwd=ROOT, env=None):
         timeout=600,
         check=False,
     )
+
+
+def remote_results(remote, variants, **options):
+    """`remote` is the fixture's value."""
+    address, variables = remote
+    with patch.dict(os.environ, variables), Runner() as runner:
+        return runner.results(variants, Options(remote=address, **options))
 
 
 class Project:

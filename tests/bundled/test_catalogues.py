@@ -2,14 +2,16 @@
 
 import re
 import shutil
+from functools import cache
 from pathlib import Path
 
 import pytest
 
-from support import ROOT
+from support import ROOT, Project, remote_results
 
 pytestmark = pytest.mark.needs("gl", "vulkan")
 
+BUNDLED = sorted((ROOT / "cases").glob("*.yaml"))
 RELEASED = Path(__file__).parents[1] / "released" / "format1" / "cases"
 
 
@@ -20,11 +22,26 @@ def check(results):
     return {warning for result in results for warning in result.warnings}
 
 
-@pytest.mark.parametrize(
-    "path", sorted((ROOT / "cases").glob("*.yaml")), ids=lambda path: path.stem
-)
-def test_the_catalogue_passes(project, path):
-    assert check(project.results(path)) == set()
+@pytest.fixture(scope="module")
+def here(runner):
+    """Each bundled catalogue's results, by its path."""
+    return cache(Project(ROOT, runner).results)
+
+
+@pytest.mark.parametrize("path", BUNDLED, ids=lambda path: path.stem)
+def test_the_catalogue_passes(here, path):
+    assert check(here(path)) == set()
+
+
+def test_a_remote_device_gives_the_same_verdicts(here, project, remote):
+    def facts(results):
+        return {r.id: (r.status, r.reason, r.warnings, r.used) for r in results}
+
+    variants = [
+        one for path in BUNDLED for one in project.variants(path) if one.backend == "opencl"
+    ]
+    local = [result for path in BUNDLED for result in here(path) if result.backend == "opencl"]
+    assert facts(remote_results(remote, variants)) == facts(local)
 
 
 @pytest.mark.parametrize("path", sorted(RELEASED.glob("*.yaml")), ids=lambda path: path.stem)

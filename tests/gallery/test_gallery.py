@@ -12,7 +12,8 @@ import pytest
 import yaml
 
 from kharness import Kind
-from support import kharness
+from kharness.report.json_file import result_to_json
+from support import kharness, remote_results
 
 GALLERY = Path(__file__).parent
 TAGS = {
@@ -93,6 +94,19 @@ def test_a_warm_cache_gives_the_same_verdicts(results, folder):
 def test_single_uncached_builds_give_the_same_verdicts(results, tmp_path):
     assert verdicts(run_gallery(tmp_path, "--no-batch", "--no-cache")) == verdicts(results)
     assert not any(tmp_path.rglob("*.bin"))
+
+
+def test_a_remote_device_gives_the_same_verdicts_and_findings(results, project, remote):
+    def facts(result):
+        found = [(f["kind"], f["tensor"], f["stage"], f.get("pattern")) for f in result["findings"]]
+        return result["status"], found, list(result["warnings"])
+
+    files = [file for file in sorted(GALLERY.glob("*.yaml")) if not file.stem.endswith("sanitize")]
+    variants = [one for file in files for one in project.variants(file) if one.backend == "opencl"]
+    there = list(map(result_to_json, remote_results(remote, variants, timeout=4)))
+    here = {result["id"]: facts(result) for result in results}
+    assert len(there) > 150
+    assert {one["id"]: facts(one) for one in there} == {one["id"]: here[one["id"]] for one in there}
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,8 @@ _FILES = (
     *(f"opencl/c/{name}" for name in ("opencl.h", "memory.h", "opencl.c", "memory.c")),
     *(f"remote/agent/{name}" for name in ("wire.h", "wire.c", "verbs.c", "main.c")),
 )
-_ONLY_APART = re.compile(r'^(#include ".*"|#pragma once|#define _GNU_SOURCE)$', re.MULTILINE)
+_FEATURES = "#define _GNU_SOURCE\n#define _FILE_OFFSET_BITS 64\n"  # before any header
+_ONLY_APART = re.compile(r'^(#include ".*"|#pragma once|#define _(GNU_SOURCE|FILE_OFF).*)$', re.MULTILINE)
 # Whoever owns the folder decides what runs, and /data/local/tmp is open to others.
 _ENTER = (
     'umask 077; d={folder}; mkdir -p "$d" && cd "$d" || exit; '
@@ -50,7 +51,7 @@ _COPY = 'cat >"$t" && [ $(wc -c <"$t") = {size} ]'
 def agent_source() -> str:
     """All its files as one text."""
     parts = (f'#line 1 "{name}"\n{(_DEVICES / name).read_text()}' for name in _FILES)
-    return "#define _GNU_SOURCE\n" + _ONLY_APART.sub("", "".join(parts))
+    return _FEATURES + _ONLY_APART.sub("", "".join(parts))
 
 
 def start_agent(address: Address, on_wait: OnWait) -> Link:

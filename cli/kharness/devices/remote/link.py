@@ -175,7 +175,7 @@ class Link:
         elif kind == Notice.BEAT:
             self._busy_seconds = Fields(content).number() / 1000
         elif kind == Notice.PRINTED:
-            self._printed = content
+            self._printed = (self._printed + content)[-1024:]
             with suppress(OSError):
                 os.write(2, content)  # where a local driver's output goes
         else:

@@ -1,4 +1,5 @@
 // Finds a vendor's OpenCL library, and its devices.
+#define _FILE_OFFSET_BITS 64  // or a 32-bit readdir fails on some file systems
 #include "opencl.h"
 
 #include <dirent.h>
