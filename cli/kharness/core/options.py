@@ -6,6 +6,16 @@ from typing import Any, Literal
 
 
 @dataclass(frozen=True)
+class ExportRequest:
+    probe: str
+    """The data pattern or the memory check whose run is wanted."""
+    may_launch: bool
+    """False for a kernel that would take the worker with it."""
+    unwritten: tuple[str, ...] = ()
+    """Outputs with a `check` that were found to have a hole on every pattern."""
+
+
+@dataclass(frozen=True)
 class Options:
     seed: int = 0
     devices: tuple[str, ...] = ()
@@ -23,6 +33,8 @@ class Options:
     """Whether a batched or cached program that fails is built again, alone, to be sure."""
     optimise: bool = True
     compile_only: bool = False
+    export: ExportRequest | None = None
+    """In place of a verdict, give one run as a program that needs no kharness."""
     patterns: tuple[str, ...] = ()
     """Only these data patterns; by default, all that apply."""
     evidence: Literal["none", "failures", "all"] = "none"

@@ -152,6 +152,8 @@ class Result:
     uses_local_memory: bool = False
     remote: str | None = None
     """Where the device is, if not on this machine."""
+    exported: Mapping[str, bytes] = field(default_factory=dict)
+    """With `Options.export`: the program's files, by relative name."""
 
     @property
     def device_in_full(self) -> str:

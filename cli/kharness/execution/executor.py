@@ -11,7 +11,7 @@ from kharness.catalogue.criteria import respelling
 from kharness.catalogue.variant import Stage, Variant
 from kharness.core.arithmetic import Arithmetic, together
 from kharness.core.errors import InputError, Place
-from kharness.core.options import Options
+from kharness.core.options import ExportRequest, Options
 from kharness.core.results import COMPILED_ONLY, Finding, Kind, Result, Status
 from kharness.devices.protocol import BuildError, Device, Unsupported
 from kharness.execution import subgroups
@@ -237,6 +237,8 @@ class _Attempt:
         oracle.on_evaluation = lambda: self.executor.watch.enter(
             Phase.HOST
         )  # each has its own time
+        if options.export:
+            return self._exported(oracle, options.export)
         with closing(
             DeviceMemory(self.executor.device, variant, stages, self._launching)
         ) as memory:
@@ -259,6 +261,14 @@ class _Attempt:
             uses_local_memory=any(calls[0].uses_local_memory for calls in stages),
             **(self._facts(stages) if wanted else {}),
         )
+
+    def _exported(self, oracle: Oracle, request: ExportRequest) -> Result:
+        from kharness.execution.recorder import Recorder
+
+        recorder = Recorder(oracle, request, self.executor.description, self._bound, self._reopen)
+        self.through_halves = recorder.through_halves()
+        files = recorder.files(self.options.timeout)
+        return self._result(Status.SKIP, reason="exported, not judged", exported=files)
 
     def _with_doubts(self, findings: Sequence[Finding]) -> Sequence[Finding]:
         """An image that may not fit leads a failure's diagnosis."""
@@ -287,10 +297,12 @@ class _Attempt:
         pairs = zip(self.kernels, self.variant.stages, strict=True)
         return any(self.executor.takes_whole_parts(*pair) for pair in pairs)
 
-    def _reopen(self, variant: Variant) -> DeviceMemory:
+    def _bound(self, variant: Variant) -> list[list[Call]]:
         pairs = zip(self.kernels, variant.stages, strict=True)
-        stages = [bind(kernel, stage, variant)[0] for kernel, stage in pairs]
-        return DeviceMemory(self.executor.device, variant, stages, self._launching)
+        return [bind(kernel, stage, variant)[0] for kernel, stage in pairs]
+
+    def _reopen(self, variant: Variant) -> DeviceMemory:
+        return DeviceMemory(self.executor.device, variant, self._bound(variant), self._launching)
 
     def _verdict(self, memory: DeviceMemory, oracle: Oracle) -> Verdict:
         """A sanitizer's reports, from whichever run, say more than the wrong values do."""

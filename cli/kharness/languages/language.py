@@ -15,6 +15,7 @@ from kharness.languages.entries import EntryPoint
 from kharness.languages.lexer import Words
 from kharness.languages.live_words import live_words
 from kharness.languages.program import Define, Program, Unit
+from kharness.languages.recording import Recording
 from kharness.tensors.allocation import GUARD_BYTES
 from kharness.tensors.layout import Shape
 
@@ -206,6 +207,12 @@ class Language(ABC):
     @abstractmethod
     def work_size(self, size: LaunchSize, required: Shape | None) -> tuple[Shape, Shape | None]:
         """Work-items and group size, given the group size that the source demands."""
+
+    # Exporting
+
+    def exporter(self) -> Callable[[Recording], dict[str, bytes]] | None:
+        """What turns a run into the files of a C program, if the language has that."""
+        return None
 
     # Drafting a catalogue. These are guesses, and no verdict rests on them.
 

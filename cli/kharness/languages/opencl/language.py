@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -26,6 +26,7 @@ from kharness.languages.opencl.isolation import isolated
 from kharness.languages.opencl.signature import Reading, read_signature, with_declarations
 from kharness.languages.opencl.slots import kernel_slots
 from kharness.languages.program import Define, Program, Unit
+from kharness.languages.recording import Recording
 from kharness.tensors.layout import Shape
 
 _HALF_PROBE = """
@@ -167,6 +168,11 @@ class OpenClC(Language):
         if local is None:
             raise InputError("'groups' needs 'local', as this kernel requires no group size")
         return tuple(groups * items for groups, items in zip(counts, local, strict=True)), local
+
+    def exporter(self) -> Callable[[Recording], dict[str, bytes]]:
+        from kharness.languages.opencl.export.folder import program_files
+
+        return program_files
 
     def case_name(self, entry: EntryPoint, unit: Unit, has_twins: bool) -> str:
         return entry.name

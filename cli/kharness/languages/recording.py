@@ -1,0 +1,107 @@
+"""One run of a variant as plain data: all that a program needs to repeat it and judge it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import NamedTuple
+
+from kharness.devices.protocol import Buffer, Dispatch, Image, Parameter
+from kharness.languages.program import Program
+from kharness.tensors.codec import Codec
+from kharness.tensors.dtypes import Array
+from kharness.tensors.layout import Shape
+
+
+class Storage(NamedTuple):
+    """An allocation. A dispatch knows it by its place in `Recording.storage`."""
+
+    name: str
+    memory: Buffer | Image
+    start: int
+    nbytes: int
+    """Of the data, which lies between the guard zones."""
+    contents: Sequence[bytes]
+    """All its bytes before the launch, for each fill."""
+
+
+class Step(NamedTuple):
+    """A stage."""
+
+    name: str | None
+    program: Program
+    entry: str
+    types: Mapping[str, str]
+    parameters: Sequence[Parameter] = ()
+    dispatches: Sequence[Dispatch] = ()
+
+
+class Rule(Enum):
+    UNCHANGED = auto()
+    IN_RANGE = auto()
+    STEADY = auto()
+    """The same bits with every fill."""
+
+
+class Allowed(NamedTuple):
+    """For each word of a region. A NaN is right exactly where `expected` is one."""
+
+    lowest: Array
+    highest: Array
+    """Stored words. Nothing lies between them if they are out of order."""
+    expected: Array
+    limit: Array
+
+
+@dataclass(frozen=True)
+class Region:
+    """Words of one allocation that are judged alike."""
+
+    name: str
+    """The tensor or the buffer that `indices` count in."""
+    part: str
+    description: str
+    storage: int
+    codec: Codec
+    bits: Array
+    """Where each word starts in the allocation."""
+    indices: Array
+    """Row-major in `shape`. With no shape, they count elements from the start of the data."""
+    shape: Shape | None = None
+    axes: tuple[str, ...] = ()
+    rules: tuple[Rule, ...] = ()
+    allowed: Allowed | None = None
+
+
+class Seen(NamedTuple):
+    """An output that a check looked at. The arrays have a row for each fill."""
+
+    region: Region
+    words: Array
+    blamed: Array
+
+
+class CheckVerdict(NamedTuple):
+    """What a `check` said of the outputs that a device gave. It can say nothing of others."""
+
+    text: str
+    seen: Sequence[Seen]
+    """Its own output comes first."""
+    rejected: Sequence[bool]
+    """For each fill."""
+    left_poison: bool
+    """Whether the fills together show elements that hold poison, and have no leave to."""
+
+
+@dataclass(frozen=True)
+class Recording:
+    title: str
+    timeout: float
+    steps: Sequence[Step]
+    requires: Sequence[str] = ()
+    subgroup_size: int | None = None
+    storage: Sequence[Storage] = ()
+    """None, if the programs are only to be built."""
+    regions: Sequence[Region] = ()
+    checks: Sequence[CheckVerdict] = ()
+    unjudged: Sequence[str] = ()
+    """What a pass does not show."""

@@ -1,0 +1,1 @@
+"""`kharness export`: one variant as a C program."""
