@@ -1,0 +1,450 @@
+"""An exported program gives kharness's verdict, with nothing but a C compiler."""
+
+import os
+import re
+import shutil
+import subprocess
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+
+from kharness.catalogue.selection import Query, select
+from kharness.core.options import ExportRequest, Options
+from kharness.core.results import Kind, Status
+from kharness.judge.limits import Expectation
+from kharness.judge.ranges import allowed_by
+from kharness.reference.oracle import Oracle
+from kharness.reference.survey import Survey
+from kharness.tools.export.exporter import export, exportable, record
+from support import ROOT
+
+GALLERY = ROOT / "tests" / "gallery"
+STRICT = ("-O1", "-Wall", "-Wextra", "-Werror", "-trigraphs")
+# What the program must print for each kind of fault.
+SIGNS = {
+    "mismatch": "wrong in|rejected by the check",
+    "unwritten": "wrong in|changed with the poison|left holding poison",
+    "stray-write": "written to (?!the input)",
+    "input-modified": "written to the input",
+    "stray-read": "wrong in|changed with the poison|left holding poison",
+    "crash": "FAIL: crash: the kernel died of signal",
+    "build-error": "undeclared identifier.*FAIL: kernel.cl does not build",
+}
+FAULTS = {
+    f"{file.stem}/{case['name']}": kind
+    for file in sorted(GALLERY.glob("*.yaml"))
+    for catalogue in [yaml.safe_load(file.read_text())]
+    for case in catalogue["cases"]
+    if case.get("backend", catalogue.get("backend")) == "opencl" and file.stem != "sanitize"
+    for kind in SIGNS
+    if f"kind:{kind}" in (case.get("tags") or catalogue["tags"])
+}
+COPY = """
+    kernel void k(global const float *src, global float *dst) {
+        int x = get_global_id(0);
+        dst[x] = src[x] + (x == WRONG_AT);
+    }
+"""
+CATALOGUE = """
+    version: 2
+    backend: opencl
+    source: k.cl
+    kernel: k
+    defines: {WRONG_AT: 5}
+    tensors:
+      src: {shape: [8], dtype: float32}
+      dst: {shape: [8], axes: [x], dtype: float32, role: output}
+    global: [8]
+    expect: {dst: src}
+    checks: {harsh: false}
+"""
+
+
+class Programs:
+    """Builds exported folders. The files that all of them share are compiled once."""
+
+    def __init__(self, folders):
+        self.folders, self.objects = folders, []
+
+    def build(self, files):
+        folder = self.folders.mktemp("repro")
+        for name, content in files.items():
+            (folder / name).parent.mkdir(exist_ok=True)
+            (folder / name).write_bytes(content)
+        if not self.objects:
+            shared = [name for name in files if name.endswith(".c") and name != "main.c"]
+            subprocess.run(["cc", *STRICT, "-c", *shared], cwd=folder, check=True)
+            self.objects = list(folder.glob("*.o"))
+        command = ["cc", *STRICT, "main.c", *self.objects, "-o", "repro", "-ldl", "-lm"]
+        subprocess.run(command, cwd=folder, check=True)
+        return folder
+
+    def run(self, files):
+        return run(self.build(files))
+
+
+def run(folder, *arguments, cwd="/", **env):
+    done = subprocess.run(
+        [folder / "repro", *arguments],
+        cwd=cwd,
+        env={**os.environ, **env},
+        capture_output=True,
+        errors="replace",
+        timeout=600,
+        check=False,
+    )
+    return done.returncode, done.stdout + done.stderr
+
+
+@pytest.fixture(scope="module")
+def programs(tmp_path_factory):
+    return Programs(tmp_path_factory)
+
+
+def gallery_pair(case):
+    query = Query([GALLERY / f"{case.partition('/')[0]}.yaml"], [case])
+    variants = [one.variant() for one in select(query).choices]
+    by_fault = {one.params["fault"]: one for one in variants if one.case == case}
+    return by_fault[True], by_fault[False]
+
+
+def write_case(project, source=COPY, version=2, **keys):
+    project.write("k.cl", source)
+    catalogue = yaml.safe_load(CATALOGUE) | {"version": version, "cases": [{"name": "c"}]} | keys
+    project.write("t.yaml", yaml.safe_dump(catalogue, sort_keys=False))
+    (variant,) = project.variants("t.yaml")
+    return variant
+
+
+def exported(project, source=COPY, **keys):
+    (variant,) = exportable([write_case(project, source, **keys)])
+    return export(variant, project.runner, Options())
+
+
+def edited(files, old, new):
+    """As a vendor would change the source."""
+    assert old.encode() in files["kernel.cl"]
+    return files | {"kernel.cl": files["kernel.cl"].replace(old.encode(), new.encode())}
+
+
+def test_the_gallery_has_every_kind_to_export():
+    assert set(FAULTS.values()) == set(SIGNS)
+
+
+@pytest.mark.parametrize("case", FAULTS)
+def test_a_gallery_fault_fails_when_exported_and_its_twin_passes(runner, programs, case):
+    faulty, twin = gallery_pair(case)
+    made = export(faulty, runner, Options())
+    code, text = programs.run(made.files)
+    assert code == 1, text
+    assert re.search(SIGNS[FAULTS[case]], text, re.DOTALL), text
+    assert str(ROOT).encode() not in b"".join(made.files.values())
+    # The twin gets the data that breaks the fault.
+    probe = made.result.findings[0].details.get("pattern", "mixed")
+    options = Options(batch=False, cache=False)
+    files = record(twin, runner, options, ExportRequest(probe, may_launch=True)).exported
+    code, text = programs.run(files)
+    assert code == 0, text
+    assert f"on '{probe}' data" in text
+    assert "every value is right" in text or twin.check
+
+
+def test_the_documented_commands_work(project):
+    write_case(project, defines={"WRONG_AT": "$at"}, params={"at": 5})
+    done = project.cli("export", "t.yaml", "--set", "at=[9,5,6]", "-o", "out")
+    assert done.returncode == 0, done.stderr
+    assert "one of 3 variants" in done.stdout
+    assert "the program agrees: FAIL" in done.stdout
+    folder = project.folder / "out"
+    assert not (folder / "repro").exists()
+    line = "cc *.c -o repro -ldl -lm && ./repro"
+    readme = (folder / "README.md").read_text()
+    assert all(part in readme for part in (line, "mismatch: 1 of 8 values", "android24-clang"))
+    ran = subprocess.run(line, shell=True, cwd=folder, capture_output=True, text=True, check=False)
+    assert (ran.returncode, ran.stderr) == (1, "")
+    assert re.search(r"^device: \S", ran.stdout, re.MULTILINE)
+    assert re.search(r"dst\(x=5\): got \S+, expected \S+ \(limit \S+\)", ran.stdout)
+
+    (folder / "main.c").write_text("mine")
+    again = ("export", "t.yaml", "--set", "at=9", "-o", "out", "--no-verify")
+    refused = project.cli(*again)
+    assert (refused.returncode, (folder / "main.c").read_text()) == (2, "mine")
+    assert "--force" in refused.stderr
+    assert project.cli(*again, "--force").returncode == 0
+    assert subprocess.run(line, shell=True, cwd=folder, check=False).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("keys", "code", "words"),
+    [
+        ({"requires": ["cl_no_such_thing"]}, 3, "nothing was exported: it was skipped"),
+        ({"expect": {"dst": "1 // 0"}}, 2, "mend the error first"),
+        ({"backend": "gl", "kernel": "main"}, 2, "only OpenCL kernels can be exported"),
+    ],
+)
+def test_what_cannot_be_exported_is_refused(project, keys, code, words):
+    write_case(project, **keys)
+    done = project.cli("export", "t.yaml", "-o", "out")
+    assert (done.returncode, words in done.stdout + done.stderr) == (code, True)
+    assert not (project.folder / "out").exists()
+
+
+def test_the_kernel_under_test_is_never_overwritten(project):
+    project.write("kernel.cl", COPY)
+    write_case(project, source="", **{"cases": [{"name": "c", "source": "kernel.cl"}]})
+    done = project.cli("export", "t.yaml", "-o", ".", "--force")
+    assert (done.returncode, "it is also an input" in done.stderr) == (2, True)
+    assert not (project.folder / "main.c").exists()
+
+
+@pytest.mark.needs("oclgrind")
+def test_a_fault_that_only_the_sanitizer_finds_is_refused(project):
+    source = COPY.replace("(x == WRONG_AT)", "0 * (int)((global volatile int *)src)[x + 1]")
+    made = export(write_case(project, source), project.runner, Options(sanitize=True))
+    assert (made.files, "only the sanitizer" in made.refusal) == ({}, True)
+
+
+def test_an_expected_failure_is_exported_as_a_failure(project, programs):
+    made = exported(project, xfail="the driver's fault")
+    assert (made.result.status, programs.run(made.files)[0]) == (Status.FAIL, 1)
+
+
+def test_a_hang_fails(runner, programs):
+    made = export(gallery_pair("fatal/endless_loop")[0], runner, Options(timeout=0.1))
+    code, text = programs.run(made.files)
+    assert (code, "FAIL: hang: the kernel did not finish" in text) == (1, True)
+
+
+def test_a_crash_is_exported_with_the_data_that_causes_it(project, programs):
+    source = COPY.replace("dst[x] = src[x] + (x == WRONG_AT)", "dst[x + FAR] = src[x]")
+    made = exported(
+        project, source, defines={"FAR": "(fabs(src[x]) > 20 ? 1UL << 56 : 0)"}, checks={}
+    )
+    code, text = programs.run(made.files)
+    assert made.result.kinds == {Kind.CRASH}
+    assert (code, "on 'large' data" in text, "FAIL: crash" in text) == (1, True, True)
+    assert programs.run(edited(made.files, "x + FAR", "x"))[0] == 0
+
+
+def test_a_program_that_builds_after_all_says_that_no_value_was_judged(project, programs):
+    made = exported(project, COPY.replace("WRONG_AT", "UNKNOWN"))
+    assert "k.cl:3" in made.files["README.md"].decode()
+    assert str(project.folder).encode() not in b"".join(made.files.values())
+    code, text = programs.run(edited(made.files, "UNKNOWN", "5"))
+    assert (code, "not judged: any value" in text, "only in part" in text) == (0, True, True)
+
+
+@pytest.mark.parametrize(("at", "code", "last"), [(5, 3, "UNDECIDED"), (9, 0, "PASS: only in")])
+def test_an_output_that_its_check_has_not_seen_is_not_judged(project, programs, at, code, last):
+    keys = {"expect": {}, "check": {"dst": "dst == src"}, "defines": {"WRONG_AT": at}}
+    files = edited(exported(project, **keys).files, "x == WRONG_AT", "x == 2")
+    found, text = programs.run(files)
+    assert (found, "not judged: 'dst' differs" in text) == (code, True)
+    assert text.splitlines()[-1].startswith(last)
+
+
+def test_a_hole_on_any_data_fails(project, programs):
+    source = COPY.replace("dst[x] = src[x] + (x == WRONG_AT)", "if (x < 7) dst[x] = src[x]")
+    made = exported(project, source, expect={}, check={"dst": "dst[:7] == src[:7]"})
+    code, text = programs.run(made.files)
+    assert "on any data" in made.result.findings[0].message
+    assert (code, "left holding poison in 'dst':\n  dst(x=7)" in text) == (1, True)
+
+
+def test_it_says_why_it_cannot_run(project, programs):
+    folder = programs.build(exported(project).files)
+    elsewhere = shutil.copy(folder / "repro", project.folder)
+    assert run(Path(elsewhere).parent, cwd=folder)[0] == 1
+    assert run(folder, "--no-fork", "CPU")[0] == 1
+    outcomes = {
+        "cannot read kernel.cl": run(Path(elsewhere).parent),
+        "no device matches 'abacus'": run(folder, "abacus"),
+        "there is no OpenCL device": run(folder, KHARNESS_OPENCL=str(folder / "none.so")),
+        "usage:": run(folder, "--what"),
+    }
+    (table,) = folder.glob("data/*.allowed")
+    table.write_bytes(table.read_bytes()[:-1])
+    outcomes["should have 256 bytes"] = run(folder)
+    assert {words: (code, words in text) for words, (code, text) in outcomes.items()} == (
+        dict.fromkeys(outcomes, (2, True))
+    )
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("CL_FLOAT", "0x7777", "lacks the format of the image 'src'"),
+        ('"images"', '"cl_no_such_thing"', "the device lacks cl_no_such_thing"),
+    ],
+)
+def test_a_device_that_lacks_something_is_not_blamed(runner, programs, old, new, words):
+    files = export(gallery_pair("images/lanes_reversed")[0], runner, Options()).files
+    main = files["main.c"].replace(old.encode(), new.encode())
+    code, text = programs.run(files | {"main.c": main})
+    assert (code, words in text) == (2, True)
+
+
+def test_every_kind_of_argument_is_spelled_out_and_arrives(project, programs):
+    source = """
+        typedef struct { char a; long b; float3 c; } Odd;
+        kernel void k(global long *dst, Odd odd, ulong big, long least, float2 pair, double fine,
+                      global int *none, local int *room, constant int *table, sampler_t how,
+                      int step) {
+            room[0] = table[0];
+            long all[] = {odd.a, odd.b, as_int(odd.c.z), big, least, as_int(pair.x),
+                          as_int(pair.y), as_long(fine), none == 0, room[0] - table[0]};
+            dst[step] = all[step];
+        }
+    """
+    bits = "np.float32([2.5, 0.1, -np.inf]).view('i4').tolist()"
+    wanted = f"[-3, 2**62 + 1, {bits}[0], -1, -2**63, *{bits}[1:], 4599676419421066581, 1, 0]"
+    made = exported(
+        project,
+        source,
+        tensors={
+            "table": {"shape": [2], "dtype": "int32"},
+            "dst": {"shape": [10], "dtype": "int64", "role": "output"},
+        },
+        types={"Odd": "char, long, float3"},
+        args={
+            "odd": [-3, 2**62 + 1, [0.5, 1.5, 2.5]],
+            "big": 2**64 - 1,
+            "least": -(2**63),
+            "pair": [0.1, float("-inf")],
+            "fine": 1 / 3,
+            "none": "null",
+            "room": "local(4, 'int32')",
+            "how": "sampler('clamp')",
+        },
+        repeat={"step": 10},
+        expect={"dst": f"np.array({wanted})"},
+        checks={"harsh": False, "races": False},
+        **{"global": [1]},
+    )
+    assert made.result.status is Status.PASS, made.result.findings
+    main = made.files["main.c"].decode()
+    assert "cl_float, 0.1f, -INFINITY);  // float2 pair" in main
+    assert (main.count("// float2 pair"), main.count("// int step")) == (1, 10)
+    assert programs.run(made.files)[0] == 0
+    code, text = programs.run(edited(made.files, "odd.b,", "odd.b - 1,"))
+    assert (code, f"dst(1): got {2**62}, expected {2**62 + 1}" in text) == (1, True)
+
+
+def test_users_text_stays_text(project, programs):
+    odd = '"); */ %n%s ??/ é ``` <b>\\'
+    tensors = {
+        "größe": {"shape": [8], "dtype": "float32"},
+        "gr_e": {"shape": [8], "dtype": "float32", "role": "output"},
+        "GR_E": {"shape": [8], "dtype": "float32", "role": "scratch"},
+    }
+    keys = {
+        "tensors": tensors,
+        "args": {"src": "größe", "dst": "gr_e"},
+        "expect": {"gr_e": "größe"},
+    }
+    variant = replace(write_case(project, **keys), id=f"{odd}\n#error {odd}")
+    made = export(variant, project.runner, Options())
+    code, text = programs.run(made.files)
+    assert (code, text.startswith(variant.id)) == (1, True)
+    assert len({name.lower() for name in made.files}) == len(made.files)
+    assert all(re.fullmatch(r"(data/)?\w+\.\w+", name, re.ASCII) for name in made.files)
+    lines = made.files["README.md"].decode().splitlines()
+    assert [line[:4] for line in lines if odd in line] == ["    "] * 2
+
+
+ELEMENTS = ["float16", "float32", "float64", "bfloat16", "complex64", "int4", "uint4", "int8"]
+ELEMENTS += ["uint16", "int64", "uint64", "unorm8", "snorm8"]
+
+
+def edge_case(project, element, tolerance):
+    """A kernel that does nothing, and an output whose expected values are awkward."""
+    is_image, is_whole = "norm" in element, "int" in element
+    values = "[0, 1, -1, 0.3, -0.7, 1e-40, 65519.0, 3.4e38, -1e300, np.inf, -np.inf, np.nan]"
+    if is_whole:
+        low, high = (0, 15) if element[0] == "u" else (-8, 7)
+        if "4" not in element.replace("64", ""):
+            low, high = np.iinfo(element).min, np.iinfo(element).max
+        values = (
+            f"np.array([{low}, {low + 1}, 0, 1, {high - 1}, {high}] * 2, 'i8' if {low} else 'u8')"
+        )
+    dst = {"shape": [12], "dtype": element, "role": "inout", "tolerance": tolerance}
+    return write_case(
+        project,
+        f"kernel void k({'read_only image1d_t ' if is_image else 'global char *'}dst) {{}}",
+        tensors={"dst": dst | ({"storage": "image1d"} if is_image else {})},
+        expect={"dst": f"np.array({values})"},
+    )
+
+
+@pytest.mark.parametrize("tolerance", ["exact", {"ulp": 2}, {"atol": 3, "rtol": 0.01}], ids=str)
+@pytest.mark.parametrize("element", [one for one in ELEMENTS if one[-2:] not in ("32", "64")])
+def test_a_range_holds_exactly_the_words_that_the_judge_accepts(project, element, tolerance):
+    survey = Survey(Oracle(edge_case(project, element, tolerance), 0))
+    expectation, codec = Expectation(survey, "dst", survey.ordinary), survey.tensors["dst"].codec
+    ranges = allowed_by(expectation, np.arange(12), lambda: None)
+    with np.errstate(all="ignore"):
+        every = codec.decode(np.arange(2**codec.bits).astype(ranges.lowest.dtype))
+        ends = zip(codec.decode(ranges.lowest), codec.decode(ranges.highest), strict=True)
+        for place, (low, high) in enumerate(ends):
+            accepted = expectation.shares(every, np.full(every.size, place)) <= 1
+            is_nan = np.isnan(every) & np.isnan(ranges.expected[place])
+            assert (accepted == ((low <= every) & (every <= high) | is_nan)).all(), place
+
+
+@pytest.mark.parametrize("element", ELEMENTS)
+def test_the_program_draws_the_line_where_the_judge_does(project, programs, element):
+    """Memory starts with each end of each range, and then with the word beyond it."""
+    variant = edge_case(project, element, {"atol": 0.25 if "int" not in element else 1})
+    survey, codec = Survey(Oracle(variant, 0)), variant.tensors["dst"].codec
+    expectation = Expectation(survey, "dst", survey.ordinary)
+    request = ExportRequest("mixed", may_launch=False)
+    files = record(variant, project.runner, Options(batch=False, cache=False), request).exported
+    folder, word = programs.build(files), f"u{-(-codec.bits // 8)}"
+    table = np.frombuffer(files["data/region_dst_body.allowed"], np.uint64).reshape(-1, 4)
+    memory = np.frombuffer(files["data/mem_dst.bin"], np.uint8).reshape(4, -1).copy()
+    counts, wanted = [], []
+    for column, step in ((0, 0), (1, 0), (0, -1), (0, 1), (1, -1), (1, 1)):
+        words = table[:, column] + np.array(step).astype(np.uint64) & np.uint64(2**codec.bits - 1)
+        words = words.astype(word)
+        stored = (words[::2] | words[1::2] << 4 if codec.bits == 4 else words).view(np.uint8)
+        memory[:, 16384 : 16384 + stored.size] = stored
+        (folder / "data/mem_dst.bin").write_bytes(memory.tobytes())
+        found = re.search(r"(\d+) values? wrong in|every value is right", run(folder)[1])
+        counts.append(int(found[1] or 0))
+        with np.errstate(all="ignore"):
+            wanted.append(int((expectation.shares(codec.decode(words), slice(None)) > 1).sum()))
+    assert counts == wanted
+    assert max(wanted) > min(wanted)
+
+
+def test_a_catalogue_of_format_1_keeps_its_wider_limit(project, programs):
+    source = COPY.replace("src[x] + (x == WRONG_AT)", "src[x] * src[x]")
+    limits = {}
+    for version in (1, 2):
+        keys = {"expect": {"dst": "src * src"}, "checks": {}}
+        files = exported(project, source, version=version, **keys).files
+        limits[version] = np.frombuffer(files["data/region_dst_body.allowed"])[3::4]
+        assert programs.run(files)[0] == 0
+    assert (limits[1] >= limits[2]).all()
+    assert (limits[1] > limits[2]).any()
+
+
+def test_writable_padding_may_be_written(project, programs):
+    dst = {"shape": [7], "padding": [[0, 1]], "dtype": "float32", "role": "output"}
+    codes = []
+    for is_writable in (True, False):
+        tensors = {"src": {"shape": [8], "dtype": "float32"}}
+        tensors["dst"] = dst | {"pad_writable": is_writable}
+        keys = {"tensors": tensors, "expect": {"dst": "src[:7]"}, "defines": {"WRONG_AT": 9}}
+        codes.append(programs.run(exported(project, **keys).files)[0])
+    assert codes == [0, 1]
+
+
+def test_an_export_that_would_be_huge_is_refused(project):
+    write_case(project)
+    limit = {"KHARNESS_MAX_TENSOR_BYTES": "500"}
+    done = project.cli("export", "t.yaml", "-o", "out", env=limit)
+    assert (done.returncode, "the export would take 768 bytes" in done.stdout) == (2, True)
