@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -12,17 +13,21 @@ import pytest
 import yaml
 
 from kharness.catalogue.selection import Query, select
+from kharness.core.errors import InputError
 from kharness.core.options import ExportRequest, Options
 from kharness.core.results import Kind, Status
 from kharness.judge.limits import Expectation
 from kharness.judge.ranges import allowed_by
 from kharness.reference.oracle import Oracle
 from kharness.reference.survey import Survey
+from kharness.tensors.allocation import GUARD_BYTES
 from kharness.tools.export.exporter import export, exportable, record
 from support import ROOT
 
 GALLERY = ROOT / "tests" / "gallery"
 STRICT = ("-O1", "-Wall", "-Wextra", "-Werror", "-trigraphs")
+# pyopencl adds this to every build. With it, PoCL's cache serves the programs too.
+SAME_CACHE = {"POCL_EXTRA_BUILD_FLAGS": f"-I {Path(find_spec('pyopencl').origin).parent / 'cl'}"}
 # What the program must print for each kind of fault.
 SIGNS = {
     "mismatch": "wrong in|rejected by the check",
@@ -90,7 +95,7 @@ def run(folder, *arguments, cwd="/", **env):
     done = subprocess.run(
         [folder / "repro", *arguments],
         cwd=cwd,
-        env={**os.environ, **env},
+        env={**os.environ, **SAME_CACHE, **env},
         capture_output=True,
         errors="replace",
         timeout=600,
@@ -124,6 +129,12 @@ def exported(project, source=COPY, **keys):
     return export(variant, project.runner, Options())
 
 
+def recorded(variant, runner, probe="mixed", may_launch=False, **options):
+    """The files for some data, whatever the verdict on it."""
+    plain = Options(batch=False, cache=False, **options)
+    return record(variant, runner, plain, ExportRequest(probe, may_launch)).exported
+
+
 def edited(files, old, new):
     """As a vendor would change the source."""
     assert old.encode() in files["kernel.cl"]
@@ -144,9 +155,7 @@ def test_a_gallery_fault_fails_when_exported_and_its_twin_passes(runner, program
     assert str(ROOT).encode() not in b"".join(made.files.values())
     # The twin gets the data that breaks the fault.
     probe = made.result.findings[0].details.get("pattern", "mixed")
-    options = Options(batch=False, cache=False)
-    files = record(twin, runner, options, ExportRequest(probe, may_launch=True)).exported
-    code, text = programs.run(files)
+    code, text = programs.run(recorded(twin, runner, probe, may_launch=True))
     assert code == 0, text
     assert f"on '{probe}' data" in text
     assert "every value is right" in text or twin.check
@@ -177,24 +186,26 @@ def test_the_documented_commands_work(project):
     assert subprocess.run(line, shell=True, cwd=folder, check=False).returncode == 0
 
 
-@pytest.mark.parametrize(
-    ("keys", "code", "words"),
-    [
-        ({"requires": ["cl_no_such_thing"]}, 3, "nothing was exported: it was skipped"),
-        ({"expect": {"dst": "1 // 0"}}, 2, "mend the error first"),
-        ({"backend": "gl", "kernel": "main"}, 2, "only OpenCL kernels can be exported"),
-    ],
-)
-def test_what_cannot_be_exported_is_refused(project, keys, code, words):
-    write_case(project, **keys)
+def test_a_skip_is_not_exported(project):
+    write_case(project, requires=["cl_no_such_thing"])
     done = project.cli("export", "t.yaml", "-o", "out")
-    assert (done.returncode, words in done.stdout + done.stderr) == (code, True)
+    assert (done.returncode, "nothing was exported: it was skipped" in done.stdout) == (3, True)
     assert not (project.folder / "out").exists()
+
+
+def test_an_error_is_not_exported(project):
+    made = exported(project, expect={"dst": "1 // 0"})
+    assert (made.files, made.refusal) == ({}, "mend the error first")
+
+
+def test_a_shader_is_not_exported(project):
+    with pytest.raises(InputError, match="only OpenCL kernels can be exported"):
+        exported(project, backend="gl", kernel="main")
 
 
 def test_the_kernel_under_test_is_never_overwritten(project):
     project.write("kernel.cl", COPY)
-    write_case(project, source="", **{"cases": [{"name": "c", "source": "kernel.cl"}]})
+    write_case(project, cases=[{"name": "c", "source": "kernel.cl"}])
     done = project.cli("export", "t.yaml", "-o", ".", "--force")
     assert (done.returncode, "it is also an input" in done.stderr) == (2, True)
     assert not (project.folder / "main.c").exists()
@@ -213,8 +224,8 @@ def test_an_expected_failure_is_exported_as_a_failure(project, programs):
 
 
 def test_a_hang_fails(runner, programs):
-    made = export(gallery_pair("fatal/endless_loop")[0], runner, Options(timeout=0.1))
-    code, text = programs.run(made.files)
+    variant = gallery_pair("fatal/endless_loop")[0]
+    code, text = programs.run(recorded(variant, runner, timeout=0.1))
     assert (code, "FAIL: hang: the kernel did not finish" in text) == (1, True)
 
 
@@ -359,7 +370,7 @@ ELEMENTS = ["float16", "float32", "float64", "bfloat16", "complex64", "int4", "u
 ELEMENTS += ["uint16", "int64", "uint64", "unorm8", "snorm8"]
 
 
-def edge_case(project, element, tolerance):
+def edge_case(project, element, tolerance, copies=1):
     """A kernel that does nothing, and an output whose expected values are awkward."""
     is_image, is_whole = "norm" in element, "int" in element
     values = "[0, 1, -1, 0.3, -0.7, 1e-40, 65519.0, 3.4e38, -1e300, np.inf, -np.inf, np.nan]"
@@ -370,12 +381,12 @@ def edge_case(project, element, tolerance):
         values = (
             f"np.array([{low}, {low + 1}, 0, 1, {high - 1}, {high}] * 2, 'i8' if {low} else 'u8')"
         )
-    dst = {"shape": [12], "dtype": element, "role": "inout", "tolerance": tolerance}
+    dst = {"shape": [12 * copies], "dtype": element, "role": "inout", "tolerance": tolerance}
     return write_case(
         project,
         f"kernel void k({'read_only image1d_t ' if is_image else 'global char *'}dst) {{}}",
         tensors={"dst": dst | ({"storage": "image1d"} if is_image else {})},
-        expect={"dst": f"np.array({values})"},
+        expect={"dst": f"np.tile({values}, {copies})"},
     )
 
 
@@ -396,28 +407,29 @@ def test_a_range_holds_exactly_the_words_that_the_judge_accepts(project, element
 
 @pytest.mark.parametrize("element", ELEMENTS)
 def test_the_program_draws_the_line_where_the_judge_does(project, programs, element):
-    """Memory starts with each end of each range, and then with the word beyond it."""
-    variant = edge_case(project, element, {"atol": 0.25 if "int" not in element else 1})
+    """The output starts with each end of each range, and with the words on both sides of it."""
+    variant = edge_case(project, element, {"atol": 1 if "int" in element else 0.25}, copies=6)
     survey, codec = Survey(Oracle(variant, 0)), variant.tensors["dst"].codec
-    expectation = Expectation(survey, "dst", survey.ordinary)
-    request = ExportRequest("mixed", may_launch=False)
-    files = record(variant, project.runner, Options(batch=False, cache=False), request).exported
-    folder, word = programs.build(files), f"u{-(-codec.bits // 8)}"
-    table = np.frombuffer(files["data/region_dst_body.allowed"], np.uint64).reshape(-1, 4)
-    memory = np.frombuffer(files["data/mem_dst.bin"], np.uint8).reshape(4, -1).copy()
-    counts, wanted = [], []
-    for column, step in ((0, 0), (1, 0), (0, -1), (0, 1), (1, -1), (1, 1)):
-        words = table[:, column] + np.array(step).astype(np.uint64) & np.uint64(2**codec.bits - 1)
-        words = words.astype(word)
+    files = recorded(variant, project.runner)
+    table = np.frombuffer(files["data/region_dst_body.allowed"], np.uint64).reshape(2, 3, -1, 4)
+    ends = np.stack([table[0, ..., 0], table[1, ..., 1]])
+    near = ends + np.array([[-1], [0], [1]]).astype(np.uint64) & np.uint64(2**codec.bits - 1)
+    near = np.ravel(near).astype(f"u{-(-codec.bits // 8)}")
+    with np.errstate(all="ignore"):
+        expectation = Expectation(survey, "dst", survey.ordinary)
+        is_wrong = expectation.shares(codec.decode(near), slice(None)) > 1
+        nearest = codec.encode(codec.rounded(expectation.flat))
+    folder = programs.build(files)
+
+    def outcome(words):
         stored = (words[::2] | words[1::2] << 4 if codec.bits == 4 else words).view(np.uint8)
-        memory[:, 16384 : 16384 + stored.size] = stored
+        memory = np.frombuffer(files["data/mem_dst.bin"], np.uint8).reshape(4, -1).copy()
+        memory[:, GUARD_BYTES : GUARD_BYTES + stored.size] = stored
         (folder / "data/mem_dst.bin").write_bytes(memory.tobytes())
-        found = re.search(r"(\d+) values? wrong in|every value is right", run(folder)[1])
-        counts.append(int(found[1] or 0))
-        with np.errstate(all="ignore"):
-            wanted.append(int((expectation.shares(codec.decode(words), slice(None)) > 1).sum()))
-    assert counts == wanted
-    assert max(wanted) > min(wanted)
+        return run(folder)[1]
+
+    assert "PASS: every value is right" in outcome(np.where(is_wrong, nearest, near))
+    assert f"\n{is_wrong.sum()} values wrong in" in outcome(near)
 
 
 def test_a_catalogue_of_format_1_keeps_its_wider_limit(project, programs):
@@ -443,8 +455,8 @@ def test_writable_padding_may_be_written(project, programs):
     assert codes == [0, 1]
 
 
-def test_an_export_that_would_be_huge_is_refused(project):
-    write_case(project)
-    limit = {"KHARNESS_MAX_TENSOR_BYTES": "500"}
-    done = project.cli("export", "t.yaml", "-o", "out", env=limit)
-    assert (done.returncode, "the export would take 768 bytes" in done.stdout) == (2, True)
+def test_an_export_that_would_be_huge_is_refused(project, monkeypatch):
+    variant = write_case(project)
+    monkeypatch.setenv("KHARNESS_MAX_TENSOR_BYTES", "500")
+    with pytest.raises(InputError, match="the export would take 768 bytes"):
+        export(variant, project.runner, Options())

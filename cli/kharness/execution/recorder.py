@@ -7,12 +7,10 @@ recorded too. The real device is needed only for what a `check` says, and for `t
 from collections.abc import Callable, Sequence
 from contextlib import closing, nullcontext
 from dataclasses import replace
-from math import prod
 from typing import cast
 
 from kharness.catalogue.variant import Variant
 from kharness.core.errors import InputError
-from kharness.core.limits import Limit
 from kharness.core.options import ExportRequest
 from kharness.devices import protocol
 from kharness.judge import precision
@@ -30,7 +28,6 @@ from kharness.tensors.poison import Fill
 from kharness.tensors.sharing import buffer_size, by_buffer
 
 _LEAST_CONSTANT_BYTES = 1 << 16  # what OpenCL's full profile promises of any device
-_TABLE_BYTES = {"input": 16, "scratch": 0, "output": 48, "inout": 48}  # for each value
 _WIDER_LIMITS = (
     "the kernel could not be run to see which outputs pass through 16-bit floats, so the limits "
     "assume that all do"
@@ -91,7 +88,6 @@ class Recorder:
         self.oracle, self.request, self.description = oracle, request, description
         self.bound, self.on_device = bound, on_device
         self.unjudged: list[str] = []
-        _require_room(oracle.variant)
 
     def through_halves(self) -> frozenset[str]:
         """As in an ordinary run. It must be settled before any limit is."""
@@ -166,15 +162,6 @@ class Recorder:
             trials = [memory.run(probe.data, fill).kept() for fill in Fill]
         holes = self.request.unwritten
         return [tables.verdict(name, checks, trials, name in holes) for name in asked]
-
-
-def _require_room(variant: Variant) -> None:
-    size = sum(
-        len(Fill) * one.nbytes + _TABLE_BYTES[one.role] * prod(one.shape)
-        for one in variant.tensors.values()
-    )
-    what = "the export would take {} bytes, and 'kharness shrink' may find a smaller variant"
-    Limit.MAX_TENSOR_BYTES.enforce(size, what, variant.place)
 
 
 def _storage(memory: DeviceMemory, tape: _Tape, fills: Sequence[dict[int, bytes]]) -> list[Storage]:

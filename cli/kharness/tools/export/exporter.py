@@ -2,16 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import prod
 
 from kharness.catalogue.variant import Variant
 from kharness.core.errors import InputError
+from kharness.core.limits import Limit
 from kharness.core.options import ExportRequest, Options
 from kharness.core.results import FATAL_KINDS, Kind, Result, Status
 from kharness.execution.runner import Runner
 from kharness.languages.recording import Recording, Step
 from kharness.tensors.patterns import PATTERNS
+from kharness.tensors.poison import Fill
 from kharness.tools.export.readme import readme
 
+_TABLE_BYTES = {"input": 16, "scratch": 0, "output": 48, "inout": 48}  # for each value
 _FROM_A_SANITIZER = {Kind.RACE, Kind.BARRIER_DIVERGENCE, Kind.UNINITIALISED, Kind.INVALID_ACCESS}
 _ONLY_SANITIZED = "only the sanitizer finds this fault, and a program on a device would pass"
 _ONLY_BUILT = "any value: the program is only built, since its arguments depend on the build"
@@ -57,6 +61,7 @@ def export(
     if _is_unbuilt(result):
         files = _building(variant, options)
     else:
+        _require_room(variant)
         recorded = record(variant, runner, plain, _request(result))
         if not recorded.exported:
             cause = recorded.findings[0].message if recorded.findings else recorded.reason
@@ -70,6 +75,15 @@ def record(variant: Variant, runner: Runner, options: Options, request: ExportRe
     if request.may_launch and result.kinds & FATAL_KINDS:  # the kernel dies only sometimes
         return record(variant, runner, options, replace(request, may_launch=False))
     return result
+
+
+def _require_room(variant: Variant) -> None:
+    size = sum(
+        len(Fill) * one.nbytes + _TABLE_BYTES[one.role] * prod(one.shape)
+        for one in variant.tensors.values()
+    )
+    what = "the export would take {} bytes, and 'kharness shrink' may find a smaller variant"
+    Limit.MAX_TENSOR_BYTES.enforce(size, what, variant.place)
 
 
 def _is_unbuilt(result: Result) -> bool:
