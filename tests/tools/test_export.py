@@ -21,6 +21,7 @@ from kharness.judge.ranges import allowed_by
 from kharness.reference.oracle import Oracle
 from kharness.reference.survey import Survey
 from kharness.tensors.allocation import GUARD_BYTES
+from kharness.tensors.spec import IMAGE_RANKS
 from kharness.tools.export.exporter import export, exportable, record
 from support import ROOT
 
@@ -212,9 +213,9 @@ def test_the_kernel_under_test_is_never_overwritten(project):
 
 
 @pytest.mark.needs("oclgrind")
-def test_a_fault_that_only_the_sanitizer_finds_is_refused(project):
-    source = COPY.replace("(x == WRONG_AT)", "0 * (int)((global volatile int *)src)[x + 1]")
-    made = export(write_case(project, source), project.runner, Options(sanitize=True))
+@pytest.mark.parametrize(("case", "sanitize"), [("discarded_read", True), ("local_overrun", False)])
+def test_a_fault_that_only_the_sanitizer_finds_is_refused(runner, case, sanitize):
+    made = export(gallery_pair(f"sanitize/{case}")[0], runner, Options(sanitize=sanitize))
     assert (made.files, "only the sanitizer" in made.refusal) == ({}, True)
 
 
@@ -288,11 +289,16 @@ def test_it_says_why_it_cannot_run(project, programs):
     ("old", "new", "words"),
     [
         ("CL_FLOAT", "0x7777", "lacks the format of the image 'src'"),
+        (
+            "enqueue(",
+            "require_subgroup_size(kernel_lanes_reversed, 1, NULL, 3); enqueue(",
+            "subgroups",
+        ),
         ('"images"', '"cl_no_such_thing"', "the device lacks cl_no_such_thing"),
     ],
 )
 def test_a_device_that_lacks_something_is_not_blamed(runner, programs, old, new, words):
-    files = export(gallery_pair("images/lanes_reversed")[0], runner, Options()).files
+    files = recorded(gallery_pair("images/lanes_reversed")[0], runner)
     main = files["main.c"].replace(old.encode(), new.encode())
     code, text = programs.run(files | {"main.c": main})
     assert (code, words in text) == (2, True)
@@ -342,6 +348,28 @@ def test_every_kind_of_argument_is_spelled_out_and_arrives(project, programs):
     assert programs.run(made.files)[0] == 0
     code, text = programs.run(edited(made.files, "odd.b,", "odd.b - 1,"))
     assert (code, f"dst(1): got {2**62}, expected {2**62 + 1}" in text) == (1, True)
+
+
+def test_every_kind_of_image_arrives(project, programs):
+    places = {"1d": "1", "1d_buffer": "1", "1d_array": "(int2)(1, 2)", "2d": "(int2)(1, 2)"}
+    places |= dict.fromkeys(("2d_array", "3d"), "(int4)(1, 2, 3, 0)")
+    shapes = {kind: [4, 3, 2, 4][-(IMAGE_RANKS[f"image{kind}"] + 1) :] for kind in places}
+    parameters = "".join(f"read_only image{kind}_t i{kind}, " for kind in places)
+    reads = ", ".join(f"read_imagef(i{kind}, {at}).y" for kind, at in places.items())
+    source = f"""
+        kernel void k({parameters}global float *dst) {{
+            float all[] = {{{reads}}};
+            dst[get_global_id(0)] = all[get_global_id(0)];
+        }}
+    """
+    tensors = {
+        f"i{kind}": {"shape": shape, "dtype": "float32", "storage": f"image{kind}"}
+        for kind, shape in shapes.items()
+    }
+    tensors["dst"] = {"shape": [6], "dtype": "float32", "role": "output"}
+    last = ", ".join(f"i{kind}.reshape(-1)[-3]" for kind in places)
+    keys = {"tensors": tensors, "expect": {"dst": f"np.array([{last}])"}, "global": [6]}
+    assert programs.run(exported(project, source, **keys).files)[0] == 0
 
 
 def test_users_text_stays_text(project, programs):

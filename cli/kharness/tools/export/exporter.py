@@ -16,7 +16,7 @@ from kharness.tensors.poison import Fill
 from kharness.tools.export.readme import readme
 
 _TABLE_BYTES = {"input": 16, "scratch": 0, "output": 48, "inout": 48}  # for each value
-_FROM_A_SANITIZER = {Kind.RACE, Kind.BARRIER_DIVERGENCE, Kind.UNINITIALISED, Kind.INVALID_ACCESS}
+_ON_ANY_DATA = FATAL_KINDS | {Kind.BUILD_ERROR, Kind.UNWRITTEN}
 _ONLY_SANITIZED = "only the sanitizer finds this fault, and a program on a device would pass"
 _ONLY_BUILT = "any value: the program is only built, since its arguments depend on the build"
 
@@ -56,7 +56,7 @@ def export(
         return Export(result, {}, f"it was skipped: {result.reason}")
     if result.status is Status.ERROR:
         return Export(result, {}, "mend the error first")
-    if result.kinds and result.kinds <= _FROM_A_SANITIZER:
+    if _is_from_sanitizer(result):
         return Export(result, {}, _ONLY_SANITIZED)
     if _is_unbuilt(result):
         files = _building(variant, options)
@@ -84,6 +84,12 @@ def _require_room(variant: Variant) -> None:
     )
     what = "the export would take {} bytes, and 'kharness shrink' may find a smaller variant"
     Limit.MAX_TENSOR_BYTES.enforce(size, what, variant.place)
+
+
+def _is_from_sanitizer(result: Result) -> bool:
+    """A kernel with local memory gets a sanitized run unasked. Its findings name no pattern."""
+    has_pattern = any("pattern" in finding.details for finding in result.findings)
+    return result.status is Status.FAIL and not (has_pattern or result.kinds & _ON_ANY_DATA)
 
 
 def _is_unbuilt(result: Result) -> bool:
