@@ -219,6 +219,14 @@ def test_a_fault_that_only_the_sanitizer_finds_is_refused(runner, case, sanitize
     assert (made.files, "only the sanitizer" in made.refusal) == ({}, True)
 
 
+@pytest.mark.parametrize("case", ["checked/top_starts_too_high", "images/lanes_reversed"])
+def test_a_remote_device_gives_the_same_program(runner, case):
+    variant = gallery_pair(case)[0]
+    here, there = (export(variant, runner, Options(remote=one)).files for one in (None, "local"))
+    assert "main.c" in here
+    assert here == there
+
+
 def test_an_expected_failure_is_exported_as_a_failure(project, programs):
     made = exported(project, xfail="the driver's fault")
     assert (made.result.status, programs.run(made.files)[0]) == (Status.FAIL, 1)

@@ -61,5 +61,5 @@ def command(
     for name, content in made.files.items():
         save(folder / name, content)
     print_written(console, folder)
-    if verify:
+    if verify and not options.remote:  # a device here would say nothing of that one
         print_rehearsal(console, rehearse(folder, made.files, made.result))

@@ -2,21 +2,13 @@
 
 from collections.abc import Iterator
 
+from kharness.devices.opencl.formats import format_names
 from kharness.devices.protocol import Buffer, Dispatch, LocalMemory, Range, Sampler, Value
 from kharness.languages.opencl.export.c_text import Names, comment, string
 from kharness.languages.opencl.export.values import setting
 from kharness.languages.recording import Recording, Step, Storage
 
 _ALWAYS = "-cl-kernel-arg-info"  # as a device of kharness's own builds
-_CHANNEL_ORDERS = {1: "R", 2: "RG", 4: "RGBA"}
-_CHANNEL_TYPES = {
-    "float32": "FLOAT",
-    "float16": "HALF_FLOAT",
-    **{f"int{bits}": f"SIGNED_INT{bits}" for bits in (8, 16, 32)},
-    **{f"uint{bits}": f"UNSIGNED_INT{bits}" for bits in (8, 16, 32)},
-    **{f"unorm{bits}": f"UNORM_INT{bits}" for bits in (8, 16)},
-    **{f"snorm{bits}": f"SNORM_INT{bits}" for bits in (8, 16)},
-}
 
 
 class HostCode:
@@ -55,7 +47,7 @@ class HostCode:
         if isinstance(memory, Buffer):
             yield f"    .shape = {{.size = {size}}},"
         else:
-            order, stored = _CHANNEL_ORDERS[memory.channels], _CHANNEL_TYPES[memory.dtype]
+            order, stored = format_names(memory)
             yield f"    .shape = {{.image_type = CL_MEM_OBJECT_{memory.storage.upper()},"
             yield f"              .format = {{CL_{order}, CL_{stored}}},"
             yield f"              .extent = {{{_listed((*memory.extent, 1, 1)[:3])}}},"
