@@ -1,7 +1,8 @@
 """Whole-process time and peak memory of `kharness run`, beside Kernel Tuner.
 
-Usage: measure.py [tuner] [startup] [scaling] (all three by default), on an idle machine.
+Usage: measure.py [tuner] [startup] [scaling] [remote] (all by default), on an idle machine.
 Needs `pip install kernel_tuner`, here or in the Python that TUNER_PYTHON names.
+`remote` needs the sshd that `./dev test` unpacks.
 """
 
 import compileall
@@ -105,8 +106,31 @@ def scaling():
     print(f"256 MB output: peak memory is {ten.megabytes / 256:.1f}x the tensors' bytes")
 
 
+def remote():
+    sys.path.append(str(HERE.parent / "tests"))
+    from remote_support import ssh_board
+
+    run = [*KHARNESS, "run", "bundled:im2col"]
+    with empty_caches() as env, tempfile.TemporaryDirectory() as folder:
+        over_ssh = [*run, "--remote", "ssh://board"]
+        routes = {
+            "one local worker": ([*run, "-j", 1], {}),
+            "--remote local": ([*run, "--remote", "local"], {}),
+            "ssh": (over_ssh, ssh_board(Path(folder, "near"))),
+            "ssh, 5 ms": (over_ssh, ssh_board(Path(folder, "far"), round_trip=0.005)),
+            "ssh, 20 ms": (over_ssh, ssh_board(Path(folder, "farther"), round_trip=0.02)),
+        }
+        times = {name: [] for name in routes}
+        for _ in range(6):  # in turns, so that a drift in the machine's speed is shared
+            for name, (command, variables) in routes.items():
+                times[name].append(measure(command, env | variables, None).seconds)
+    warm = {name: statistics.median(seconds[1:]) for name, seconds in times.items()}
+    for name, seconds in warm.items():
+        print(f"im2col warm, {name}: {seconds:.2f} s, {seconds / warm['one local worker']:.1f}x")
+
+
 if __name__ == "__main__":
     compileall.compile_dir(HERE.parent / "cli", quiet=1)  # as an installed package is
-    parts = {part.__name__: part for part in (tuner, startup, scaling)}
+    parts = {part.__name__: part for part in (tuner, startup, scaling, remote)}
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -28,7 +28,7 @@ references: {r: r.py}
 cases:
   - {name: before, params: {hangs: 0}}
   - {name: hang, params: {hangs: 1}}
-  - {name: after, params: {hangs: 0}}
+  - {name: after, params: {hangs: 0}, defines: {ANOTHER_PROGRAM: 1}}
 """
 
 

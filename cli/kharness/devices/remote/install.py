@@ -24,7 +24,9 @@ _FILES = (
     *(f"remote/agent/{name}" for name in ("wire.h", "wire.c", "verbs.c", "main.c")),
 )
 _FEATURES = "#define _GNU_SOURCE\n#define _FILE_OFFSET_BITS 64\n"  # before any header
-_ONLY_APART = re.compile(r'^(#include ".*"|#pragma once|#define _(GNU_SOURCE|FILE_OFF).*)$', re.MULTILINE)
+_ONLY_APART = re.compile(
+    r'^(#include ".*"|#pragma once|#define _(GNU_SOURCE|FILE_OFF).*)$', re.MULTILINE
+)
 # Whoever owns the folder decides what runs, and /data/local/tmp is open to others.
 _ENTER = (
     'umask 077; d={folder}; mkdir -p "$d" && cd "$d" || exit; '
