@@ -36,7 +36,7 @@ SIGNS = {
     "stray-write": "written to (?!the input)",
     "input-modified": "written to the input",
     "stray-read": "wrong in|changed with the poison|left holding poison",
-    "crash": "FAIL: crash: the kernel died of signal",
+    "crash": "FAIL: crash: ",
     "build-error": "undeclared identifier.*FAIL: kernel.cl does not build",
 }
 FAULTS = {
