@@ -9,6 +9,7 @@ from typing import Any
 
 from kharness.core.arithmetic import Arithmetic
 from kharness.core.errors import Place
+from kharness.core.lines import Lines
 from kharness.tensors.dtypes import Array, Mask
 from kharness.tensors.layout import Shape
 from kharness.tensors.spec import Tensor
@@ -154,6 +155,8 @@ class Result:
     """Where the device is, if not on this machine."""
     exported: Mapping[str, bytes] = field(default_factory=dict)
     """With `Options.export`: the program's files, by relative name."""
+    lines: Lines | None = None
+    """With `Options.traces_lines`."""
 
     @property
     def device_in_full(self) -> str:
