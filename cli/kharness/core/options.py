@@ -35,6 +35,8 @@ class Options:
     compile_only: bool = False
     export: ExportRequest | None = None
     """In place of a verdict, give one run as a program that needs no kharness."""
+    traces_lines: bool = False
+    """In place of a verdict, give the source lines that were executed."""
     patterns: tuple[str, ...] = ()
     """Only these data patterns; by default, all that apply."""
     evidence: Literal["none", "failures", "all"] = "none"

@@ -1,10 +1,10 @@
 """Inside a worker: builds, binds, runs and judges one variant after another."""
 
 import time
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 from kharness.catalogue.criteria import respelling
@@ -58,20 +58,32 @@ class Executor:
         variants = [variant for _, variant in job.variants]
         self._arithmetics.clear()
         self._whole_parts.clear()
+        if job.options.traces_lines:
+            yield from self._trace_lines(job)
+            return
         with self.watch.during(Phase.BUILD):
             stages = [stage for v in variants if not self.lacking(v) for stage in v.stages]
             for variant in filter(lambda variant: variant.has_halves, variants):
                 self._supports(variant.stages[0].program.language, "fp16")  # its probe may print
-        with self.watch.during(Phase.BATCH):
-            batches = self.builder.plan(stages, job.options)
-        for batch in batches:
-            with self.watch.during(Phase.BATCH):
-                self.builder.build(batch, job.options)
+        self.build_batches(stages, job.options)
         for variant in variants:
             start = time.perf_counter()
             attempt = self._confirmed(variant, job.options)
             result = replace(attempt.result, seconds=time.perf_counter() - start)
             yield Reply(result, attempt.spent)
+
+    @cached_property
+    def _trace_lines(self) -> Callable[[Job], Iterator[Reply]]:
+        from kharness.execution.line_runs import LineRuns  # most runs never need pcpp
+
+        return LineRuns(self).run
+
+    def build_batches(self, stages: Sequence[Stage], options: Options) -> None:
+        with self.watch.during(Phase.BATCH):
+            batches = self.builder.plan(stages, options)
+        for batch in batches:
+            with self.watch.during(Phase.BATCH):
+                self.builder.build(batch, options)
 
     def lacking(self, variant: Variant) -> list[str]:
         language = variant.stages[0].program.language

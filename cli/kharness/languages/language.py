@@ -14,6 +14,7 @@ from kharness.languages.declarations import Slot, Types
 from kharness.languages.entries import EntryPoint
 from kharness.languages.lexer import Words
 from kharness.languages.live_words import live_words
+from kharness.languages.marks import Function
 from kharness.languages.program import Define, Program, Unit
 from kharness.languages.recording import Recording
 from kharness.tensors.allocation import GUARD_BYTES
@@ -49,6 +50,8 @@ class Tripwire(Struct, frozen=True):
     reason: str
     faults: tuple[Report, ...] = ()
     """If given, a change is the kernel's own fault. These are for its last 32-bit words."""
+    record: str = ""
+    """If given, a change is nobody's fault, and is kept under this name."""
 
 
 class Kernel(Struct, frozen=True):
@@ -94,6 +97,8 @@ class Language(ABC):
     """Keys of a stage or a tensor that mean nothing here."""
     neutral_qualifier: ClassVar[str]
     """A first value for a macro that stands before a type."""
+    marks_parameter: ClassVar[str]
+    """The one that `with_marks` adds."""
     default_version: ClassVar[str] = "430"
     """For a source that states none, unless the catalogue does."""
 
@@ -207,6 +212,16 @@ class Language(ABC):
     @abstractmethod
     def work_size(self, size: LaunchSize, required: Shape | None) -> tuple[Shape, Shape | None]:
         """Work-items and group size, given the group size that the source demands."""
+
+    # Line coverage
+
+    @abstractmethod
+    def with_marks(self, words: Words, functions: Sequence[Function], size: int) -> list[str]:
+        """New text for each expanded word, so that every function can store to `MARKS`."""
+
+    def marked_signature(self, signature: tuple[str, ...]) -> tuple[str, ...]:
+        """The catalogue's, for such a program."""
+        return signature
 
     # Exporting
 

@@ -31,10 +31,11 @@ def expanded_words(device: Device, program: Program) -> list[str]:
 def predefined_macros(device: Device, program: Program) -> dict[str, str]:
     from kharness.languages.preprocessor import driver_macros
 
-    def log_of(probe: Program) -> str:
-        try:
-            return device.compile(probe.text, probe.options).log
-        except BuildError as error:
-            return str(error)
+    return driver_macros(program, lambda probe: compiler_log(device, probe))
 
-    return driver_macros(program, log_of)
+
+def compiler_log(device: Device, program: Program) -> str:
+    try:
+        return device.compile(program.text, program.options).log
+    except BuildError as error:
+        return str(error)

@@ -39,7 +39,18 @@ def live_definitions(
 ) -> list[Definition]:
     """In the source's order, less unused members. `predefined` are the compiler's own macros."""
     preprocessor = Preprocessor({**predefined, **program.macros})
-    definitions = [_named(one) for one in _definitions(preprocessor.expand(program.unit.text))]
+    definitions = definitions_in(preprocessor.expand(program.unit.text))
+    live, uses = reached(definitions, entry)
+    return [_less_unused_members(one, uses) for one in definitions if one in live]
+
+
+def definitions_in(words: Iterable[tuple[str, set[int]]]) -> list[Definition]:
+    """Each of the expanded words comes with its lines."""
+    return [_named(one) for one in _definitions(words)]
+
+
+def reached(definitions: list[Definition], entry: str) -> tuple[set[Definition], set[_Use]]:
+    """Those in use, and all that they use."""
     named: dict[str, list[Definition]] = defaultdict(list)
     types: dict[str, str] = {}
     for definition in definitions:
@@ -57,7 +68,7 @@ def live_definitions(
             new = set(_uses(definition, types)) - uses
             uses |= new
             waiting += [one for use in new for one in _meant(use, named.get(use.name, []))]
-    return [_less_unused_members(one, uses) for one in definitions if one in live]
+    return live, uses
 
 
 def live_lines(program: Program, entry: str, predefined: Mapping[str, str]) -> frozenset[Place]:

@@ -1,4 +1,4 @@
-"""The one preprocessor, a wrapper of pcpp. It reads sources; no compiler is given its output."""
+"""The one preprocessor, a wrapper of pcpp. No build that gives a verdict gets its output."""
 
 import copy
 import re
@@ -101,14 +101,18 @@ def _with_whole_numbers(found: list[Any]) -> list[Any]:
 
 
 def driver_macros(program: Program, log_of: Callable[[Program], str]) -> dict[str, str]:
-    """Of the macros that the source tests, those that the compiler defines by itself.
-
-    `log_of` compiles a program. Each defined name stops it with an #error that gives the value.
-    """
+    """Of the macros that the source tests, those that the compiler defines by itself."""
     found = [token for token in tokens(program.unit.text) if token.is_directive]
     tested = names_in(t.operands for t in found if t.text in (*CONDITIONALS, "#define"))
     tested |= names_in(define.value for define in program.defines)
-    waiting = sorted(filter(FROM_DRIVER.fullmatch, tested - {"__VA_ARGS__"}))
+    return defined_among(filter(FROM_DRIVER.fullmatch, tested - {"__VA_ARGS__"}), program, log_of)
+
+
+def defined_among(
+    names: Iterable[str], program: Program, log_of: Callable[[Program], str]
+) -> dict[str, str]:
+    """`log_of` compiles a program. Each defined name stops it with an #error that gives the value."""
+    waiting = sorted(names)
     macros: dict[str, str] = {}
     while waiting:
         text = "".join(map(_question, waiting)) + "#error kharness_end\n"

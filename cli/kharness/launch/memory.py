@@ -219,6 +219,10 @@ class DeviceMemory:
             seconds += completion.seconds
         return seconds
 
+    def recorded(self, record: Tripwire) -> Array:
+        """The words that instrumentation has left in one of its buffers."""
+        return self._tripwires.words(record)
+
     def poisoned(self) -> list[Region]:
         """The regions whose content changes with the fill."""
         regions = []

@@ -6,7 +6,7 @@ import numpy as np
 
 from kharness.devices.protocol import Buffer, Device, Range, Report, Unsupported
 from kharness.languages.language import Tripwire
-from kharness.tensors.dtypes import Mask
+from kharness.tensors.dtypes import Array, Mask
 
 
 class Tripwires:
@@ -26,7 +26,7 @@ class Tripwires:
 
     def require_faithful_run(self) -> None:
         for tripwire in self._handles:
-            if self._changed_words(tripwire).any():
+            if not tripwire.record and self._changed_words(tripwire).any():
                 raise Unsupported(tripwire.reason)
 
     def faults(self) -> Iterator[Report]:
@@ -38,8 +38,13 @@ class Tripwires:
                 if changed.any():
                     yield tripwire.faults[changed.argmax()]
 
-    def _changed_words(self, tripwire: Tripwire) -> Mask:
+    def words(self, tripwire: Tripwire) -> Array:
+        """What it holds now."""
+        if tripwire not in self._handles:
+            raise Unsupported("the device was not given the instrumentation's buffer")
         now = memoryview(bytearray(len(tripwire.content)))
         self._device.read(self._handles[tripwire], now)
-        before = np.frombuffer(tripwire.content, np.uint32)
-        return np.asarray(np.frombuffer(now, np.uint32) != before)
+        return np.frombuffer(now, np.uint32)
+
+    def _changed_words(self, tripwire: Tripwire) -> Mask:
+        return np.asarray(self.words(tripwire) != np.frombuffer(tripwire.content, np.uint32))

@@ -14,7 +14,7 @@ from kharness.devices.protocol import BuildError, Device, Parameter
 from kharness.languages.accuracy import TRIGONOMETRY, for_reference
 from kharness.languages.declarations import Slot, Types
 from kharness.languages.entries import EntryPoint
-from kharness.languages.glsl import building
+from kharness.languages.glsl import building, marks
 from kharness.languages.glsl.barriers import Barriers
 from kharness.languages.glsl.dialect import live_vulkan_qualifier, vulkan_extension
 from kharness.languages.glsl.guards import GUARD_MEMBER
@@ -22,6 +22,7 @@ from kharness.languages.glsl.slots import format_of, shader_slots
 from kharness.languages.language import Halves, Kernel, Language, LaunchSize
 from kharness.languages.lexer import IDENTIFIER, Words, blanked, replaced, tokens
 from kharness.languages.live_words import expanded_words
+from kharness.languages.marks import Function
 from kharness.languages.program import Define, Program, Unit
 from kharness.languages.vulkan.ready_made import module_in
 from kharness.tensors.dtypes import packed
@@ -38,6 +39,7 @@ class Glsl(Language):
     required_keys = ("source",)
     ignored_keys: ClassVar[tuple[str, ...]] = ("kernel", "options", "isolate", "types", "signature")
     neutral_qualifier = "highp"
+    marks_parameter = marks.BLOCK
 
     def entry(self, stated: str) -> str:
         return building.ENTRY
@@ -147,6 +149,9 @@ class Glsl(Language):
         if size.groups:
             return tuple(groups * items for groups, items in counts), required
         return tuple(-(-wanted // items) * items for wanted, items in counts), required
+
+    def with_marks(self, words: Words, functions: Sequence[Function], size: int) -> list[str]:
+        return marks.with_marks(words, functions, size, "std430")
 
     def case_name(self, entry: EntryPoint, unit: Unit, has_twins: bool) -> str:
         """A `main` is named for the file, or for the macros that choose it among several."""

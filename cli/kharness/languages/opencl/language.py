@@ -17,7 +17,8 @@ from kharness.languages.entries import EntryPoint
 from kharness.languages.language import Halves, Kernel, Language, LaunchSize, Misfit
 from kharness.languages.lexer import Words, names_in
 from kharness.languages.live_words import live_words
-from kharness.languages.opencl import arguments, batch
+from kharness.languages.marks import MARKS, Function
+from kharness.languages.opencl import arguments, batch, marks
 from kharness.languages.opencl.arithmetic import arithmetic
 from kharness.languages.opencl.branches import decided
 from kharness.languages.opencl.image_formats import misfits
@@ -41,6 +42,7 @@ class OpenClC(Language):
     required_keys = ("source", "kernel")
     ignored_keys = ("glsl", "filter")
     neutral_qualifier = ""
+    marks_parameter = MARKS
 
     def entry(self, stated: str) -> str:
         return stated
@@ -168,6 +170,12 @@ class OpenClC(Language):
         if local is None:
             raise InputError("'groups' needs 'local', as this kernel requires no group size")
         return tuple(groups * items for groups, items in zip(counts, local, strict=True)), local
+
+    def with_marks(self, words: Words, functions: Sequence[Function], size: int) -> list[str]:
+        return marks.with_marks(words, functions)
+
+    def marked_signature(self, signature: tuple[str, ...]) -> tuple[str, ...]:
+        return (*signature, marks.PARAMETER)
 
     def exporter(self) -> Callable[[Recording], dict[str, bytes]]:
         from kharness.languages.opencl.export.folder import program_files

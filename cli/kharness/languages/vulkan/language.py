@@ -15,9 +15,11 @@ from kharness.devices.vulkan.spirv.module import Module, reading
 from kharness.devices.vulkan.spirv.numbers import Op
 from kharness.devices.vulkan.spirv.reflection import Reflection, Specialised
 from kharness.languages.accuracy import TRIGONOMETRY, for_reference
+from kharness.languages.glsl import marks
 from kharness.languages.glsl.language import SHARED_MEMORY_FAULTS, Glsl
 from kharness.languages.language import Halves, Kernel, LaunchSize
 from kharness.languages.lexer import Words
+from kharness.languages.marks import Function
 from kharness.languages.program import Define, Program, Unit
 from kharness.languages.vulkan import building
 from kharness.languages.vulkan.editing import free_binding
@@ -111,6 +113,10 @@ class VulkanGlsl(Glsl):
 
     def size_problem(self, size: LaunchSize, program: Program) -> tuple[str, str] | None:
         return None
+
+    def with_marks(self, words: Words, functions: Sequence[Function], size: int) -> list[str]:
+        layout = f"std430, binding = {marks.unused_binding(words)}"
+        return marks.with_marks(words, functions, size, layout)
 
     def draft_source_keys(self, unit: Unit) -> Iterator[str]:
         if "local_size_" not in unit.text:
