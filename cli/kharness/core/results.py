@@ -69,6 +69,20 @@ class Exit(IntEnum):
 
 
 @dataclass(frozen=True)
+class Remainder:
+    """A guess that a clue speaks of what is left of an axis after whole blocks."""
+
+    phrase: str
+    """The words of the clue that the guess would follow."""
+    gloss: str
+    """The guess in words, up to the block's width."""
+    tensor: str
+    axis: int
+    widths: tuple[int, ...]
+    """Of the blocks that fit the clue, from the narrowest."""
+
+
+@dataclass(frozen=True)
 class Finding:
     kind: Kind
     message: str
@@ -82,6 +96,8 @@ class Finding:
     """Patterns in the failure that point to its cause."""
     details: Mapping[str, Any] = field(default_factory=dict)
     """The same facts for programs: JSON values."""
+    remainders: tuple[Remainder, ...] = field(default=(), compare=False)
+    """Never reported: one enters the diagnosis if a run at another size bears it out."""
 
 
 @dataclass(frozen=True)
@@ -120,6 +136,8 @@ class Result:
     place: Place
     """The case in its catalogue."""
     backend: str = ""
+    let: Mapping[str, Any] = field(default_factory=dict)
+    """Those of the case's `let` values that are a number, a flag or a text."""
     kernels: tuple[str, ...] = ()
     """Each stage's entry point, or its file name for a shader."""
     findings: tuple[Finding, ...] = ()

@@ -28,6 +28,11 @@ def subgroup_size_to_open(backend: str, wanted: int | None) -> int | None:
     return wanted if backend in _FIX_SUBGROUPS_ON_OPENING else None
 
 
+def sanitizer_sees_memory(backend: str) -> bool:
+    """If not, sanitizing checks only barriers."""
+    return backend in SANITIZERS
+
+
 def sanitizer_simulates(backend: str) -> bool:
     """If not, kernels are sanitized on their own device, at about its speed."""
     return SANITIZERS.get(backend) == "oclgrind"

@@ -73,6 +73,11 @@ def result_for(variant: Variant, status: Status, device: Identity | None, **fiel
         case=variant.case,
         place=variant.place,
         backend=variant.backend,
+        let={
+            name: value
+            for name, value in variant.values.items()
+            if name not in variant.params and type(value) in (bool, int, float, str)
+        },
         kernels=tuple(dict.fromkeys(stage.title for stage in variant.stages)),
         device=device.name if device else None,
         driver=device.driver if device else None,

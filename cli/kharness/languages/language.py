@@ -147,6 +147,10 @@ class Language(ABC):
     def build(self, device: Device, program: Program, entry: str, optimise: bool) -> Kernel:
         """Raises BuildError exactly when the user's own text does not build."""
 
+    def is_optimised(self, program: Program) -> bool:
+        """Whether a build without `optimise` is known to give other code."""
+        return False
+
     def build_sanitized(
         self, device: Device, program: Program, entry: str, optimise: bool
     ) -> Kernel:

@@ -13,7 +13,7 @@ FORMAT_VERSION = 1
 _COPIED = (
     *("id", "status", "params", "case", "backend", "kernels", "reason", "warnings", "used"),
     *("device", "driver", "seed", "seconds", "sources", "rerun", "log", "output"),
-    *("rules", "catalogue_version", "remote"),
+    *("rules", "catalogue_version", "remote", "let"),
 )
 
 

@@ -41,6 +41,7 @@ class _Result(BaseModel):
     file: str = ""
     line: int = 0
     backend: str = ""
+    let: dict[str, Any] = {}
     kernels: tuple[str, ...] = ()
     reason: str | None = None
     warnings: tuple[str, ...] = ()

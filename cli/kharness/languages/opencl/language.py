@@ -85,6 +85,9 @@ class OpenClC(Language):
         except BuildError:  # the catalogue can still give a `signature`
             return kernel
 
+    def is_optimised(self, program: Program) -> bool:
+        return "-cl-opt-disable" not in " ".join(program.options).split()
+
     def batch_key(self, program: Program, entry: str) -> Hashable | None:
         return batch.batch_key(program, entry)
 

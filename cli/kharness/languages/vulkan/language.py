@@ -62,6 +62,10 @@ class VulkanGlsl(Glsl):
     def build(self, device: Device, program: Program, entry: str, optimise: bool) -> Kernel:
         return building.build(device, program, entry, optimise)
 
+    def is_optimised(self, program: Program) -> bool:
+        """glslc optimises only when it is asked to, and a driver cannot be told not to."""
+        return not self.is_compiled(program.unit) and bool({"-O", "-Os"} & {*program.options})
+
     def unsanitized(self, device: Device, kernel: Kernel) -> Iterator[str]:
         if kernel.uses_local_memory:
             yield from ["races"] if device.describe().no_race_detector else []
