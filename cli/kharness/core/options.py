@@ -22,6 +22,8 @@ class Options:
     """Parts of device names. Each back end takes the first that it has a device for."""
     timeout: float = 60.0
     """Seconds that one launch may take."""
+    patience: float | None = None
+    """Seconds that a variant may take in all. Then it is skipped, with the rest of its job."""
     sanitize: bool = False
     only_races: bool = False
     """With `sanitize`: launch once, and look for nothing but races."""

@@ -1,9 +1,10 @@
 """Runs jobs on worker processes. A worker that dies or hangs costs one variant, never the run."""
 
+import time
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from multiprocessing.connection import wait
 from typing import Protocol
 
@@ -56,6 +57,13 @@ class _Task:
     fresh: bool
     """Whether the worker has run no variant before the current one."""
     device: Description | None = None
+    since: float = field(default_factory=time.monotonic)
+    """When the worker turned to the current variant."""
+
+    @property
+    def is_overdue(self) -> bool:
+        patience = self.job.options.patience
+        return patience is not None and time.monotonic() - self.since > patience
 
     def settled(self, result: Result) -> Result:
         result = _after_crash(result, self.job.earlier_crash)
@@ -109,6 +117,12 @@ class Pool:
         self, worker: Worker, ready: bool, queue: deque[Job], busy: dict[Worker, _Task]
     ) -> Iterator[tuple[int, Result]]:
         task = busy[worker]
+        if not ready and task.is_overdue:
+            del busy[worker]
+            worker.stop()
+            for ticket, variant in task.job.variants:
+                yield ticket, result_for(variant, Status.SKIP, None, reason="it took too long")
+            return
         if not ready:
             phase, seconds = worker.watch.read()
             if seconds > phase.allowed(task.job.options.timeout) and not worker.connection.poll():
@@ -130,6 +144,7 @@ class Pool:
             return
         (ticket, _), *rest = task.job.variants
         task.job, task.fresh = replace(task.job, variants=tuple(rest)), False
+        task.since = time.monotonic()
         if message.spent:
             del busy[worker]
             worker.stop()
