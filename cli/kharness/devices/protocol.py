@@ -227,6 +227,8 @@ class Report(Struct, frozen=True):
     lines: tuple[int, ...]
     """In the text that was compiled."""
     work_items: tuple[tuple[int, ...], ...]
+    address: tuple[int, int] | None = None
+    """An allocation, and a byte from its start, which may lie outside it."""
 
 
 class Completion(Struct, frozen=True):

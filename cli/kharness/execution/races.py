@@ -49,7 +49,7 @@ def with_races(
 
     def sanitized(indices: list[int]) -> dict[int, Result]:
         found: dict[int, Result] = {}
-        small = [index for index in indices if _is_runnable(variants[index])]
+        small = [index for index in indices if is_runnable(variants[index])]
         for is_lone in (True, False):  # a later launch needs all that the earlier ones wrote
             some = [index for index in small if _has_one_launch(variants[index]) == is_lone]
             results = run([variants[i] for i in some], replace(whole, outer_groups_only=is_lone))
@@ -118,7 +118,8 @@ def _is_simulated(variant: Variant) -> bool:
     return sanitizer_simulates(variant.backend)
 
 
-def _is_runnable(variant: Variant) -> bool:
+def is_runnable(variant: Variant) -> bool:
+    """Whether it is small enough for the sanitizer."""
     return not _is_simulated(variant) or _size(variant) <= _MOST_BYTES
 
 
@@ -129,7 +130,7 @@ def _are_quick(same: list[int], variants: Sequence[Variant], found: Mapping[int,
 
 def _sample(same: list[int], variants: Sequence[Variant]) -> list[int]:
     """Evenly spread, from the smallest to the largest that can run."""
-    small = [index for index in same if _is_runnable(variants[index])]
+    small = [index for index in same if is_runnable(variants[index])]
     if len(small) <= _VARIANTS_PER_PROGRAM:
         return small
     last = _VARIANTS_PER_PROGRAM - 1
@@ -149,7 +150,7 @@ def _failed(result: Result, sanitized: Result) -> Result:
 
 
 def _reason(variant: Variant, tried: Result | None) -> str:
-    if tried is None or not _is_runnable(variant):
+    if tried is None or not is_runnable(variant):
         return f"the sanitizer needs a variant of at most {_MOST_BYTES >> 20} MiB"
     if Kind.TIMEOUT in tried.kinds:
         return f"the sanitizer took over {_SECONDS:g} s; add a smaller variant"

@@ -18,7 +18,6 @@ from kharness.core.options import Options
 from kharness.core.results import COMPILED_ONLY, Kind, Result, Run, Status
 from kharness.devices.remote.address import THIS_MACHINE, parse
 from kharness.execution import races
-from kharness.execution.dense import with_dense_clues
 from kharness.execution.excuses import with_xfails
 from kharness.execution.jobs import Job, request_for
 from kharness.execution.pool import Pool, Results, Scheduler
@@ -62,7 +61,7 @@ class Runner:
         """Each variant's index and result, as they finish. Close the generator to stop early."""
         unbuilt: dict[int, Result] = {}
         may_race: dict[int, Result] = {}
-        with closing(self.scheduler.run(plan(variants, options, self.scheduler.size))) as results:
+        with closing(self._bare(variants, options)) as results:
             for index, result in results:
                 if options.sanitize and Kind.BUILD_ERROR in result.kinds:
                     unbuilt[index] = result
@@ -83,11 +82,14 @@ class Runner:
                 result = replace(result, status=Status.SKIP, findings=(), reason=reason)
             yield index, _completed(result, variants[index], options)
 
+    def _bare(self, variants: Sequence[Variant], options: Options) -> Results:
+        return self.scheduler.run(plan(variants, options, self.scheduler.size))
+
     def _as_found(self, variants: Sequence[Variant], options: Options) -> list[Result]:
         """In order, with nothing excused or added."""
         if not variants:
             return []
-        found = dict(self.scheduler.run(plan(variants, options, self.scheduler.size)))
+        found = dict(self._bare(variants, options))
         return [found[index] for index in range(len(variants))]
 
     def results(self, variants: Sequence[Variant], options: Options) -> list[Result]:
@@ -100,8 +102,12 @@ class Runner:
         selection: Selection,
         options: Options,
         stop_after: Callable[[Result], bool] = lambda result: False,
+        asks_again: Callable[[Result], bool] = lambda result: True,
     ) -> Run:
-        """A whole run. `stop_after` sees each result; Ctrl-C gives what has finished."""
+        """A whole run. `stop_after` sees each result; Ctrl-C gives what has finished.
+
+        `asks_again` picks the failures that are worth second opinions.
+        """
         start, interrupted = time.perf_counter(), False
         found: dict[int, Result] = {}
         try:
@@ -111,8 +117,15 @@ class Runner:
                     found[index] = result
                     if stop_after(result):
                         break
-            plain = replace(options, evidence="none", timings=0, confirm=False)
-            found |= with_dense_clues(found, selection.choices, lambda v: self.results(v, plain))
+            failed = {i: r for i, r in found.items() if r.status is Status.FAIL and asks_again(r)}
+            if failed:
+                from kharness.execution import opinions  # a green run never pays for it
+
+                is_cut_short = len(found) < len(variants)
+                seconds = opinions.PATIENCE if is_cut_short else opinions.SECONDS
+                found |= opinions.with_opinions(
+                    failed, selection.choices, options, self._bare, seconds
+                )
         except KeyboardInterrupt:
             interrupted = True
         return Run(

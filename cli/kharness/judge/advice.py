@@ -1,15 +1,16 @@
 """The line to add to a catalogue that may be at fault itself. Advice never changes a verdict."""
 
 import math
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from kharness.catalogue.checks import opt_out
 from kharness.core.results import Evidence, Kind, Output
 from kharness.judge.diagnosis import account_of
-from kharness.judge.diagnosis.faults import Faults
+from kharness.judge.diagnosis.faults import Faults, Launch
 from kharness.judge.limits import Expectation
 from kharness.judge.probes import Probe, beyond_ordinary
 from kharness.launch.memory import DeviceMemory
@@ -29,28 +30,38 @@ _SAMPLE = 1 << 16
 _MOST_ROUNDING = 32  # times the limit: a step that loses five more bits than the reference's
 
 
+class Advice(NamedTuple):
+    lines: Sequence[str] = ()
+    clears_kernel: bool = False
+    """Whether the kernel was seen to be right once the advice is followed."""
+
+
 def advice(
     probe: Probe,
     memory: DeviceMemory,
     expectations: Mapping[str, Expectation],
     evidence: Evidence,
     kinds: Set[Kind],
-) -> list[str]:
+) -> Advice:
     unchecked = (one for name, one in expectations.items() if name not in memory.variant.check)
     wrong = [one for one in unchecked if evidence.outputs[one.tensor.name].wrong.any()]
     if not wrong:
-        return []
+        return Advice()
     survey, got = wrong[0].survey, {name: out.got for name, out in evidence.outputs.items()}
     only_values = kinds == {Kind.MISMATCH}
     with np.errstate(all="ignore"):
         found = list(_wrapping(wrong, got)) if only_values else []
-        found = found or list(_ranges(survey, probe.draw, memory))
-        if only_values and not found:
-            found += [
-                line for one in wrong for line in _rounding(one, evidence.outputs[one.tensor.name])
-            ]
-            found += harsh_only(survey, probe.draw)
-    return found
+        if found := found or list(_ranges(survey, probe.draw, memory)):
+            return Advice(found, clears_kernel=True)
+        if not only_values:
+            return Advice()
+        for one in wrong:
+            found += _rounding(one, evidence.outputs[one.tensor.name], launcher(memory))
+        return Advice([*found, *harsh_only(survey, probe.draw)])
+
+
+def launcher(memory: DeviceMemory) -> Launch:
+    return lambda data: memory.run(data, Fill.NAN).kept().outputs
 
 
 def _wrapping(wrong: list[Expectation], got: Arrays) -> Iterator[str]:
@@ -111,7 +122,7 @@ def _passes(survey: Survey, draw: Draw, memory: DeviceMemory, changed: Arrays) -
     )
 
 
-def _rounding(expectation: Expectation, output: Output) -> Iterator[str]:
+def _rounding(expectation: Expectation, output: Output, launch: Launch) -> Iterator[str]:
     """Only for errors with no pattern, since this advice would hide a fault that has one."""
     tensor, survey, got = expectation.tensor, expectation.survey, output.got
 
@@ -125,7 +136,7 @@ def _rounding(expectation: Expectation, output: Output) -> Iterator[str]:
         return
     if not survey.may_round:
         return
-    faults, line = Faults(Kind.MISMATCH, output, output.wrong, expectation), None
+    faults, line = Faults(Kind.MISMATCH, output, output.wrong, expectation, launch), None
     used = expectation.compare(got).used * tensor.tolerance.factor
     if not expectation.is_float:
         is_rare = faults.count < got.size * _FEW

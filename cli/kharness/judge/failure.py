@@ -15,6 +15,12 @@ from kharness.launch.memory import DeviceMemory, Trial
 from kharness.reference.survey import Survey
 from kharness.tensors.harsh import described
 
+# What it means to pass on all the data, and then to fail one of these checks.
+_MEANINGS = {
+    GAPS: "a stride or an offset that the kernel is given is ignored or misused",
+    OLD_CONTENTS: "the kernel reads old contents that should not matter, and 0 * NaN is NaN",
+}
+
 
 @dataclass(frozen=True)
 class Verdict:
@@ -55,21 +61,30 @@ def _explained(
     checks: Checks,
     seen: Sequence[Trial],
 ) -> Verdict:
-    from kharness.judge.advice import advice, harsh_only  # a green run never pays for these
+    from kharness.judge.advice import advice, harsh_only, launcher  # a green run pays for neither
     from kharness.judge.diagnosis import diagnosed
 
     finder = CauseFinder(memory, probe.data, expectations, checks, seen)
-    findings = attribute(finder.findings(), memory, probe.data) or [
+    checked = {*expectations, *checks.names}
+    findings = attribute(finder.findings(), memory, probe.data, checked) or [
         # The alarm was real, so it must never end as a pass.
         Finding(Kind.NONDETERMINISTIC, "was wrong on one run and right on the next")
     ]
     evidence, tensors = finder.evidence(probe.name), memory.variant.tensors
-    *others, last = (diagnosed(f, evidence, expectations, tensors) for f in findings)
-    if not probe.variants:
-        remedies = advice(probe, memory, expectations, evidence, {f.kind for f in findings})
+    remedies: Sequence[str] = ()
+    is_explained = False  # then a pattern in the wrong values would only lead away from the cause
+    if probe.name in _MEANINGS:
+        remedies, is_explained = [_MEANINGS[probe.name]], True
+    elif not probe.variants:
+        kinds = {finding.kind for finding in findings}
+        remedies, is_explained = advice(probe, memory, expectations, evidence, kinds)
         if not remedies and {f.tensor for f in findings} <= {*checks.names}:
             remedies = list(harsh_only(Survey(checks.oracle), probe.draw))
-        last = replace(last, diagnosis=(*last.diagnosis, *remedies))
+    if not is_explained:
+        launch = launcher(memory)
+        findings = [diagnosed(f, evidence, expectations, tensors, launch) for f in findings]
+    *others, last = findings
+    last = replace(last, diagnosis=(*last.diagnosis, *remedies))
     return Verdict((*others, last), evidence=evidence)
 
 

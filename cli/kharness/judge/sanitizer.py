@@ -1,4 +1,4 @@
-"""Folds a sanitizing device's reports into findings: one per kind of fault and source line."""
+"""Folds a sanitizing device's reports into findings: one per kind of fault, line and buffer."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -14,7 +14,8 @@ def sanitizer_findings(reports: Sequence[tuple[int, Report]], variant: Variant) 
     groups: dict[object, list[Report]] = defaultdict(list)
     for index, report in reports:
         if index == first:
-            groups[report.kind, *sorted(report.lines)].append(report)
+            buffer = report.address[0] if report.address else None
+            groups[report.kind, buffer, *sorted(report.lines)].append(report)
     return [_finding(alike, variant.stages[first]) for alike in groups.values()]
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, cast
 
 import numpy as np
+from msgspec import structs
 
 from kharness.catalogue.variant import Variant
 from kharness.core.errors import InputError
@@ -213,7 +214,7 @@ class DeviceMemory:
                 completion = complete(index)
             except LaunchRefused as error:
                 raise InputError(str(error), stage.place) from None
-            self.reports += [(index, report) for report in completion.reports]
+            self.reports += [(index, self._named(report)) for report in completion.reports]
             self.reports += [(index, fault) for fault in self._tripwires.faults()]
             self.is_spent |= completion.is_last
             seconds += completion.seconds
@@ -222,6 +223,15 @@ class DeviceMemory:
     def recorded(self, record: Tripwire) -> Array:
         """The words that instrumentation has left in one of its buffers."""
         return self._tripwires.words(record)
+
+    def _named(self, report: protocol.Report) -> protocol.Report:
+        """With the tensor that its address belongs to."""
+        for name, handle in self._handles.items():
+            if report.address and report.address[0] == handle:
+                size = self._allocations[name].body.size
+                where = f"at byte {report.address[1]:,} of the {size:,} in '{name}'"
+                return structs.replace(report, message=f"{report.message}, {where}")
+        return report
 
     def poisoned(self) -> list[Region]:
         """The regions whose content changes with the fill."""

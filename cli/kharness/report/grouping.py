@@ -3,16 +3,14 @@
 Only what the JSON report keeps is used, so merged shards group as one run does.
 """
 
-import re
-from collections import Counter
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from kharness.core.results import FATAL_KINDS, Finding, Kind, Result, Status
+from kharness.judge.likeness import alike, example_of, gist, mark_of
 from kharness.report.rules import Rule, separating_rule
 from kharness.report.text import by_case, headline
 
-_NUMBER = re.compile(r"\b\d[\d.,]*(?:e[-+]?\d+)?")
 _MOST_CAUSES = 4
 
 
@@ -59,7 +57,7 @@ def group_failures(results: Sequence[Result], known: Collection[str] = ()) -> li
 def _grouped(results: Sequence[Result]) -> list[Group]:
     cases = by_case(result for result in results if result.status is not Status.SKIP)
     groups = []
-    for members in _alike([result for result in results if result.status.is_red]):
+    for members in alike([result for result in results if result.status.is_red]):
         whole = _group(members, cases)
         groups += [whole] if whole.rule and whole.rule.joiner == "and" else _split(whole, cases)
     return groups
@@ -80,14 +78,15 @@ def overview(group: Group) -> Iterator[tuple[str, str]]:
     if group.rule:
         verb = "passes" if group.example.status is Status.XPASS else "fails"
         yield "rule", f"{verb} exactly when {group.rule}"
+        yield "note", f"  {group.rule.basis}"
         for term, twin in group.rule.twins:
             yield "note", f"  this sweep cannot tell {term} from {twin}"
-    shown = {_mark(group.example, finding) for finding in group.example.findings}
+    shown = {mark_of(group.example, finding) for finding in group.example.findings}
     for symptom in group.symptoms:
         finding = symptom.example
         when = f", exactly when {symptom.rule}" if symptom.rule else ""
         yield "group", f"{finding.kind} in {symptom.count} of them{when}"
-        if _mark(group.example, finding) not in shown:
+        if mark_of(group.example, finding) not in shown:
             yield "note", f"  such as {headline(finding)}"
 
 
@@ -100,42 +99,11 @@ def _depth(result: Result) -> int:
     return 2 if result.kinds & FATAL_KINDS else 3
 
 
-def _mark(result: Result, finding: Finding) -> Hashable:
-    """Equal for findings that are alike. One error in a shared file can stop many cases."""
-    if finding.kind in (Kind.ERROR, Kind.BUILD_ERROR):
-        return finding.kind, finding.place, _NUMBER.sub("#", finding.message)
-    return result.case, finding.kind, finding.tensor, finding.stage, finding.place
-
-
-def _alike(red: Sequence[Result]) -> list[list[Result]]:
-    """Results that share a finding, directly or through others: one fault has many symptoms."""
-    parents: dict[Hashable, Hashable] = {}
-
-    def root(mark: Hashable) -> Hashable:
-        while parents.setdefault(mark, mark) != mark:
-            mark = parents[mark]
-        return mark
-
-    marks = [[_mark(r, f) for f in r.findings] or [(r.case, r.status, r.reason)] for r in red]
-    for first, *rest in marks:
-        for mark in rest:
-            parents[root(mark)] = root(first)
-    groups: dict[Hashable, list[Result]] = {}
-    for result, own in zip(red, marks, strict=True):
-        groups.setdefault(root(own[0]), []).append(result)
-    return list(groups.values())
-
-
-def _gist(result: Result) -> Hashable:
-    clues = (clue for finding in result.findings for clue in finding.diagnosis)
-    return result.kinds, tuple(re.findall(r"[a-z]+", next(clues, ""))[:3])
-
-
 def _split(whole: Group, cases: Mapping[str, Sequence[Result]]) -> list[Group]:
     """Part a group by diagnosis, if each part then has a rule: those are separate faults."""
     parts: dict[Hashable, list[Result]] = {}
     for result in whole.results:
-        parts.setdefault(_gist(result), []).append(result)
+        parts.setdefault(gist(result), []).append(result)
     if not 1 < len(parts) <= _MOST_CAUSES:
         return [whole]
     groups = [_group(part, cases) for part in parts.values()]
@@ -144,17 +112,10 @@ def _split(whole: Group, cases: Mapping[str, Sequence[Result]]) -> list[Group]:
 
 def _group(members: Sequence[Result], cases: Mapping[str, Sequence[Result]]) -> Group:
     peers = [result for case in by_case(members) for result in cases[case]]
-    gists = Counter(map(_gist, members))
-
-    def merit(result: Result) -> tuple[int, int, int]:
-        clues = sum(len(finding.diagnosis) for finding in result.findings)
-        size = sum(finding.details.get("total", 0) for finding in result.findings)
-        return -clues, -gists[_gist(result)], size
-
-    example = min(members, key=merit)
+    example = example_of(members)
     having: dict[Hashable, list[tuple[Result, Finding]]] = {}
     for result in members:
-        for mark, finding in {_mark(result, f): f for f in result.findings}.items():
+        for mark, finding in {mark_of(result, f): f for f in result.findings}.items():
             having.setdefault(mark, []).append((result, finding))
     symptoms = tuple(
         Symptom(pairs[0][1], len(pairs), _rule([result for result, _ in pairs], peers))
@@ -170,4 +131,5 @@ def _rule(members: Sequence[Result], peers: Sequence[Result]) -> Rule | None:
         return None
     inside, depth = set(map(id, members)), _depth(members[0])
     others = [r for r in peers if id(r) not in inside and _depth(r) >= max(depth, 1)]
-    return separating_rule([r.params for r in members], [r.params for r in others])
+    failing, rest = ([{**r.params, **r.let} for r in side] for side in (members, others))
+    return separating_rule(failing, rest, {name for result in peers for name in result.let})

@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from pathlib import Path
 from typing import IO, Any
 
@@ -38,6 +38,10 @@ _FATAL = re.compile(r"OCLGRIND FATAL ERROR.*\n(.*)")
 _LINE = re.compile(r"At line (\d+)")
 _ENTITY = re.compile(r"[Ee]ntity:\s*Global\(([\d,]+)\)")
 _ADDRESS = re.compile(r"( address)? 0x[0-9a-f]+")
+_GLOBAL_ADDRESS = re.compile(r"(?:global|constant) memory address 0x([0-9a-f]+)")
+# Buffers lie 2**48 bytes apart. An index of 32 bits reaches less far than this from its own.
+_REACH = 1 << 40
+_TELL_ADDRESS = "kernel void tell(global char *of, global ulong *to) { *to = (ulong)of; }"
 
 
 def _find() -> dict[Identity, Any]:
@@ -100,9 +104,13 @@ class Oclgrind(OpenCL):
         log = self._log.read()
         if fatal := _FATAL.search(log):
             raise Unsupported(f"Oclgrind cannot run this kernel: {fatal[1].strip()}")
-        reports = list(_reports(log))
-        ranges = (v for one in dispatches for v in one.values if isinstance(v, protocol.Range))
-        if any(isinstance(self._objects[value.allocation], DeviceImage) for value in ranges):
+        bound = {
+            v.allocation for d in dispatches for v in d.values if isinstance(v, protocol.Range)
+        }
+        buffers = {one for one in bound if not isinstance(self._objects[one], DeviceImage)}
+        starts = self._starts(buffers) if _GLOBAL_ADDRESS.search(log) else {}
+        reports = list(_reports(log, starts))
+        if buffers != bound:
             # Oclgrind erratically takes values read from images for uninitialised.
             reports = [report for report in reports if report.kind != "uninitialised"]
         if self._only_races:
@@ -112,8 +120,28 @@ class Oclgrind(OpenCL):
         # Its allowance of reports is for the whole process.
         return replace(completion, reports=tuple(reports), is_last=bool(log))
 
+    def _starts(self, buffers: Set[int]) -> dict[int, int]:
+        """Each buffer's address in the simulator, which only a kernel can see."""
+        program, answer = self.compile(_TELL_ADDRESS, ()).program, memoryview(bytearray(8))
+        to, starts = protocol.Range(self.allocate(protocol.Buffer(8)), 0, 8), {}
+        for handle in buffers:
+            of = protocol.Range(handle, 0, self._objects[handle].whole.size)
+            super().dispatch([protocol.Dispatch(program, "tell", (of, to), (1,), None)])
+            self.read(to.allocation, answer)
+            starts[handle] = answer.cast("Q")[0]
+        self.release(to.allocation)
+        self.release(program)
+        return starts
 
-def _reports(log: str) -> Iterator[protocol.Report]:
+
+def _address(headline: str, starts: Mapping[int, int]) -> tuple[int, int] | None:
+    if not (found := _GLOBAL_ADDRESS.search(headline)):
+        return None
+    offsets = ((handle, int(found[1], 16) - start) for handle, start in starts.items())
+    return next(((handle, offset) for handle, offset in offsets if abs(offset) < _REACH), None)
+
+
+def _reports(log: str, starts: Mapping[int, int]) -> Iterator[protocol.Report]:
     for record in re.split(r"\n(?=\S)", log.strip()):
         headline = record.partition("\n")[0]
         if not headline or "errors generated" in headline:
@@ -124,4 +152,5 @@ def _reports(log: str) -> Iterator[protocol.Report]:
             message=_ADDRESS.sub("", headline),
             lines=tuple(map(int, _LINE.findall(record))),
             work_items=tuple(tuple(map(int, ids.split(","))) for ids in _ENTITY.findall(record)),
+            address=_address(headline, starts),
         )

@@ -1,7 +1,8 @@
 """Patterns in a failure that point to its cause, one module for each family of clue.
 
 A clue is given only if it holds for every element that it speaks of, and random errors would
-hardly ever show it. Diagnosis launches nothing and adds only words: it never changes a verdict.
+hardly ever show it. One that another cause could mimic is checked by a launch on other data.
+Diagnosis adds only words: it never changes a verdict.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -9,7 +10,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from kharness.core.results import Evidence, Finding, Kind
+from kharness.core.results import Evidence, Finding, Kind, Remainder
+from kharness.devices.protocol import DeviceLost
 from kharness.judge.diagnosis import (
     arithmetic,
     integers,
@@ -20,7 +22,7 @@ from kharness.judge.diagnosis import (
     terms,
     values,
 )
-from kharness.judge.diagnosis.faults import Faults
+from kharness.judge.diagnosis.faults import Faults, Launch
 from kharness.judge.diagnosis.overruns import overruns
 from kharness.judge.limits import Expectation
 from kharness.tensors.spec import Tensor
@@ -30,6 +32,7 @@ _ACCOUNTS: Sequence[Callable[[Faults], Iterator[str]]] = (
     integers.unrepresentable,
     values.not_finite,
     terms.other_tie,
+    rounding.through_floats,
     integers.out_of_range,
     values.constant,
     integers.off_by_one,
@@ -50,16 +53,30 @@ def diagnosed(
     evidence: Evidence,
     expectations: Mapping[str, Expectation],
     tensors: Mapping[str, Tensor],
+    launch: Launch,
 ) -> Finding:
     found: list[str] = []
+    remainders: list[Remainder] = []
+    name, count = finding.tensor or "", finding.details.get("count")
+    mask, stray = evidence.masks.get((name, finding.kind)), evidence.stray.get(name, ())
+    # Two findings of one kind share a mask, which may say more than either of them does.
+    if mask is not None and np.count_nonzero(mask) == count:
+        output, expectation = evidence.outputs[name], expectations.get(name)
+        sought = clues(Faults(finding.kind, output, mask, expectation, launch, remainders))
+    elif finding.details.get("region") == "padding" and mask is None and len(stray) == count:
+        sought = overruns(tensors[name], stray, remainders)
+    else:
+        return finding
     try:
         with np.errstate(all="ignore"):
-            for clue in _clues(finding, evidence, expectations, tensors):
+            for clue in sought:
                 found.append(clue)
+    except DeviceLost:  # the worker cannot go on
+        raise
     except Exception as error:  # the finding stands whatever goes wrong here, memory included
         note = f"diagnosis stopped early: {type(error).__name__}: {error}"
         finding = replace(finding, notes=(*finding.notes, note))
-    return replace(finding, diagnosis=(*found, *finding.diagnosis))
+    return replace(finding, diagnosis=(*found, *finding.diagnosis), remainders=tuple(remainders))
 
 
 def account_of(faults: Faults) -> str | None:
@@ -84,19 +101,3 @@ def clues(faults: Faults) -> Iterator[str]:
         yield account
     if faults.kind == Kind.MISMATCH or faults.count < faults.mask.size:
         yield from origins.origins(faults)
-
-
-def _clues(
-    finding: Finding,
-    evidence: Evidence,
-    expectations: Mapping[str, Expectation],
-    tensors: Mapping[str, Tensor],
-) -> Iterator[str]:
-    name, count = finding.tensor or "", finding.details.get("count")
-    if (mask := evidence.masks.get((name, finding.kind))) is not None:
-        # Two findings of one kind share a mask, which may say more than either of them does.
-        if np.count_nonzero(mask) == count:
-            faults = Faults(finding.kind, evidence.outputs[name], mask, expectations.get(name))
-            yield from clues(faults)
-    elif finding.details.get("region") == "padding" and len(evidence.stray.get(name, ())) == count:
-        yield from overruns(tensors[name], evidence.stray[name])

@@ -1,20 +1,23 @@
 """One finding's elements, and the ways to test a guess about them in bounded memory."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from kharness.core.results import Kind, Output
+from kharness.core.results import Kind, Output, Remainder
 from kharness.judge.limits import Expectation
-from kharness.tensors.dtypes import Array, Mask
+from kharness.tensors.dtypes import Array, Arrays, Mask
 from kharness.tensors.layout import Shape
-from kharness.tensors.spec import Tensor
+from kharness.tensors.spec import Generated, Python, Tensor
 
 CHUNK = 1 << 18
 _SAMPLE = 256
+
+Launch = Callable[[Arrays], Arrays]
+"""Runs the kernel once more on other data, and gives what it wrote."""
 
 
 class Elements(NamedTuple):
@@ -36,6 +39,9 @@ class Faults:
     output: Output
     mask: Mask
     expectation: Expectation | None
+    launch: Launch
+    remainders: list[Remainder] = field(default_factory=list)
+    """The guesses that go with the clues given so far."""
 
     @property
     def tensor(self) -> Tensor:
@@ -63,6 +69,26 @@ class Faults:
     def inputs(self) -> dict[str, Array]:
         tensors = self.judge.oracle.variant.tensors
         return {name: data for name, data in self.judge.data.items() if tensors[name].is_read}
+
+    @property
+    def free_inputs(self) -> dict[str, Array]:
+        """Those that may hold any values of their range."""
+        tensors = self.judge.oracle.variant.tensors
+        return {
+            n: data for n, data in self.inputs.items() if isinstance(tensors[n].data, Generated)
+        }
+
+    def got_with(self, changed: Arrays) -> Array:
+        """The flat output of one more launch, with some inputs changed."""
+        return np.ravel(self.launch({**self.judge.data, **changed})[self.tensor.name])
+
+    def expected_with(self, changed: Arrays) -> Array | None:
+        """What that launch should give, if the reference can say."""
+        oracle, name = self.judge.oracle, self.tensor.name
+        if not (changed and isinstance(oracle.variant.expect.get(name), Python)):
+            return None
+        expected = oracle.attempt({**self.judge.data, **changed})
+        return None if expected is None else np.ravel(expected[name])
 
     def positions(self) -> Iterator[Array]:
         """The flat indices of the elements, a chunk at a time."""

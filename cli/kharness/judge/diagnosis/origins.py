@@ -1,7 +1,8 @@
 """For a kernel that moves data: which input element arrived, and which should have.
 
 The reference is run once more on an input that holds its own indices, which shows where each
-output should come from even when values repeat. What arrived is looked up by value.
+output should come from even when values repeat. What arrived is looked up by value, and
+borne out by a launch with that one input element changed.
 """
 
 import math
@@ -56,6 +57,8 @@ def _account(faults: Faults, source: Tensor, data: Array, should: Array) -> str 
     at = faults.sample.at
     if faults.kind == Kind.MISMATCH and (arrived := _arrivals(faults, data, should)):
         pick, came = min(arrived.items())
+        if not _follows(faults, source, came, at[pick]):
+            return None
         due = (
             element(source, should[pick])
             if should[pick] >= 0
@@ -67,6 +70,19 @@ def _account(faults: Faults, source: Tensor, data: Array, should: Array) -> str 
     if should[0] < 0 or in_place:
         return None
     return f"{element(faults.tensor, at[0])} should hold {element(source, should[0])}"
+
+
+def _follows(faults: Faults, source: Tensor, came: int, at: int) -> bool:
+    """Whether an output element takes on the value that one input element is given.
+
+    That value is another of the input's own, so the kernel meets nothing new.
+    """
+    changed = faults.inputs[source.name].copy()
+    others = changed[(changed != changed.flat[came]) & ~np.isnan(changed)]
+    if not others.size:
+        return False
+    changed.flat[came] = others[0]
+    return bool(faults.got_with({source.name: changed})[at] == others[0])
 
 
 def _arrivals(faults: Faults, data: Array, should: Array) -> dict[int, int]:

@@ -13,7 +13,6 @@ from kharness.judge.diagnosis.faults import Faults
 from kharness.judge.diagnosis.words import Axis, axes_of, listed, ordinal
 from kharness.tensors.dtypes import Mask
 
-_WIDTHS = (4, 2, 8, 16, 32, 64, 128, 256, 512, 1024)  # the likeliest first, as several may fit
 _PERIODS = (2, 3, 4, 5, 6, 7, 8, 16, 32, 64)
 _FEW = 4
 _FILLED = math.log(1 / 40)  # the odds that do for a prime suspect, if it fits exactly
@@ -25,7 +24,8 @@ class _Span(NamedTuple):
     text: str
     guesses: int
     """How many spans as simple as this one there are."""
-    is_tail: bool = False
+    widths: tuple[int, ...] = ()
+    """Of the blocks whose remainder it could be."""
 
 
 def regions(faults: Faults) -> Iterator[str]:
@@ -50,8 +50,12 @@ def _along(faults: Faults, axis: Axis) -> str | None:
     region = int(hit.sum()) * (total // axis.length)
     odds = confined(faults.count, region, total)
     # A vector's remainder is the first suspect, so a small one counts if all of it is wrong.
-    filled = span.is_tail and 1 < faults.count == region and odds < _FILLED
-    return span.text if filled or unlikely(odds, span.guesses) else None
+    filled = span.widths and 1 < faults.count == region and odds < _FILLED
+    if not (filled or unlikely(odds, span.guesses)):
+        return None
+    if span.widths:
+        faults.remainders.append(axis.remainder(span.text, span.widths))
+    return span.text
 
 
 def _run(axis: Axis, hit: Mask) -> _Span | None:
@@ -64,6 +68,8 @@ def _run(axis: Axis, hit: Mask) -> _Span | None:
             return None
         ends = "first and last" if count == 2 else f"first {before} and the last"
         return _Span(f"the {ends} {axis.steps(after)}", count * count)
+    if axis.noun == "part":
+        return _Span(axis.at(str(first)), length)
     if first == 0:
         if count > length / 2:
             text = f"{axis.at(f'0 to {last}', several=True)} of {length}"
@@ -72,10 +78,8 @@ def _run(axis: Axis, hit: Mask) -> _Span | None:
     if last < length - 1:
         text = axis.at(f"{first} to {last}", several=True) if count > 1 else axis.at(str(first))
         return _Span(text, length * count)
-    lanes = (*axis.tensor.layout.lanes, *(1 for _ in axis.tensor.inner))[axis.number]
-    width = next((w for w in (lanes, *_WIDTHS) if length % w == count), None)
-    if width and axis.noun != "batch":
-        return _Span(f"the last {axis.steps(count)} ({axis.size} % {width})", 2, is_tail=True)
+    if axis.noun != "batch" and (widths := axis.widths_leaving(count)):
+        return _Span(f"the last {axis.steps(count)}", 2, widths)
     if first <= count:
         return _Span(f"{axis.at(str(first))} and up", first)
     return _Span(f"the last {axis.steps(count)}", count)

@@ -11,7 +11,7 @@ from kharness.judge.diagnosis.faults import Elements, Faults
 from kharness.judge.diagnosis.words import Axis, axes_of
 from kharness.tensors.dtypes import Array
 
-_WIDTHS = (4, 2, 8, 16)
+_WIDTHS = (2, 4, 8, 16)
 
 
 @dataclass(frozen=True)
@@ -41,12 +41,13 @@ def lost_terms(faults: Faults) -> Iterator[str]:
         stretches = {range(1): f"first {axis.steps(1)}"}
         for width in _WIDTHS:
             if 0 < (rest := length % width) < length:
-                text = f"last {axis.steps(rest)} ({axis.size} % {width})"
-                stretches.setdefault(range(length - rest, length), text)
+                stretches.setdefault(range(length - rest, length), f"last {axis.steps(rest)}")
         stretches.setdefault(range(length - 1, length), f"last {axis.steps(1)}")
         for stretch, text in stretches.items():
             for sign, verb in ((-1, "leaves out"), (1, "counts twice")):
                 if predicts(faults, _with_terms(fold, stretch, sign), free=0):
+                    if stretch.start and (widths := axis.widths_leaving(len(stretch))):
+                        faults.remainders.append(axis.remainder(text, widths))
                     yield f"the sum over '{axis.tensor.name}' {verb} the {text}"
                     return
 

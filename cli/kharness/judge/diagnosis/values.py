@@ -12,9 +12,9 @@ from kharness.tensors.dtypes import Array
 
 def not_finite(faults: Faults) -> Iterator[str]:
     if faults.all(lambda e: np.isnan(e.got)):
-        yield "every wrong value is NaN: look for 0/0, inf - inf, or a root or log of a negative"
+        yield "every wrong value is NaN: look for 0/0, an overflow to inf, or a root of a negative"
     elif faults.all(lambda e: np.isinf(e.got) & np.isfinite(e.want)):
-        yield "every wrong value is infinite: look for an overflow or a division by zero"
+        yield "every wrong value is infinite: look for an overflow, a division by zero or log(0)"
     elif faults.all(lambda e: ~np.isfinite(e.got) & np.isfinite(e.want)):
         yield "every wrong value is NaN or infinite: look for an overflow or a division by zero"
     elif faults.all(lambda e: np.isnan(e.want)):
@@ -71,4 +71,4 @@ def untouched(faults: Faults) -> Iterator[str]:
     if not faults.output.unwritten[faults.mask].any():
         yield "the kernel reads its output, as += does; if that is meant, give it a 'prefill'"
     elif faults.output.unwritten.all():
-        yield "no element changed: the kernel stores nothing here"
+        yield "no element changed"

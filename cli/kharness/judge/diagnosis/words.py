@@ -3,8 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from kharness.core.results import Remainder
 from kharness.tensors.spec import Tensor
 
+BLOCK_WIDTHS = (2, 4, 8, 16, 32, 64, 128, 256, 512, 1024)
 _NOUNS = {
     **dict.fromkeys(("w", "x", "width", "col", "column"), "column"),
     **dict.fromkeys(("h", "y", "height", "row"), "row"),
@@ -56,6 +58,8 @@ class Axis:
 
     def at(self, indices: str, several: bool = False) -> str:
         """`batch 1`, `columns 2 to 5`, or `k = 1`."""
+        if self.noun == "part":
+            return "the real part" if indices == "0" else "the imaginary part"
         if self.noun is None:
             return (
                 f"{self.name} = {indices}"
@@ -63,6 +67,16 @@ class Axis:
                 else f"index {indices} of {self.name}"
             )
         return f"{self._plural if several else self.noun} {indices}"
+
+    def widths_leaving(self, count: int) -> tuple[int, ...]:
+        """Of the blocks after which so many indices are left over."""
+        lanes = (*self.tensor.layout.lanes, *(1 for _ in self.tensor.inner))[self.number]
+        return tuple(
+            width for width in sorted({lanes, *BLOCK_WIDTHS}) if self.length % width == count
+        )
+
+    def remainder(self, phrase: str, widths: tuple[int, ...], operator: str = "%") -> Remainder:
+        return Remainder(phrase, f"{self.size} {operator}", self.tensor.name, self.number, widths)
 
     @property
     def _plural(self) -> str:
