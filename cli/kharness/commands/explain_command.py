@@ -5,8 +5,9 @@ from pathlib import Path
 
 import click
 
-from kharness.catalogue.selection import Query
+from kharness.catalogue.selection import Query, Selection
 from kharness.commands.arguments import json_option, running, selected, selecting
+from kharness.commands.locating import with_suspects
 from kharness.commands.outputs import refuse_inputs_of, save
 from kharness.core.options import Options
 from kharness.core.results import Exit, Run, Status
@@ -33,6 +34,7 @@ from kharness.vcs.revisions import at_commit, at_revision
 )
 @click.option("--force", is_flag=True, help="Let --save overwrite files of the same names.")
 @click.option("--listing/--no-listing", default=True, help="Show the assembled source.")
+@click.option("--locate", is_flag=True, help="Add the lines most likely at fault.")
 @json_option
 def command(
     query: Query,
@@ -42,6 +44,7 @@ def command(
     folder: Path | None,
     force: bool,
     listing: bool,
+    locate: bool,
     json_file: Path | None,
 ) -> None:
     """Show all there is to know of one variant.
@@ -59,6 +62,10 @@ def command(
     index, seen = first_failing([choice.variant() for choice in choices], runner, options)
     choice = choices[index]
     found = explain(choice.variant(), runner, options, seen)
+    if locate:
+        alone = Run((found.result,), selected=1)
+        [located] = with_suspects(alone, Selection(list(choices)), runner, options).results
+        found = replace(found, result=located)
     found = replace(found, result=at_commit(found.result, commit))
     print_explanation(console, found, listing)
     if len(choices) > 1:

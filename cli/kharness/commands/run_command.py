@@ -10,6 +10,7 @@ import click
 
 from kharness.catalogue.selection import Query, Selection, require_references, select
 from kharness.commands.arguments import running, selecting
+from kharness.commands.locating import with_suspects
 from kharness.commands.outputs import existing, refuse_inputs_of
 from kharness.commands.reporting import ReportingCommand, Reports, reporting
 from kharness.core.errors import InputError
@@ -40,6 +41,7 @@ def _parse_shard(ctx: click.Context, param: object, text: str | None) -> tuple[i
 @click.option("--scheduler", metavar="ADDRESS", help="Run on a Dask cluster.")
 @click.option("--compile-only", is_flag=True, help="Build and bind arguments; launch nothing.")
 @click.option("-x", "--exitfirst", is_flag=True, help="Stop at the first failure.")
+@click.option("--locate", is_flag=True, help="Add the lines most likely at fault to the reports.")
 @reporting
 def command(
     query: Query,
@@ -79,10 +81,13 @@ class _Gate:
     shard: tuple[int, int] | None
     scheduler: str | None
     exitfirst: bool
+    locate: bool
     baseline: Baseline | None
     fail_on_skip: bool
 
     def run(self, query: Query, options: Options, local: Runner, reports: Reports) -> Run:
+        if self.locate and self.scheduler:
+            raise InputError("--locate runs its edits on this machine, so it takes no --scheduler")
         selection = select(query)
         refuse_inputs_of(selection, reports.files.values())
         reports.clear()
@@ -99,7 +104,7 @@ class _Gate:
         run = replace(narrowing.recorded_in(run), fail_on_skip=self.fail_on_skip)
         if self.baseline:
             run = self.baseline.applied(run, (choice.id for choice in selection.choices))
-        return run
+        return with_suspects(run, narrowing.selection, local, options) if self.locate else run
 
     def _narrowed(self, selection: Selection, options: Options) -> Narrowing:
         narrowing = Narrowing(selection)

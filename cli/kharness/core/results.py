@@ -128,6 +128,25 @@ class Evidence:
 
 
 @dataclass(frozen=True)
+class Suspect:
+    """A line that may be at fault. It has no say in a verdict."""
+
+    file: str
+    line: int
+    score: float
+    """From 0 to 1. It orders the lines of one failure, and is no probability."""
+    source: str = ""
+    evidence: str = ""
+    """One sentence."""
+    edit: str | None = None
+    """A unified diff with which the selection passes."""
+
+    @property
+    def place(self) -> Place:
+        return Place(self.file, self.line)
+
+
+@dataclass(frozen=True)
 class Result:
     id: str
     status: Status
@@ -173,6 +192,8 @@ class Result:
     """Where the device is, if not on this machine."""
     exported: Mapping[str, bytes] = field(default_factory=dict)
     """With `Options.export`: the program's files, by relative name."""
+    suspects: tuple[Suspect, ...] = ()
+    """With `--locate`: the lines that stand out, best first."""
     lines: Lines | None = None
     """With `Options.traces_lines`."""
 

@@ -40,7 +40,8 @@ def commands_suspended() -> Iterator[None]:
 
 
 def _place(result: Result) -> Place:
-    return next((finding.place for finding in result.findings if finding.place), result.place)
+    named = (finding.place for finding in result.findings if finding.place)
+    return next(named, result.suspects[0].place if result.suspects else result.place)
 
 
 def _in_workspace(file: str) -> str:

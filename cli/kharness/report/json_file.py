@@ -46,7 +46,7 @@ def result_to_json(result: Result) -> dict[str, Any]:
     return (
         {key: getattr(result, key) for key in _COPIED}
         | _place(result.place)
-        | {"findings": findings}
+        | {"findings": findings, "suspects": list(map(asdict, result.suspects))}
     )
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, TypeAdapter, ValidationError
 
 from kharness.core.errors import InputError, Place
-from kharness.core.results import Finding, Kind, Result, Run, Status
+from kharness.core.results import Finding, Kind, Result, Run, Status, Suspect
 from kharness.report.json_file import FORMAT_VERSION
 
 
@@ -57,6 +57,7 @@ class _Result(BaseModel):
     rules: dict[str, str] = {}
     catalogue_version: int = 1
     remote: str | None = None
+    suspects: tuple[Suspect, ...] = ()
 
     def result(self) -> Result:
         return Result(

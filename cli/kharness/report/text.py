@@ -49,6 +49,12 @@ def explanation(result: Result) -> Iterator[tuple[str, str]]:
         yield "finding", headline(finding)
         yield from (("note", f"  {note}") for note in finding.notes)
         yield from (("diagnosis", f"  diagnosis: {clue}") for clue in finding.diagnosis)
+    for suspect in result.suspects:
+        yield "diagnosis", f"suspect: {suspect.place}: {suspect.evidence}"
+        yield "log", f"    {suspect.source}"
+        if suspect.edit:
+            yield "note", "  suggestion, not applied:"
+            yield from (("log", f"    {line}") for line in suspect.edit.splitlines()[2:])
     for title, text in (("compiler log", result.log), ("output", result.output)):
         if text and (title == "output") != (Kind.BUILD_ERROR in result.kinds):
             yield "note", f"{title}:"

@@ -1,7 +1,8 @@
 """The small edits that make mutants, and their application to a unit in memory."""
 
 import re
-from collections.abc import Iterator, Set
+from bisect import bisect
+from collections.abc import Callable, Container, Iterable, Iterator, Set
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -28,12 +29,12 @@ _FUNCTIONS = {a: b for pair in _FUNCTION_PAIRS for a, b in (pair, pair[::-1])}
 _LANES = {"x": "y", "y": "x", "z": "y", "w": "z", "xy": "yx", "yz": "zy", "s0": "s1", "s1": "s0"}
 _AXIS_PAIRS = (("x", "y"), ("w", "h"), ("width", "height"), ("left", "top"), ("right", "bottom"))
 _AXES = {a: b for pair in _AXIS_PAIRS for a, b in (pair, pair[::-1])} | {"z": "y"}
-_NAME_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+NAME_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _DIMENSION_CALL = re.compile(r"get_(?:(?:global|local)_(?:id|size)|group_id|num_groups)")
 _INTEGER = re.compile(r"(0[xX][0-9a-fA-F]+|0|[1-9][0-9]*)([uUlL]*)")
 _FLOAT = re.compile(r"([0-9]{1,4}\.[0-9]*|\.[0-9]+)([fFhH]?)")
 _BARRIER = re.compile(r"barrier|mem_fence", re.IGNORECASE)
-_EFFECT = re.compile(r"(?:[-+*/%&|^]|<<|>>)?=|\+\+|--")
+EFFECT = re.compile(r"(?:[-+*/%&|^]|<<|>>)?=|\+\+|--")
 
 
 class Change(NamedTuple):
@@ -59,7 +60,7 @@ class Mutant:
         return replace(unit, text="".join(f"{edited.get(line, line[1])}\n" for line in lines))
 
 
-class _Edit(NamedTuple):
+class Edit(NamedTuple):
     kind: str
     first: int
     last: int
@@ -67,11 +68,27 @@ class _Edit(NamedTuple):
     text: str
 
 
-def mutants_of(unit: Unit) -> Iterator[Mutant]:
-    """Every mutant of the unit's files, live or not. A prelude belongs to the catalogue."""
+def mutants_of(
+    unit: Unit,
+    lines: Container[Place] | None = None,
+    more: Callable[[Stretch], Iterable[Edit]] = lambda code: (),
+) -> Iterator[Mutant]:
+    """Every mutant of the unit's files, or of these `lines`. A prelude belongs to the catalogue.
+
+    `more` gives edits beyond the usual ones.
+    """
     files, names = set(map(shown, unit.hashes)), set(IDENTIFIER.findall(unit.text))
+    line_ends = [match.start() for match in re.finditer("\n", unit.text)]
+
+    def is_wanted(span: tuple[int, int]) -> bool:
+        return lines is None or unit.origins[bisect(line_ends, span[0])] in lines
+
     for code in editable(unit.text):
-        for edit in _edits(code, names):
+        if not any(map(is_wanted, code.spans)):
+            continue
+        for edit in (*_edits(code, names), *more(code)):
+            if not is_wanted(code.spans[edit.first]):
+                continue
             changes = _changes(unit, code.spans[edit.first][0], code.spans[edit.last][1], edit.text)
             if changes and changes[0].place.file in files:
                 yield Mutant(edit.kind, changes)
@@ -92,15 +109,15 @@ def _changes(unit: Unit, start: int, end: int, new: str) -> tuple[Change, ...]:
     return tuple(Change(*line) for line in lines if line[1] != line[2])
 
 
-def _edits(code: Stretch, names: Set[str]) -> Iterator[_Edit]:
+def _edits(code: Stretch, names: Set[str]) -> Iterator[Edit]:
     for index in range(len(code.words)):
         if index not in code.interface:
             for kind, text in (*_off_by_one(code, index), *_swaps(code, index, names)):
-                yield _Edit(kind, index, index, text)
+                yield Edit(kind, index, index, text)
     for first, end in code.statements():
-        if _is_action(code, first, end):
+        if is_action(code, first, end):
             kind = "barrier" if _BARRIER.search(code[first]) else "statement"
-            yield _Edit(kind, first, end, ";")
+            yield Edit(kind, first, end, ";")
 
 
 def _off_by_one(code: Stretch, index: int) -> Iterator[tuple[str, str]]:
@@ -137,7 +154,7 @@ def _swaps(code: Stretch, index: int, names: Set[str]) -> Iterator[tuple[str, st
 
 def _twins(name: str) -> Iterator[str]:
     """The name with another axis in it: `stride_y` for `stride_x`, `oy` for `ox`."""
-    parts = [match.span() for match in _NAME_PART.finditer(name)]
+    parts = [match.span() for match in NAME_PART.finditer(name)]
     for start, end in [(1, 2)] if len(name) == 2 else parts:
         part = name[start:end]
         if other := _AXES.get(part.lower()):
@@ -145,12 +162,12 @@ def _twins(name: str) -> Iterator[str]:
             yield name[:start] + cased + name[end:]
 
 
-def _is_action(code: Stretch, first: int, end: int) -> bool:
+def is_action(code: Stretch, first: int, end: int) -> bool:
     """Whether the statement can go: it declares nothing and returns no value."""
     if code[first] in ("return", "break", "continue"):
         return end == first + 1
     index = first
-    while index < end and not _EFFECT.fullmatch(code[index]):
+    while index < end and not EFFECT.fullmatch(code[index]):
         if code.is_name(index) and index > first and code[index - 1] not in (".", "->", "*", "##"):
             return False
         if code.is_declared(index):

@@ -19,8 +19,8 @@ from kharness.tools.mutate.score import Fate, Outcome
 _MUTANTS_PER_WORKER = 4
 _ROUNDS = (1, 3, 8, 24)
 """Variants tried on a mutant in each round; the last repeats. Most mutants die in the first."""
-_LEAST_TIMEOUT = 2.0
-_PATIENCE, _COLD_PATIENCE = 10, 3
+LEAST_TIMEOUT = 2.0
+PATIENCE, COLD_PATIENCE = 10, 3
 """The timeout in multiples of the original's time: in the baseline, and with a fresh build."""
 
 
@@ -38,11 +38,7 @@ class MutantRun:
     def next_round(self, kills: Counter[str]) -> list[Variant]:
         self.waiting.sort(key=lambda variant: -kills[variant.id])
         size, self.rounds = _ROUNDS[min(self.rounds, len(_ROUNDS) - 1)], self.rounds + 1
-        edited = cache(self.mutant.applied_to)
-        return [
-            _with_programs(variant, lambda program: replace(program, unit=edited(program.unit)))
-            for variant in self.waiting[:size]
-        ]
+        return mutated(self.waiting[:size], self.mutant)
 
     def record(self, result: Result) -> None:
         self.waiting = [variant for variant in self.waiting if variant.id != result.id]
@@ -69,12 +65,20 @@ def _outcome(result: Result) -> Outcome:
     return Outcome.SURVIVED if during == {"earlier run"} else Outcome.KILLED
 
 
-def _with_programs(variant: Variant, change: Callable[[Program], Program]) -> Variant:
+def with_programs(variant: Variant, change: Callable[[Program], Program]) -> Variant:
     stages = tuple(replace(stage, program=change(stage.program)) for stage in variant.stages)
     return replace(variant, stages=stages)
 
 
-def _never_built(program: Program) -> Program:
+def mutated(variants: Sequence[Variant], mutant: Mutant) -> list[Variant]:
+    edited = cache(mutant.applied_to)
+    return [
+        with_programs(variant, lambda program: replace(program, unit=edited(program.unit)))
+        for variant in variants
+    ]
+
+
+def never_built(program: Program) -> Program:
     """The same program, as one that the driver's own cache has not seen."""
     return program.language.salted(program, f"KHARNESS_{time.time_ns()}")
 
@@ -90,8 +94,8 @@ class MutantRunner:
     ) -> None:
         self.runner, self.deadline, self.decided = runner, deadline, decided
         self.options = replace(options, cache=False, confirm=False)
-        self.timeout = min(options.timeout, _LEAST_TIMEOUT)
-        self._allow(_PATIENCE * max(result.seconds for result in baseline.results))
+        self.timeout = min(options.timeout, LEAST_TIMEOUT)
+        self._allow(PATIENCE * max(result.seconds for result in baseline.results))
         self.kills: Counter[str] = Counter()
         self.timed: set[str] = set()
 
@@ -129,9 +133,9 @@ class MutantRunner:
         if result.id not in self.timed:
             self.timed.add(result.id)
             original = next(variant for variant in run.waiting if variant.id == result.id)
-            cold = _with_programs(original, _never_built)
+            cold = with_programs(original, never_built)
             [control] = self.runner.results([cold], replace(self.options, batch=False))
-            if self._allow(_COLD_PATIENCE * control.seconds):
+            if self._allow(COLD_PATIENCE * control.seconds):
                 return
         self._record(run, result)
 

@@ -71,7 +71,7 @@ def mutate(
     deadline = time.monotonic() + (budget.seconds or math.inf)
     pairs = zip(variants, baseline.results, strict=True)
     passing = [variant for variant, result in pairs if result.status is Status.PASS]
-    users = _users(_diverse_first(passing), runner, options)
+    users = users_of_lines(_diverse_first(passing), runner, options)
     runs = [MutantRun(mutant, list(users[mutant.place])) for mutant in mutants]
     live = [run for run in runs if run.waiting]
     unreached = [Fate(run.mutant, Outcome.UNREACHED) for run in runs if not run.waiting]
@@ -116,7 +116,7 @@ def _diverse_first(variants: Sequence[Variant]) -> list[Variant]:
     return [variants[index] for index in (*order, *waiting)]
 
 
-def _users(
+def users_of_lines(
     variants: Sequence[Variant], runner: Runner, options: Options
 ) -> dict[Place, list[Variant]]:
     """For each line, the variants in which it is live."""

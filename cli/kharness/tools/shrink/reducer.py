@@ -76,7 +76,7 @@ class Reducer:
 
         start = time.perf_counter()
         run = self.runner.run(selection, self.options, watch)
-        failures = () if run.interrupted else tuple(self.cases(_failing(selection, run)))
+        failures = () if run.interrupted else tuple(self.cases(failing_cases(selection, run)))
         return Shrinking(replace(run, seconds=time.perf_counter() - start), failures)
 
     def cases(self, failing: Sequence[tuple[Domain, Sequence[Result]]]) -> Iterator[Shrunk]:
@@ -93,7 +93,7 @@ def _smallest(domain: Domain, results: Sequence[Result]) -> Result:
     return min(results, key=lambda result: size_of(domain.including(result.params)[1]))
 
 
-def _failing(selection: Selection, run: Run) -> list[tuple[Domain, Sequence[Result]]]:
+def failing_cases(selection: Selection, run: Run) -> list[tuple[Domain, Sequence[Result]]]:
     """`--set` says where to start, so it does not narrow the domain."""
     found: list[tuple[Domain, Sequence[Result]]] = []
     for case in selection.cases:

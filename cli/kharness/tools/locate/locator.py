@@ -1,0 +1,195 @@
+"""Runs a selection, and looks for the line behind each failing case."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from kharness.catalogue.selection import Selection
+from kharness.core.errors import Place
+from kharness.core.options import Options
+from kharness.core.results import FATAL_KINDS, Exit, Kind, Result, Run, Status, Suspect
+from kharness.execution.runner import Runner
+from kharness.report.grouping import group_failures
+from kharness.tools.locate.candidates import KINDS, edits_by_line
+from kharness.tools.locate.lines import lines_of, named_lines
+from kharness.tools.locate.ranking import Clues, ranked, stands_out, stores
+from kharness.tools.locate.search import Halted, Search
+from kharness.tools.locate.subject import Subject, subject_of
+from kharness.tools.locate.suggestion import Suggestion, Vetting
+from kharness.tools.shrink.reducer import Effort, Reducer
+
+# An edit costs one build, about 0.3 s of a core on PoCL, so these take 20 s on two cores.
+USUAL_EDITS = 128
+LONGEST_SECONDS = 120.0
+"""For one failure, unless `--time` is given."""
+MOST_CASES = 3
+_SHRUNK_IN = 32  # variants
+_VETTED = 3  # edits
+# The shares of a failure's time after which shrinking, editing and cross-checking end.
+_SHRINKING, _EDITING, _CHECKING = 0.1, 0.7, 0.85
+_SHOWN_IN_REPORTS = 3
+
+
+@dataclass(frozen=True)
+class Location:
+    """What was found for one failure."""
+
+    result: Result
+    """Of the variant that was edited."""
+    smallest: Result
+    alike: frozenset[str]
+    """The ids of the selected variants that fail in the same way, or that the suggestion mends."""
+    suspects: tuple[Suspect, ...] = ()
+    suggestion: Suggestion | None = None
+    stores: tuple[Place, ...] = ()
+    lines: int = 0
+    tried: int = 0
+    untried: int = 0
+    halted: str | None = None
+    """Why the search ended early."""
+
+    @property
+    def stands_out(self) -> bool:
+        return stands_out(self.suspects)
+
+
+@dataclass(frozen=True)
+class Locating:
+    run: Run
+    locations: tuple[Location, ...]
+    unsearched: tuple[str, ...]
+    """Failing cases for which there was no room or time."""
+    interrupted: bool
+
+    @property
+    def exit_code(self) -> Exit:
+        return Exit.INTERRUPTED if self.interrupted else self.run.exit_code
+
+    @property
+    def annotated(self) -> Run:
+        """The run, in which each failure has the suspects that stand out."""
+        found = {
+            id: location.suspects[:_SHOWN_IN_REPORTS]
+            for location in self.locations
+            if location.stands_out
+            for id in location.alike
+        }
+        results = (replace(one, suspects=found.get(one.id, ())) for one in self.run.results)
+        return replace(self.run, results=tuple(results), interrupted=self.interrupted)
+
+
+class Locator:
+    def __init__(
+        self,
+        selection: Selection,
+        runner: Runner,
+        options: Options,
+        seconds: float | None = None,
+        seen: Callable[[], None] = lambda: None,
+    ) -> None:
+        """`seconds` count from now, and lift the limit on the number of edits."""
+        self.selection, self.runner, self.seen = selection, runner, seen
+        self.options = replace(options, evidence="none")
+        self.start, self.seconds = time.monotonic(), seconds or math.inf
+        self.most_edits = math.inf if seconds else USUAL_EDITS
+        self.interrupted = False
+
+    def first_run(self) -> Run:
+        """Once something has failed, it leaves two thirds of the time for the search."""
+        has_failed = False
+
+        def is_enough(result: Result) -> bool:
+            nonlocal has_failed
+            self.seen()
+            has_failed |= result.status is Status.FAIL
+            return time.monotonic() - self.start >= self.seconds / (3 if has_failed else 1)
+
+        return self.runner.run(self.selection, self.options, is_enough)
+
+    def locate(self, run: Run) -> Locating:
+        self.interrupted = run.interrupted
+        waiting, locations = list(_failures(run)), list[Location]()
+        while waiting and len(locations) < MOST_CASES and not self.interrupted:
+            if (left := self.start + self.seconds - time.monotonic()) <= 0:
+                break
+            share = left / min(len(waiting), MOST_CASES - len(locations))
+            try:
+                location = self._one(
+                    waiting[0], run, LONGEST_SECONDS if math.isinf(left) else share
+                )
+            except KeyboardInterrupt:
+                self.interrupted = True
+                break
+            locations.append(location)
+            waiting = [same for same in waiting if any(r.id not in location.alike for r in same)]
+        unsearched = tuple(same[0].case for same in waiting)
+        return Locating(run, tuple(locations), unsearched, self.interrupted)
+
+    def _one(self, failures: Sequence[Result], run: Run, seconds: float) -> Location:
+        start, alike = time.monotonic(), frozenset(result.id for result in failures)
+        effort = Effort(_SHRUNK_IN, _SHRINKING * seconds)
+        reducer = Reducer(self.runner, self.options, effort, lambda result: self.seen())
+        subject = subject_of(failures, self.selection, run, reducer)
+        location = Location(subject.result, subject.smallest, alike)
+        if any(
+            stage.program.language.is_compiled(stage.program.unit)
+            for stage in subject.variant.stages
+        ):
+            return replace(location, halted="a compiled module has no lines to edit")
+        if Kind.BUILD_ERROR in subject.result.kinds:
+            suspects = tuple(ranked(Clues(*named_lines(subject))))
+            return replace(location, suspects=suspects, halted="it does not build")
+        return self._edited(location, subject, run, lambda share: start + share * seconds)
+
+    def _edited(
+        self, location: Location, subject: Subject, run: Run, after: Callable[[float], float]
+    ) -> Location:
+        """`after` gives the moment at which a share of the time is spent."""
+        clues = lines_of(subject, self.runner, self.options)
+        found = edits_by_line(subject.variant, clues.source.keys())
+        edits = {place: found[place] for place in clues.source if place in found}
+        search, halted = Search(subject, self.runner, self.options, self.seen), None
+        try:
+            search.explore(edits, self.most_edits, after(_EDITING))
+            search.cross_check(after(_CHECKING))
+            options = replace(self.options, cache=False)
+            vetting = Vetting(self.selection, run, self.runner, options, after(1), self.seen)
+            clues.suggestion = _suggestion(search, vetting)
+        except Halted as reason:
+            halted = str(reason)
+        except KeyboardInterrupt:
+            self.interrupted, halted = True, "interrupted"
+        clues.tried = search.tried
+        failed = {result.id for result in run.results if result.status is Status.FAIL}
+        return replace(
+            location,
+            alike=location.alike
+            | (failed & clues.suggestion.passed if clues.suggestion else set()),
+            suspects=tuple(ranked(clues)),
+            suggestion=clues.suggestion,
+            stores=tuple(stores(search.tried)),
+            lines=len(edits),
+            tried=search.attempts.total(),
+            untried=sum(map(len, edits.values())) - search.attempts.total(),
+            halted=halted,
+        )
+
+
+def _failures(run: Run) -> Iterator[Sequence[Result]]:
+    """One group of like failures for each case. Wrong values say more than a dead worker."""
+    failed = [r for r in run.results if r.status is Status.FAIL and r.id not in run.known]
+    groups = sorted(group_failures(failed), key=lambda g: bool(g.example.kinds & FATAL_KINDS))
+    cases = set()
+    for group in groups:
+        if (case := group.example.case) not in cases:
+            cases.add(case)
+            yield [result for result in group.results if result.case == case]
+
+
+def _suggestion(search: Search, vetting: Vetting) -> Suggestion | None:
+    cures = [tried.mutant for tried in search.tried if tried.effect.passes and tried.agreement == 1]
+    # A line that is put right reads better than one that is offset or fenced in.
+    cures.sort(key=lambda m: (m.kind in ("value", "guard", "condition"), KINDS.index(m.kind)))
+    vetted = (vetting.suggestion(one, search.subject.result.case) for one in cures[:_VETTED])
+    return next(filter(None, vetted), None)

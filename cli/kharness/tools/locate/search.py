@@ -1,0 +1,167 @@
+"""Runs edits on a failing variant, most of them on the lines that have shown the most promise."""
+
+import math
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+
+from kharness.catalogue.variant import Variant
+from kharness.core.errors import Place
+from kharness.core.options import Options
+from kharness.core.results import Kind, Result, Status
+from kharness.execution.runner import Runner
+from kharness.tensors.patterns import PATTERNS
+from kharness.tools.locate.effects import Effect, effect_of
+from kharness.tools.locate.subject import Subject
+from kharness.tools.mutate.mutants import Mutant
+from kharness.tools.mutate.runs import (
+    COLD_PATIENCE,
+    LEAST_TIMEOUT,
+    mutated,
+    never_built,
+    with_programs,
+)
+
+_ROUND = 16  # fixed, so that the edits tried do not depend on the number of workers
+_CROSS_CHECKED, _CROSS_CHECKED_ON_A_LINE = 12, 2
+# The promise of a line that no edit has spoken for is above that of any that only reaches the
+# wrong elements. One whose edits did nothing keeps a little, as its fault may be an omission.
+_UNKNOWN, _IDLE = 1.5, 0.15
+
+
+class Halted(Exception):
+    """Edits cannot tell anything more. It holds the reason."""
+
+
+@dataclass
+class Tried:
+    mutant: Mutant
+    effect: Effect
+    agreement: float | None = None
+    """The share of the checks on other variants and data that it came through."""
+
+    @property
+    def merit(self) -> float:
+        """From 0 to 3. It counts in full only as far as other variants bear it out."""
+        own = self.effect.overlap + self.effect.repair + self.effect.passes
+        return own * (1 + (self.agreement or 0)) / 2
+
+
+class Search:
+    def __init__(
+        self, subject: Subject, runner: Runner, options: Options, seen: Callable[[], None]
+    ) -> None:
+        self.subject, self.runner, self.seen = subject, runner, seen
+        self.options = replace(options, cache=False, confirm=False, evidence="none")
+        self.tried: list[Tried] = []
+        self.attempts: Counter[Place] = Counter()
+        """With the edits that did not build, crashed or hung."""
+
+    def explore(self, edits: Mapping[Place, Sequence[Mutant]], most: float, until: float) -> None:
+        """The lines come in order of preference. `until` is on the monotonic clock."""
+        before, is_steady = self._control(until)
+        while time.monotonic() < until:
+            if not (chosen := self._next(edits, min(_ROUND, most - self.attempts.total()))):
+                return
+            variants = [mutated([self.subject.variant], mutant)[0] for mutant in chosen]
+            found = {}
+            try:
+                for index, after in self._stream(variants, self._on_failing_data(), until):
+                    self.attempts[chosen[index].place] += 1
+                    if effect := effect_of(before, after, is_steady):
+                        found[index] = Tried(chosen[index], effect)
+            finally:
+                self.tried += [found[index] for index in sorted(found)]
+
+    def cross_check(self, until: float) -> None:
+        """The best edits must spare what passed, and if they mend one failure, mend the others."""
+        work = [(tried, variant) for tried in self._best() for variant in self._witnesses(tried)]
+        variants = [mutated([variant], tried.mutant)[0] for tried, variant in work]
+        answers: dict[Mutant, list[bool]] = defaultdict(list)
+        for index, result in self._stream(variants, self.options, until):
+            tried, variant = work[index]
+            answers[tried.mutant].append(self._agrees(tried, variant, result))
+            if len(given := answers[tried.mutant]) == len(self._witnesses(tried)):
+                tried.agreement = sum(given) / len(given)
+
+    def _on_failing_data(self) -> Options:
+        pattern = self.subject.pattern
+        return replace(self.options, patterns=(pattern,) if pattern else (), evidence="failures")
+
+    def _control(self, until: float) -> tuple[Result, bool]:
+        """The failure as an edit that changes nothing would show it, and whether it is steady.
+
+        It also sets the timeout, which must allow for the code generation of a new program.
+        """
+        if Kind.TIMEOUT in self.subject.result.kinds:
+            self._allow(LEAST_TIMEOUT)
+        cold = with_programs(self.subject.variant, never_built)
+        runs = [one for _, one in self._stream([cold, cold], self._on_failing_data(), until)]
+        if len(runs) < 2:
+            raise Halted("the time ran out before any edit was tried")
+        if any(one.status is not Status.FAIL for one in runs):
+            raise Halted("it does not fail every time, so a pass would say nothing of an edit")
+        self._allow(COLD_PATIENCE * max(one.seconds for one in runs))
+        repeat = effect_of(runs[0], runs[1], is_steady=True)
+        is_same = repeat is not None and not (repeat.changed or repeat.broken)
+        return runs[0], is_same and Kind.NONDETERMINISTIC not in runs[0].kinds
+
+    def _allow(self, seconds: float) -> None:
+        timeout = min(self.options.timeout, max(LEAST_TIMEOUT, math.ceil(seconds)))
+        self.options = replace(self.options, timeout=timeout)
+
+    def _stream(
+        self, variants: Sequence[Variant], options: Options, until: float
+    ) -> Iterator[tuple[int, Result]]:
+        if time.monotonic() >= until:
+            return
+        unexcused = [replace(variant, xfail=()) for variant in variants]
+        with closing(self.runner.stream(unexcused, options)) as results:
+            for index, result in results:
+                for finding in result.findings:
+                    if finding.details.get("during") == "link":
+                        raise Halted(finding.message)
+                self.seen()
+                yield index, result
+                if time.monotonic() >= until:
+                    return
+
+    def _next(self, edits: Mapping[Place, Sequence[Mutant]], count: float) -> list[Mutant]:
+        """Each line's share of the edits follows its promise."""
+        best: dict[Place, float] = {}
+        for tried in self.tried:
+            own = tried.effect.overlap + min(tried.effect.repair, 0.5)
+            best[tried.mutant.place] = max(best.get(tried.mutant.place, _IDLE), own)
+        taken, chosen = self.attempts.copy(), list[Mutant]()
+        while len(chosen) < count and (left := [p for p in edits if taken[p] < len(edits[p])]):
+            place = max(left, key=lambda p: best.get(p, _UNKNOWN) / (1 + taken[p]))
+            chosen.append(edits[place][taken[place]])
+            taken[place] += 1
+        return chosen
+
+    def _best(self) -> list[Tried]:
+        taken: Counter[Place] = Counter()
+        chosen = []
+        for tried in sorted(self.tried, key=lambda tried: -tried.merit):
+            taken[tried.mutant.place] += 1
+            has_room = taken[tried.mutant.place] <= _CROSS_CHECKED_ON_A_LINE
+            if tried.merit and (has_room or tried.effect.passes):
+                chosen.append(tried)
+        return chosen[:_CROSS_CHECKED]
+
+    def _witnesses(self, tried: Tried) -> list[Variant]:
+        subject = self.subject
+        if tried.effect.passes:
+            return [subject.variant, *subject.failing, *subject.passing]
+        has_passed_some_data = subject.pattern not in (None, PATTERNS[0])
+        return [subject.variant, *subject.passing] if has_passed_some_data else [*subject.passing]
+
+    def _agrees(self, tried: Tried, variant: Variant, result: Result) -> bool:
+        if result.status is not Status.FAIL:
+            return result.status is Status.PASS
+        if variant is not self.subject.variant or tried.effect.passes:
+            return False
+        # It has spared the data that comes before the failing pattern.
+        return any(f.details.get("pattern") == self.subject.pattern for f in result.findings)
