@@ -118,12 +118,15 @@ class _Gate:
         terms = Run((), 0, fail_on_skip=self.fail_on_skip)
         with progress(make_console(), len(selection.choices)) as advance:
 
+            def is_new(result: Result) -> bool:
+                return not (self.baseline and self.baseline.excuses(result))
+
             def seen(result: Result) -> bool:
-                red = terms.blocks(result) and not (self.baseline and self.baseline.excuses(result))
+                red = terms.blocks(result) and is_new(result)
                 advance(red)
                 return red and self.exitfirst
 
-            return runner.run(selection, options, seen)
+            return runner.run(selection, options, seen, asks_again=is_new)
 
 
 def _cluster(address: str, options: Options) -> Runner:
