@@ -21,14 +21,22 @@ class Bench:
         self.expectation = Expectation(survey, "dst", draw)
         self.src, self.want = draw.data["src"], self.expectation.values
 
-    def clues(self, got, kind="mismatch"):
+    def clues(self, kernel, kind="mismatch"):
+        """`kernel` is a function of `src`, or the output of one that ignores its input."""
+
+        def launch(data):
+            got = kernel(data["src"]) if callable(kernel) else kernel
+            return {"dst": np.asarray(got).astype(self.tensor.dtype)}
+
         with np.errstate(all="ignore"):
-            got = np.asarray(got).astype(self.tensor.dtype)
+            got = launch({"src": self.src})["dst"]
             wrong = self.expectation.compare(got).wrong
             if wrong is None:
                 return None
             output = Output(self.tensor, got, self.want, wrong, wrong & (kind == "unwritten"))
-            return list(clues(Faults(kind, output, wrong, self.expectation)))
+            faults = Faults(kind, output, wrong, self.expectation, launch)
+            self.remainders = faults.remainders
+            return list(clues(faults))
 
 
 @pytest.fixture

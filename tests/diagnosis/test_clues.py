@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 NHW = {"N": 3, "H": 6, "W": 11}
+ORDER = [1, 0, 2, 5, 3, 4]
 s_ = np.s_
 
 
@@ -18,8 +19,8 @@ def spoiled(values, where):
 @pytest.mark.parametrize(
     ("where", "clue"),
     [
-        (s_[..., 8:], "only the last 3 columns (W % 4)"),
-        (s_[..., 10:], "only the last column (W % 2)"),
+        (s_[..., 8:], "only the last 3 columns"),
+        (s_[..., 10:], "only the last column"),
         (s_[..., :2], "only the first 2 columns"),
         (s_[..., :-1], "only columns 0 to 9 of 11"),
         (s_[..., ::10], "only the first and last column"),
@@ -27,7 +28,7 @@ def spoiled(values, where):
         (s_[..., [1, 2, 7]], "only columns 1, 2 and 7"),
         (s_[:, 2], "only row 2"),
         (s_[1:], "only batch 1 and up"),
-        (s_[2, 4:], "only the last batch, and only the last 2 rows (H % 4)"),
+        (s_[2, 4:], "only the last batch, and only the last 2 rows"),
     ],
 )
 def test_regions_are_named_in_the_tensors_terms(bench, where, clue):
@@ -107,23 +108,54 @@ def test_integer_faults(bench, expect, fault, clue):
 
 def test_a_sum_that_drops_its_remainder(bench):
     b = bench({"H": 9, "W": 23}, "src.sum(1)", dst={"shape": ["H"], "axes": ["h"]})
-    clue = "the sum over 'src' leaves out the last 3 columns (W % 4)"
+    clue = "the sum over 'src' leaves out the last 3 columns"
     assert b.clues(b.src[:, :20].sum(1)) == [clue]
+    assert [(guess.tensor, guess.gloss, guess.widths) for guess in b.remainders] == [
+        ("src", "W %", (4,))
+    ]
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float16", "uint8"])
 def test_a_mover_is_traced_even_when_values_repeat(bench, dtype):
     b = bench(NHW, "src[:, ::2]", dtype, dst={"shape": ["N", 3, "W"], "tolerance": "exact"})
-    assert b.clues(b.src[:, 1::2]) == [
+    assert b.clues(lambda src: src[:, 1::2]) == [
         "dst(n=0, h=0, w=0) holds src(n=0, h=1, w=0), not src(n=0, h=0, w=0); "
         f"{'all' if dtype != 'float16' else 'most'} are off by +1 in h"
     ]
 
 
+def test_an_element_that_only_equals_another_is_not_said_to_come_from_it(bench):
+    b = bench(NHW, "src")
+    assert "dst(n=0, h=0, w=0) holds src(n=0, h=1, w=0)" in b.clues(lambda x: x[:, ORDER])[-1]
+    assert not any("holds src" in clue for clue in b.clues(b.src[:, ORDER]))
+
+
+def test_a_rough_formula_is_not_taken_for_a_step_in_half_precision(bench):
+    b = bench(NHW, "np.exp(src)")
+    [clue] = b.clues(lambda x: np.exp(x.astype("f2").astype("f4")))
+    assert clue == "errors are the size of half rounding: a step may be in half precision"
+    assert b.clues(lambda x: np.exp(x) + 2e-4 * np.sin(5 * x)) == []
+
+
+@pytest.mark.parametrize(("narrow", "name"), [("f2", "half"), ("f4", "float")])
+def test_integers_that_pass_through_a_float(bench, narrow, name):
+    b = bench(NHW, "src", "int32", "extremes")
+
+    def kernel(x):
+        return x.astype(narrow).astype("f8").clip(-(2**31), 2**31 - 1)
+
+    assert f"lost precision: the values pass through a {name}" in b.clues(kernel)[0]
+
+
+def test_integers_that_only_overflow_are_not_said_to_pass_through_a_half(bench):
+    b = bench(NHW, "src", "int32", "extremes")
+    assert not any("half" in clue for clue in b.clues(lambda x: x.clip(-70000, 70000)))
+
+
 def test_a_mover_that_fills_its_padding_with_data(bench):
     pads = ((0, 0), (0, 0), (1, 0))
     b = bench(NHW, f"np.pad(src, {pads})", dst={"shape": ["N", "H", "W + 1"]})
-    assert b.clues(np.pad(b.src, pads, "edge")) == [
+    assert b.clues(lambda src: np.pad(src, pads, "edge")) == [
         "only the first column",
         "shifted by one in w: it holds what belongs at w + 1",
         "dst(n=0, h=0, w=0) holds src(n=0, h=0, w=0), not 0",
@@ -133,7 +165,7 @@ def test_a_mover_that_fills_its_padding_with_data(bench):
 def test_an_unwritten_element_of_a_mover_names_its_source(bench):
     b = bench(NHW, "src[..., ::-1]")
     assert b.clues(spoiled(b.want, s_[..., 8:]), "unwritten") == [
-        "only the last 3 columns (W % 4)",
+        "only the last 3 columns",
         "dst(n=0, h=0, w=8) should hold src(n=0, h=0, w=2)",
     ]
 

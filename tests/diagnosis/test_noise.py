@@ -34,6 +34,6 @@ def test_noise_gets_no_pattern(bench, sizes, kind):
         hit = rng.random(b.want.shape) < rng.choice([0.02, 0.1, 0.3, 0.6, 1])
         found += b.clues(np.where(hit, noise(b, kind, rng), b.want)) or []
     # In a tiny tensor, noise does now and then hit a vector's remainder and nothing else.
-    remainders = [clue for clue in found if clue.endswith("(W % 4)")]
+    remainders = [clue for clue in found if clue == "only the last 2 elements"]
     assert found == remainders
     assert len(remainders) <= 1

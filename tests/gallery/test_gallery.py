@@ -3,9 +3,11 @@
 A case sweeps `fault`, and its tags say what the fault must be reported as: `kind:...` and, for a
 pipeline, `stage:...`; `pattern:...` is the data or the check that must show it.
 `sanitize` marks what needs `--sanitize`, and `slow` a crash or a hang.
+`diagnoses.toml` has all that each fault is told.
 """
 
 import json
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -13,7 +15,7 @@ import yaml
 
 from kharness import Kind
 from kharness.report.json_file import result_to_json
-from support import kharness, remote_results
+from support import ROOT, kharness, remote_results
 
 GALLERY = Path(__file__).parent
 TAGS = {
@@ -22,6 +24,7 @@ TAGS = {
     for catalogue in [yaml.safe_load(file.read_text())]
     for case in catalogue["cases"]
 }
+DIAGNOSES = tomllib.loads((GALLERY / "diagnoses.toml").read_text())
 OPTIONS = {"fatal": ("--timeout", "4")}
 OPTIONS |= dict.fromkeys(("sanitize", "barriers_sanitize", "vulkan_sanitize"), ("--sanitize",))
 KINDS = set(Kind) - {Kind.ERROR, Kind.INVALID_ACCESS}
@@ -72,6 +75,24 @@ def test_the_fault_is_caught_with_its_kind(results, case):
     assert (first["kind"], first["stage"]) == (tagged(case, "kind"), tagged(case, "stage"))
     if pattern := tagged(case, "pattern"):
         assert first["pattern"].split()[0] == pattern
+
+
+@pytest.mark.parametrize("case", TAGS)
+def test_the_fault_is_told_what_the_table_says_and_no_more(results, case):
+    (faulty,) = [r for r in results if r["case"] == case and r["params"]["fault"]]
+    findings = faulty["findings"]
+    assert not any("stopped early" in note for finding in findings for note in finding["notes"])
+    clues = [clue for finding in findings for clue in finding["diagnosis"]]
+    told = [clue.replace(f"{GALLERY.relative_to(ROOT)}/", "") for clue in clues]
+    file, name = case.split("/")
+    expected = DIAGNOSES[file][name]
+    if not any(map(is_sanitizers, told)):  # only the first few groups of a run get those
+        expected = [clue for clue in expected if not is_sanitizers(clue)]
+    assert told == expected
+
+
+def is_sanitizers(clue):
+    return clue.startswith("the sanitizer reports")
 
 
 @pytest.mark.parametrize("case", TAGS)

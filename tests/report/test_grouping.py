@@ -51,7 +51,48 @@ def test_the_overview_gives_the_count_and_the_rule(sweep):
     assert said(*group_failures(results)) == [
         "144 of 324 variants fail like this one",
         "fails exactly when dilation > 1 and pad > 0",
+        "  this rests on 144 variants against 180",
     ]
+
+
+@pytest.mark.parametrize("widths", [[7, 33, 64], [33, 64]])
+def test_one_failing_size_is_not_made_into_a_threshold(sweep, widths):
+    results = sweep(lambda W, **_: W == 64, W=widths, N=[1, 2])
+    assert said(*group_failures(results))[1] == "fails exactly when W == 64"
+
+
+def test_a_rule_says_when_it_rests_on_one_value(sweep):
+    results = sweep(lambda pad, **_: pad > 0, pad=[0, 1], N=[1, 2])
+    assert said(*group_failures(results))[2:] == [
+        "  this rests on 2 variants against 2; pad > 0 was tried only at pad=1"
+    ]
+
+
+def with_lets(results, **lets):
+    return [replace(r, let={name: f(**r.params) for name, f in lets.items()}) for r in results]
+
+
+def test_a_rule_may_use_a_let_value(sweep):
+    results = sweep(lambda W, K: (W - K + 1) % 4 != 0, W=range(6, 14), K=[1, 2, 3])
+    [group] = group_failures(with_lets(results, OW=lambda W, K: W - K + 1))
+    assert str(group.rule) == "OW % 4 != 0"
+
+
+def test_a_parameter_is_preferred_to_a_let_value_that_says_the_same(sweep):
+    results = sweep(lambda W, N: W > 8, W=range(1, 17), N=[1, 2])
+    [group] = group_failures(with_lets(results, blocks=lambda W, N: -(-W // 8)))
+    assert (str(group.rule), group.rule.twins) == ("W > 8", (("W > 8", "blocks > 1"),))
+
+
+def test_many_let_values_rarely_give_a_rule_by_luck():
+    rng, rules = random.Random(0), 0
+    lets = [f"v{n}" for n in range(12)]
+    for _ in range(60):
+        rows = [{"W": w} | {name: rng.randrange(6) for name in lets} for w in range(8)]
+        rng.shuffle(rows)
+        cut = rng.randrange(2, 7)
+        rules += "v" in str(separating_rule(rows[:cut], rows[cut:], lets))
+    assert rules <= 3
 
 
 def test_one_exception_means_no_rule(sweep):
@@ -99,6 +140,7 @@ def test_a_symptom_that_only_some_have_is_still_told(sweep):
     results = sweep(lambda W, pad, **_: (MISMATCH, STRAY)[: (W > 8) * (1 + (pad > 1))], **AXES)
     assert said(*group_failures(results))[1:] == [
         "fails exactly when W > 8",
+        "  this rests on 108 variants against 216",
         "stray-write in 36 of them, exactly when W > 8 and pad > 1",
         "  such as stray-write: 1 value written",
     ]

@@ -229,7 +229,7 @@ class DeviceMemory:
         for name, handle in self._handles.items():
             if report.address and report.address[0] == handle:
                 size = self._allocations[name].body.size
-                where = f"at byte {report.address[1]:,} of the {size:,} in '{name}'"
+                where = f"at offset {report.address[1]:,} of '{name}', which has {size:,} bytes"
                 return structs.replace(report, message=f"{report.message}, {where}")
         return report
 

@@ -69,11 +69,13 @@ def _on_numbers(name: str, column: Array) -> Iterator[_Test]:
     for value in values[:_MOST_VALUES]:
         at_end = value in (values[0], values[-1])
         # A threshold with one value beyond it, and a gap between, would be a guess about the gap.
-        is_guess = values[-2:-1] == [value] and values[-1] != value + 1
+        # It is none above 0 or 1, which turn a feature off.
+        is_guess = values[-2:-1] == [value] and value not in (0, 1, values[-1] - 1)
         yield 3 if is_guess else 1, f"{name} > {value}", column > value
         yield 1 if value == values[0] else 2, f"{name} == {value}", column == value
         yield 2, f"{name} < {value}", column < value
-        yield 2 if at_end else 4, f"{name} != {value}", column != value
+        if len(values) > 2:
+            yield 2 if at_end else 4, f"{name} != {value}", column != value
     if column.dtype.kind != "i":
         return
     for divisor in (*_VECTOR_WIDTHS, *_OTHER_DIVISORS):

@@ -30,13 +30,16 @@ class Sanitized(Opinion):
 
     def hear(self, subject: Subject, answers: Answers) -> None:
         seen = [
-            f"the sanitizer reports at {finding.place}: {finding.message}"
+            finding
             for answer in answers
             if answer and answer.status is Status.FAIL
             for finding in answer.findings
             if finding.place and finding.kind in (*_STRAY, Kind.INVALID_ACCESS)
         ]
-        subject.lead_with(*seen[:_MOST_SHOWN])
+        seen.sort(key=lambda finding: finding.kind not in subject.result.kinds)
+        subject.lead_with(
+            *(f"the sanitizer reports at {one.place}: {one.message}" for one in seen[:_MOST_SHOWN])
+        )
         subject.has_cause |= bool(seen)
 
 

@@ -75,7 +75,7 @@ class Reducer:
             return False
 
         start = time.perf_counter()
-        run = self.runner.run(selection, self.options, watch)
+        run = self.runner.run(selection, self.options, watch, asks_again=lambda result: False)
         failures = () if run.interrupted else tuple(self.cases(failing_cases(selection, run)))
         return Shrinking(replace(run, seconds=time.perf_counter() - start), failures)
 
