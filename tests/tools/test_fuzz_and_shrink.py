@@ -111,6 +111,31 @@ def test_a_correct_kernel_is_covered_value_by_value_within_where(project):
     assert {result.params["C"] for result in passed} == set(range(1, 65))
 
 
+def test_a_fault_at_one_remainder_of_one_block_size_is_found(project):
+    own = """params: {B: 4, pad: 0, H: 1}
+      domain: {C: {min: 1, max: 100}, B: [4, 8, 16, 32, 64], H: null, pad: null}
+      defines: {B: $B}
+      local: [1, 1]"""
+    write(project, "if (B == 16 && C > B && C % B == 9) v += 1;", own=own)
+    results = fuzzed(project, Plan(shrink=False), seed=5).run.results
+    failed = {(r.params["B"], r.params["C"] % 16) for r in results if r.status is Status.FAIL}
+    assert failed == {(16, 9)}
+
+
+def test_lines_that_no_variant_executed_are_reported(project):
+    fault = "if (pitch > H) v *= 1;\n        if (C > 64)\n            v = 0;"
+    write(project, fault, own="local: [1, 1]")
+    done = project.cli("fuzz", "k.yaml", "-j1", "--count", 12, "--lines", "--json", "f.json")
+    assert done.returncode == 0, done.stderr
+    assert "live source lines: 5 of 6 ran\n    not run: k.cl:6: v = 0;\n" in done.stdout
+    [found] = project.json("f.json")["coverage"]
+    missed = [{"file": "k.cl", "line": 6, "text": "v = 0;", "in_part": False}]
+    expected = {"passed": 12, "traced": 12, "executed": 5, "missed": missed, "unknown": {}}
+    assert found["lines"] == expected
+    [pairs] = [goals for goals in found["goals"] if goals["of"] == ["C", "H"]]
+    assert (pairs["met"], pairs["total"]) == (12, 1024)
+
+
 def test_draws_follow_the_seed_the_count_and_set(project):
     write(project, "", own="\n    - name: other")
     first, again, other = (

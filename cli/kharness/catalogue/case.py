@@ -154,6 +154,10 @@ class Case:
         scope = self._scope(params, dense=False)
         return folders_and_options(self.model, scope, self.flags)
 
+    def scope(self, params: Params) -> Scope:
+        """For one variant's `let` values and expressions, without resolving the rest of it."""
+        return self._scope(params, dense=False)
+
     def _scope(self, params: Params, dense: bool) -> Scope:
         pending: dict[str, Callable[[], Any]] = {}
         scope = Scope(dict(params), pending, self.locate)

@@ -1,6 +1,7 @@
 """`kharness fuzz`."""
 
 from pathlib import Path
+from typing import Literal
 
 import click
 
@@ -11,7 +12,8 @@ from kharness.core.options import Options
 from kharness.execution.runner import Runner
 from kharness.report.json_file import encode
 from kharness.report.terminal import make_console, progress
-from kharness.tools.fuzz.fuzzer import DEFAULT_COUNT, Plan, fuzz
+from kharness.tools.fuzz.fuzzer import Plan, fuzz
+from kharness.tools.fuzz.goals import DEFAULT_COUNT
 from kharness.tools.fuzz.report import fuzzing_to_json, print_fuzzing
 from kharness.tools.shrink.reducer import Reducer
 
@@ -23,11 +25,17 @@ from kharness.tools.shrink.reducer import Reducer
     "--count",
     type=click.IntRange(1),
     metavar="N",
-    help=f"Draw N variants in all.  [default: {DEFAULT_COUNT} a case, and more until every value"
-    " of a small range has run]",
+    help=f"Draw N variants in all.  [default: {DEFAULT_COUNT} a case, and more until the values,"
+    " remainders and smaller pairs have run]",
 )
-@time_option("Draw for this long; shrinking comes after.")
+@time_option("Draw for this long; shrinking and tracing come after.")
 @click.option("--shrink/--no-shrink", default=True, help="Shrink what is found.")
+@click.option(
+    "--lines/--no-lines",
+    default=None,
+    help="Trace the source lines of every passing variant, or of none.  [default: of as many as a"
+    " quarter of the time allows]",
+)
 @json_option
 def command(
     query: Query,
@@ -36,6 +44,7 @@ def command(
     count: int | None,
     seconds: float | None,
     shrink: bool,
+    lines: bool | None,
     json_file: Path | None,
 ) -> None:
     """Look for failures outside the sweep, and shrink them.
@@ -51,7 +60,10 @@ def command(
     console = make_console()
     with progress(console, None) as advance:
         reducer = Reducer(runner, options, seen=lambda result: advance(result.status.is_red))
-        fuzzing = fuzz(selection, reducer, Plan(count, seconds, shrink))
+        traced: Literal["none", "some", "all"] = "some"
+        if lines is not None:
+            traced = "all" if lines else "none"
+        fuzzing = fuzz(selection, reducer, Plan(count, seconds, shrink, traced))
     print_fuzzing(console, fuzzing)
     if json_file:
         save(json_file, encode(fuzzing_to_json(fuzzing)))

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from kharness.core.lines import Lines
+
 
 @dataclass(frozen=True)
 class ExportRequest:
@@ -39,6 +41,8 @@ class Options:
     """In place of a verdict, give one run as a program that needs no kharness."""
     traces_lines: bool = False
     """In place of a verdict, give the source lines that were executed."""
+    known_lines: Lines | None = None
+    """With `traces_lines`: a variant with nothing but what these have run gives no lines."""
     patterns: tuple[str, ...] = ()
     """Only these data patterns; by default, all that apply."""
     evidence: Literal["none", "failures", "all"] = "none"

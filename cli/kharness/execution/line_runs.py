@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from msgspec import structs
@@ -19,6 +20,7 @@ from kharness.execution.watch import Phase
 from kharness.judge.probes import Caution, Probe, data_probes, memory_probes
 from kharness.languages.expansion import Expander
 from kharness.languages.language import GuardZones, Kernel, Tripwire
+from kharness.languages.live_words import compiler_log
 from kharness.languages.marking import Marked, marked
 from kharness.launch.binding import bind
 from kharness.launch.memory import DeviceMemory
@@ -32,23 +34,23 @@ if TYPE_CHECKING:
 
 class LineRuns:
     def __init__(self, executor: "Executor") -> None:
-        self.executor, self.expander = executor, Expander(executor.device)
+        self.executor, self.expander = executor, Expander(partial(compiler_log, executor.device))
 
     def run(self, job: Job) -> Iterator[Reply]:
         executor, options = self.executor, job.options
         variants = [variant for _, variant in job.variants]
-        marks = list(map(self._marked, variants))
+        marks = [self._marked(variant, options.known_lines) for variant in variants]
         stages = [
             _with_program(stage, mark)
             for variant, found in zip(variants, marks, strict=True)
-            if not isinstance(found, str)
+            if not isinstance(found, Lines)
             for stage, mark in zip(variant.stages, found, strict=True)
         ]
         executor.build_batches(stages, options)
         for variant, found in zip(variants, marks, strict=True):
             executor.watch.announce("", False)
-            if isinstance(found, str):
-                lines = Lines(unknown=found)
+            if isinstance(found, Lines):
+                lines = found
             else:
                 lines = _Run(executor, variant, found, options).lines()
             identity, reason = executor.description.identity, "traced, not judged"
@@ -56,20 +58,21 @@ class LineRuns:
                 result_for(variant, Status.SKIP, identity, reason=reason, lines=lines), False
             )
 
-    def _marked(self, variant: Variant) -> list[Marked] | str:
-        """For each stage, or why not."""
+    def _marked(self, variant: Variant, known: Lines | None) -> list[Marked] | Lines:
+        """For each stage, or the answer if no run is needed for it."""
         if any(one.program.language.is_compiled(one.program.unit) for one in variant.stages):
-            return "a ready-made module has no source lines"
+            return Lines(unknown="a ready-made module has no source lines")
         try:
             with self.executor.watch.during(Phase.BUILD):
                 if lacking := self.executor.lacking(variant):
-                    return f"the device lacks {', '.join(lacking)}"
-                return [
+                    return Lines(unknown=f"the device lacks {', '.join(lacking)}")
+                marks = [
                     marked(stage.program, stage.kernel, self.expander.expansion(stage.program))
                     for stage in variant.stages
                 ]
         except Unsupported as error:
-            return f"the source cannot be instrumented: {error}"
+            return Lines(unknown=f"the source cannot be instrumented: {error}")
+        return marks if known is None or any(m.has_more_than(known) for m in marks) else Lines()
 
 
 def _with_program(stage: Stage, mark: Marked) -> Stage:

@@ -1,6 +1,6 @@
 """Asks the workers which of the user's lines some variants execute."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import replace
 
@@ -18,7 +18,7 @@ def traced_lines(runner: Runner, variants: Sequence[Variant], options: Options) 
 
 def stream_lines(
     runner: Runner, variants: Sequence[Variant], options: Options
-) -> Iterator[tuple[int, Lines]]:
+) -> Generator[tuple[int, Lines], None, None]:
     """Each variant's index and lines, as they finish."""
     tracing = replace(options, traces_lines=True, sanitize=False, timings=0, evidence="none")
     with closing(runner.scheduler.run(plan(variants, tracing, runner.scheduler.size))) as results:

@@ -7,14 +7,13 @@ one text that can be built in a batch.
 
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
 
-from kharness.devices.protocol import Device, Unsupported
+from kharness.devices.protocol import Unsupported
 from kharness.languages.lexer import NUMBER
-from kharness.languages.live_words import compiler_log
 from kharness.languages.preprocessor import Preprocessor, defined_among
 from kharness.languages.program import Define, Program
 
@@ -60,10 +59,11 @@ def _numbers(program: Program) -> dict[str, str]:
 
 
 class Expander:
-    """Remembers what one device's compiler has answered, and the latest expansions."""
+    """Remembers what one compiler has answered, and the latest expansions."""
 
-    def __init__(self, device: Device) -> None:
-        self._device = device
+    def __init__(self, log_of: Callable[[Program], str]) -> None:
+        """`log_of` compiles a program."""
+        self._log_of = log_of
         self._answers: dict[Hashable, dict[str, str | None]] = defaultdict(dict)
         self._needed: dict[str, set[str]] = defaultdict(set)
         """By source, the host's numbers that no stand-in will do for."""
@@ -92,7 +92,7 @@ class Expander:
             words = tracer.traced(program.unit.text)
             defined = {}
             if unasked := tracer.tested - answers.keys():
-                defined = defined_among(unasked, program, lambda p: compiler_log(self._device, p))
+                defined = defined_among(unasked, program, self._log_of)
                 answers |= dict.fromkeys(unasked) | defined
             if not (defined or tracer.needed - needed):
                 break

@@ -37,6 +37,11 @@ class Marked:
         missed = self._places(self.runs) - executed
         return Lines(executed, missed, statements, self._statements(self.runs) - statements)
 
+    def has_more_than(self, known: Lines) -> bool:
+        """Whether it has a statement or a line that has not run yet."""
+        lines, statements = self._places(self.runs), self._statements(self.runs)
+        return not (lines <= known.executed and statements <= known.statements_run)
+
     def _places(self, runs: Sequence[_Run]) -> frozenset[Place]:
         return frozenset(self.original.origins[line - 1] for run in runs for line in run.lines)
 

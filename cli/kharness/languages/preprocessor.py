@@ -111,7 +111,7 @@ def driver_macros(program: Program, log_of: Callable[[Program], str]) -> dict[st
 def defined_among(
     names: Iterable[str], program: Program, log_of: Callable[[Program], str]
 ) -> dict[str, str]:
-    """`log_of` compiles a program. Each defined name stops it with an #error that gives the value."""
+    """`log_of` compiles a program. Each defined name stops it with an #error giving the value."""
     waiting = sorted(names)
     macros: dict[str, str] = {}
     while waiting:

@@ -2,44 +2,40 @@
 
 import math
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import chain, zip_longest
-from typing import Any
+from typing import Literal
 
 from kharness.catalogue.selection import Selection
 from kharness.core.errors import InputError
 from kharness.core.results import Exit, Kind, Result, Run, Status
-from kharness.tools.fuzz.draws import SMALL_AXIS, Draws
+from kharness.tools.fuzz.coverage import Coverage, coverage
+from kharness.tools.fuzz.draws import Draws
+from kharness.tools.fuzz.goals import DEFAULT_COUNT
+from kharness.tools.fuzz.unexecuted import LineCoverage, line_coverage
 from kharness.tools.shrink.domain import Domain, domain_of
 from kharness.tools.shrink.reducer import Reducer, Shrunk
 from kharness.tools.shrink.shrinker import Point
 
-DEFAULT_COUNT = 100
+MOST_BY_DEFAULT = 1000
+"""Twice the largest family that is owed, as families with an axis in common compete for it."""
 # Fixed, so that the draws do not depend on the number of workers.
 _FIRST_ROUND, _ROUND = 16, 64
+# Tracing builds and runs a variant again, so all of it could take as long as the draws did.
+_SHARE_FOR_LINES, _LEAST_FOR_LINES = 0.25, 2.0
 
 
 @dataclass(frozen=True)
 class Plan:
-    """With neither limit: `DEFAULT_COUNT` variants a case, and more until every value has run."""
+    """With neither limit: `DEFAULT_COUNT` variants a case, and more until all that is owed has run."""
 
     count: int | None = None
     seconds: float | None = None
     shrink: bool = True
-
-
-@dataclass(frozen=True)
-class Coverage:
-    case: str
-    variants: int
-    exhausted: bool
-    """Whether the whole domain was drawn."""
-    missed: Mapping[str, Sequence[Any]]
-    """Per parameter with a small domain, the values that no judged variant had."""
-    sampled: tuple[str, ...]
-    """Parameters whose domain is too large to run value by value."""
+    lines: Literal["none", "some", "all"] = "none"
+    """For how many variants of a green case to trace source lines. `some` goes by the time."""
 
 
 @dataclass(frozen=True)
@@ -60,11 +56,14 @@ class _Target:
     domain: Domain
     draws: Draws
     results: list[Result] = field(default_factory=list)
+    passed: list[Point] = field(default_factory=list)
+    lines: LineCoverage | None = None
     done: bool = False
 
     def take(self, count: int, plan: Plan) -> list[Point]:
         left = count if plan.count or plan.seconds else DEFAULT_COUNT - len(self.results)
-        points = self.draws.take(min(count, left) if left > 0 else count, only_owed=left <= 0)
+        most = left if left > 0 else MOST_BY_DEFAULT - len(self.results)
+        points = self.draws.take(min(count, most), only_owed=left <= 0)
         self.done = not points
         return points
 
@@ -73,16 +72,8 @@ class _Target:
         self.done |= result.status.is_red
         if result.status not in (Status.SKIP, Status.ERROR):
             self.draws.record(point)
-
-    def coverage(self) -> Coverage:
-        missed, sampled = {}, []
-        for axis, judged in zip(self.domain.axes, self.draws.judged, strict=True):
-            if axis.name and len(axis) > SMALL_AXIS:
-                sampled.append(axis.name)
-            elif axis.name and len(judged) < len(axis):
-                missed[axis.name] = [v for at, v in enumerate(axis.values) if at not in judged]
-        exhausted = self.draws.exhausted and len(self.results) == len(self.draws.drawn)
-        return Coverage(self.domain.case.id, len(self.results), exhausted, missed, tuple(sampled))
+        if result.status is Status.PASS:
+            self.passed.append(point)
 
 
 def fuzz(selection: Selection, reducer: Reducer, plan: Plan) -> Fuzzing:
@@ -91,6 +82,7 @@ def fuzz(selection: Selection, reducer: Reducer, plan: Plan) -> Fuzzing:
     targets = _targets(selection, seed)
     try:
         _explore(targets, reducer, plan)
+        _trace(targets, reducer, plan, time.perf_counter() - start)
     except KeyboardInterrupt:
         interrupted = True
     failing = [(t.domain, [r for r in t.results if r.status is Status.FAIL]) for t in targets]
@@ -105,7 +97,8 @@ def fuzz(selection: Selection, reducer: Reducer, plan: Plan) -> Fuzzing:
         interrupted=interrupted or any(failure.interrupted for failure in failures),
     )
     bare = tuple(case.id for case in selection.cases if not case.model.domain)
-    return Fuzzing(run, tuple(target.coverage() for target in targets), failures, bare)
+    covered = tuple(coverage(t.draws, len(t.results), t.lines) for t in targets)
+    return Fuzzing(run, covered, failures, bare)
 
 
 def _targets(selection: Selection, seed: int) -> list[_Target]:
@@ -117,7 +110,7 @@ def _targets(selection: Selection, seed: int) -> list[_Target]:
     if not domains:
         message = "no selected case has a 'domain'; add one such as domain: {W: {min: 1, max: 64}}"
         raise InputError(message, selection.cases[0].place)
-    return [_Target(d, Draws(d.sizes, d.admits, f"{seed} {d.case.id}")) for d in domains]
+    return [_Target(d, Draws(d, f"{seed} {d.case.id}")) for d in domains]
 
 
 def _explore(targets: Sequence[_Target], reducer: Reducer, plan: Plan) -> None:
@@ -135,6 +128,17 @@ def _explore(targets: Sequence[_Target], reducer: Reducer, plan: Plan) -> None:
             message = f"no draw from the domain of '{barren.name}' meets 'where'"
             raise InputError(message, barren.locate(("domain",)))
         width = _ROUND
+
+
+def _trace(targets: Sequence[_Target], reducer: Reducer, plan: Plan, drawing: float) -> None:
+    """`drawing` is the seconds that the draws took."""
+    green = [t for t in targets if t.passed and not any(r.status.is_red for r in t.results)]
+    for target in green if plan.lines != "none" else ():
+        seconds = max(_LEAST_FOR_LINES, drawing * _SHARE_FOR_LINES / len(green))
+        choices = list(map(target.domain.choice, target.passed))
+        target.lines = line_coverage(
+            reducer.runner, choices, reducer.options, seconds if plan.lines == "some" else math.inf
+        )
 
 
 def _run(work: Sequence[tuple[_Target, Point]], reducer: Reducer, deadline: float) -> None:

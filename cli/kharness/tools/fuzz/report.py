@@ -1,33 +1,32 @@
 """What fuzzing found and covered, on the terminal and as JSON."""
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
 from rich.console import Console
 
-from kharness.catalogue.expressions import spell
 from kharness.core.results import Exit, Status
-from kharness.core.words import counted, first_few
+from kharness.core.words import counted
 from kharness.report.json_file import run_to_json
 from kharness.report.terminal import print_failure, say
 from kharness.report.text import devices, summary
-from kharness.tools.fuzz.fuzzer import Coverage, Fuzzing
+from kharness.tools.fuzz.coverage_report import details, reach
+from kharness.tools.fuzz.fuzzer import Fuzzing
 from kharness.tools.shrink.report import print_shrunk, print_unshrunk, shrunk_to_json
-
-_VALUES_LISTED = 6
 
 
 def print_fuzzing(console: Console, fuzzing: Fuzzing) -> None:
     run = fuzzing.run
     failed = Counter(result.case for result in run.results if result.status.is_red)
+    skipped = {result.case for result in run.results if result.status is Status.SKIP}
     for coverage in fuzzing.coverage:
         drawn = f"{coverage.case}: {counted(coverage.variants, 'variant')}"
         if failed[coverage.case]:
             say(console, f"{drawn}, {failed[coverage.case]} red", "bold red")
         else:
-            say(console, "\n  ".join([f"{drawn}{_reach(coverage)}", *_gaps(coverage)]))
+            more = details(coverage, coverage.case in skipped)
+            say(console, "\n  ".join([f"{drawn}{reach(coverage)}", *more]))
     for case in fuzzing.without_domain:
         say(console, f"{case}: not fuzzed, as it has no 'domain'", "yellow")
     say(console)
@@ -44,19 +43,6 @@ def print_fuzzing(console: Console, fuzzing: Fuzzing) -> None:
         say(console, device, "dim")
     style = "bold green" if fuzzing.exit_code is Exit.OK else "bold red"
     say(console, f"{summary(run)} in {run.seconds:.1f} s (seed {run.seed})", style)
-
-
-def _reach(coverage: Coverage) -> str:
-    if coverage.exhausted:
-        return ", the whole domain"
-    return "" if coverage.missed or coverage.sampled else ", with every value of each parameter"
-
-
-def _gaps(coverage: Coverage) -> Iterator[str]:
-    if coverage.sampled and not coverage.exhausted:
-        yield f"sampled: {', '.join(coverage.sampled)}"
-    for name, values in coverage.missed.items():
-        yield f"not run: {name}={first_few(list(map(spell, values)), _VALUES_LISTED, ',')}"
 
 
 def fuzzing_to_json(fuzzing: Fuzzing) -> dict[str, Any]:
