@@ -21,7 +21,7 @@ CATALOGUE = """
     - {name: c, %s}
 """
 HEADER = """\
-#define PASTE(a, b) a##b
+#define PASTE(a, b) a##b // run
 #define VECTOR(n) PASTE(float, n) // run
 #define PUT(at, v) \\
     if (at < N) { /* run */ \\
@@ -65,7 +65,7 @@ kernel void k(global const float *src, global float *dst) {
     } while (i); // missed
     ({ if (i < 0) // run
         v = 1; // missed
-    });
+    }); // run
     PUT(i, v.x) // run
 }
 float load(global const float *p, int i) {

@@ -67,7 +67,7 @@ def test_every_remainder_of_every_block_size_is_drawn_on_any_seed(draws_of, seed
     drawn = owed(draws_of(keys, seed))
     assert tails(drawn, lambda p: p["W"], lambda p: p["B"]) == every_tail(100, BLOCKS)
     assert {(p["B"], p["W"] % p["B"]) for p in drawn} >= {(64, r) for r in range(64)}
-    assert len(drawn) < 150
+    assert len(drawn) <= 124 * 1.3  # the remainders, and a little for the rest
 
 
 BY_MODE = "".join(f"#if MODE == {m}\n#define TILE ({b})\n#endif\n" for m, b in enumerate(BLOCKS))
@@ -127,7 +127,7 @@ def test_small_pairs_and_the_values_of_let_are_all_drawn(draws_of):
 @pytest.mark.parametrize("seed", range(3))
 def test_coverage_survives_conditions_and_skips(draws_of, seed):
     keys = "domain: {W: {min: 1, max: 40}, H: {min: 1, max: 30}, mode: [0, 1]}"
-    draws = draws_of(f"{keys}, where: [W != 5, (W + H) % 8 == 0]", seed)
+    draws = draws_of(f"{keys}, where: [W != 5, (W + H) % 8 == 0], params: {{W: 7}}", seed)
     drawn = owed(draws, judged=lambda params: params["mode"] == 0)
     assert all(p["W"] != 5 and (p["W"] + p["H"]) % 8 == 0 for p in drawn)
     assert len(set(map(repr, drawn))) == len(drawn)
@@ -135,8 +135,8 @@ def test_coverage_survives_conditions_and_skips(draws_of, seed):
 
 
 def test_sizes_below_a_block_will_do_where_there_are_no_others(draws_of):
-    keys = f"domain: {{{SIZES}, H: {{min: 1, max: 60}}, B: [16, 32]}}, where: [W < 2 * B, W != 3]"
-    draws = draws_of(f"{keys[:-1]}, B == 16 or W < B], defines: {{W: $W}}")
+    keys = f"domain: {{{SIZES}, H: {{min: 1, max: 60}}, B: [16, 32]}}, params: {{B: 16}}"
+    draws = draws_of(f"{keys}, where: [W != 3, B == 16 or W < B], defines: {{W: $W}}")
     drawn = owed(draws)
     assert {p["W"] for p in drawn if p["B"] == 32} == set(range(1, 32)) - {3}
     found = coverage(draws, len(drawn), None)

@@ -271,7 +271,7 @@ class _Attempt:
             evidence=verdict.evidence if wanted else None,
             rules=verdict.rules,
             uses_local_memory=any(calls[0].uses_local_memory for calls in stages),
-            **(self._facts(stages) if wanted else {}),
+            **(self._facts(stages) if options.evidence == "all" else {}),
         )
 
     def _exported(self, oracle: Oracle, request: ExportRequest) -> Result:

@@ -34,7 +34,7 @@ class Word(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Expansion:
     directives: tuple[str, ...]
-    """To stand before the words."""
+    """To stand before the words. Some have the compiler confirm what was assumed of its macros."""
     words: tuple[Word, ...]
     rests_on: Mapping[str, str]
     """Those of the host's numbers that shaped it."""
@@ -84,6 +84,8 @@ class Expander:
     def _expanded(self, program: Program, numbers: Mapping[str, str]) -> Expansion:
         """Each pass may show that it took something for granted, which the next one knows."""
         answers = self._answers[program.preamble, program.options]
+        if version := re.match(r"#version (\d+)", program.preamble):
+            answers["__VERSION__"] = version[1]  # glslang expands it, but calls it undefined
         needed = self._needed[program.unit.text]
         while True:
             tracer = _Tracer(
@@ -161,7 +163,9 @@ class _Tracer(Preprocessor):
         if name in self.undefined or _STAND_IN.search(name):
             return None
         self.tested.add(name)
-        return self.answers.get(name)
+        if (value := self.answers.get(name)) is None:
+            self.directives.append(f"#ifdef {name}\n#error {name} is not known\n#endif")
+        return value
 
     def on_unknown_macro_in_defined_expr(self, token: Any) -> bool:
         return self._from_compiler(token.value) is not None
@@ -173,7 +177,6 @@ class _Tracer(Preprocessor):
                 return int(self.numbers[given[1]])
             self.needed.add(given[1])
         elif (value := self._from_compiler(name)) is not None:
-            # The answer tells only the usual values apart, so the compiler confirms it.
             self.directives.append(f"#if {name} != {value}\n#error {name} is not known\n#endif")
             return int(value)
         return 0

@@ -100,7 +100,17 @@ class OpenClC(Language):
             for number, (program, wanted) in enumerate(members.items())
             for entry in wanted
         }
-        built = device.compile(batch.join(members, lean=False), options)
+        try:
+            built = device.compile(batch.join(members, lean=False), options)
+        except BuildError as error:
+            if not next(iter(members)).unit.edited_from:
+                raise
+            # Among edits a few failures are the rule, and the rest are still worth a batch.
+            unbuilt = batch.at_fault(members, str(error))
+            rest = {program: own for program, own in members.items() if program not in unbuilt}
+            if not unbuilt or len(rest) < 2:
+                raise
+            return self.build_batch(device, rest, optimise, save)
         if save and device.describe().saving_compiles_all and {*built.entries} - {*names.values()}:
             # The whole batch has shown that every kernel builds. The spare ones would only cost.
             device.release(built.program)

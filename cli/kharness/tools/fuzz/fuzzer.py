@@ -20,7 +20,7 @@ from kharness.tools.shrink.reducer import Reducer, Shrunk
 from kharness.tools.shrink.shrinker import Point
 
 MOST_BY_DEFAULT = 1000
-"""Twice the largest family that is owed, as families with an axis in common compete for it."""
+"""Twice the largest family that is owed, as families compete for their axes."""
 # Fixed, so that the draws do not depend on the number of workers.
 _FIRST_ROUND, _ROUND = 16, 64
 # Tracing builds and runs a variant again, so all of it could take as long as the draws did.
