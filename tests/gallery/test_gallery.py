@@ -107,13 +107,23 @@ def test_every_kind_has_a_fault():
     assert {tagged(case, "kind") for case in TAGS} == KINDS
 
 
-def test_a_warm_cache_gives_the_same_verdicts(results, folder):
+@pytest.fixture
+def known(results, tmp_path):
+    """A baseline, which changes no status, and spares later runs the second opinions."""
+    file = tmp_path / "baseline.json"
+    file.write_text(json.dumps({"version": 1, "results": results}))
+    return "--baseline", file
+
+
+def test_a_warm_cache_gives_the_same_verdicts(results, folder, known):
     assert any(folder.rglob("*.bin"))
-    assert verdicts(run_gallery(folder)) == verdicts(results)
+    again = run_gallery(folder, *known)
+    assert not any("second_opinions" in f for result in again for f in result["findings"])
+    assert verdicts(again) == verdicts(results)
 
 
-def test_single_uncached_builds_give_the_same_verdicts(results, tmp_path):
-    assert verdicts(run_gallery(tmp_path, "--no-batch", "--no-cache")) == verdicts(results)
+def test_single_uncached_builds_give_the_same_verdicts(results, tmp_path, known):
+    assert verdicts(run_gallery(tmp_path, "--no-batch", "--no-cache", *known)) == verdicts(results)
     assert not any(tmp_path.rglob("*.bin"))
 
 
