@@ -22,7 +22,7 @@ class Effect:
     changed: int = 0
     mended: int = 0
     nearer: int = 0
-    """Still wrong, by less than half as much."""
+    """Those whose error has halved, less those whose error has doubled."""
     unwritten: int = 0
     """Those four are of the wrong ones."""
     broken: int = 0
@@ -33,7 +33,9 @@ class Effect:
         """Ochiai's measure of how well the elements that changed match those that were wrong."""
         if not self.changed:
             return 0.0
-        return self.changed / sqrt(self.wrong * (self.changed + self.broken))
+        match = self.changed / sqrt(self.wrong * (self.changed + self.broken))
+        # Nearly any line can keep a value from being stored, so that says half as much.
+        return match * (1 - self.unwritten / self.changed / 2)
 
     @property
     def repair(self) -> float:
@@ -95,18 +97,19 @@ def _compared(old: Output, new: Output, is_steady: bool) -> list[int]:
     with np.errstate(all="ignore"):  # values may be NaN or infinite
         first, second = old.got.astype(np.float64), new.got.astype(np.float64)
         moved = (first != second) & ~(np.isnan(first) & np.isnan(second))
-        nearer = np.zeros_like(moved)
+        nearer = farther = np.zeros_like(moved)
         if old.expected is not None:
             error = np.abs(first - old.expected)
             moved &= ~(np.abs(second - first) < _NOTICEABLE * error)
-            nearer = (np.abs(second - old.expected) < error / 2) & np.isfinite(error)
+            remaining = np.abs(second - old.expected)
+            nearer, farther = (remaining < error / 2) & np.isfinite(error), remaining > 2 * error
     is_written = ~(old.unwritten | new.unwritten)
     moved = ((moved & is_written) | (old.unwritten != new.unwritten)) & is_steady
-    masks = (
-        was_bad & (moved | ~is_bad),
-        was_bad & ~is_bad,
-        was_bad & is_bad & nearer & is_written & is_steady,
-        was_bad & new.unwritten & ~old.unwritten,
-        ~was_bad & is_bad,
-    )
-    return [int(mask.sum()) for mask in masks]
+    still_bad = was_bad & is_bad & is_written & is_steady
+    return [
+        (was_bad & (moved | ~is_bad)).sum(),
+        (was_bad & ~is_bad).sum(),
+        max(0, (still_bad & nearer).sum() - (still_bad & farther).sum()),
+        (was_bad & moved & new.unwritten).sum(),
+        (~was_bad & is_bad).sum(),
+    ]

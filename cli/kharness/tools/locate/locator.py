@@ -2,32 +2,34 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from kharness.catalogue.selection import Selection
-from kharness.core.errors import Place
+from kharness.core.errors import InputError, Place
 from kharness.core.options import Options
 from kharness.core.results import FATAL_KINDS, Exit, Kind, Result, Run, Status, Suspect
+from kharness.execution import opinions
 from kharness.execution.runner import Runner
 from kharness.report.grouping import group_failures
 from kharness.tools.locate.candidates import KINDS, edits_by_line
 from kharness.tools.locate.lines import lines_of, named_lines
 from kharness.tools.locate.ranking import Clues, ranked, stands_out, stores
-from kharness.tools.locate.search import Halted, Search
+from kharness.tools.locate.search import Field, Halted, Search
 from kharness.tools.locate.subject import Subject, subject_of
 from kharness.tools.locate.suggestion import Suggestion, Vetting
+from kharness.tools.mutate.mutants import Mutant
 from kharness.tools.shrink.reducer import Effort, Reducer
 
-# An edit costs one build, about 0.3 s of a core on PoCL, so these take 20 s on two cores.
-USUAL_EDITS = 128
+# An edit costs one build, about 0.2 s of a core on PoCL, so these take 16 s on two cores.
+USUAL_EDITS = 160
 LONGEST_SECONDS = 120.0
 """For one failure, unless `--time` is given."""
 MOST_CASES = 3
 _SHRUNK_IN = 32  # variants
 _VETTED = 3  # edits
-# The shares of a failure's time after which shrinking, editing and cross-checking end.
-_SHRINKING, _EDITING, _CHECKING = 0.1, 0.7, 0.85
+# The shares of a failure's time after which shrinking, tracing, editing and cross-checking end.
+_SHRINKING, _TRACING, _EDITING, _CHECKING = 0.1, 0.25, 0.7, 0.85
 _SHOWN_IN_REPORTS = 3
 
 
@@ -105,7 +107,12 @@ class Locator:
             has_failed |= result.status is Status.FAIL
             return time.monotonic() - self.start >= self.seconds / (3 if has_failed else 1)
 
-        return self.runner.run(self.selection, self.options, is_enough)
+        def may_be_named(result: Result) -> bool:
+            """Whether the sanitizer's second opinion may give a line, and there is time for it."""
+            is_stray = bool(result.kinds - {Kind.MISMATCH, Kind.UNWRITTEN, Kind.TIMEOUT})
+            return is_stray and self.seconds / 3 > opinions.SECONDS
+
+        return self.runner.run(self.selection, self.options, is_enough, may_be_named)
 
     def locate(self, run: Run) -> Locating:
         self.interrupted = run.interrupted
@@ -118,18 +125,27 @@ class Locator:
                 location = self._one(
                     waiting[0], run, LONGEST_SECONDS if math.isinf(left) else share
                 )
+            except (
+                InputError
+            ) as error:  # such as a bad domain, which must not cost a run its report
+                location = Location(waiting[0][0], waiting[0][0], frozenset(), halted=str(error))
             except KeyboardInterrupt:
                 self.interrupted = True
                 break
             locations.append(location)
-            waiting = [same for same in waiting if any(r.id not in location.alike for r in same)]
+            waiting = [
+                same for same in waiting[1:] if any(r.id not in location.alike for r in same)
+            ]
         unsearched = tuple(same[0].case for same in waiting)
         return Locating(run, tuple(locations), unsearched, self.interrupted)
 
     def _one(self, failures: Sequence[Result], run: Run, seconds: float) -> Location:
         start, alike = time.monotonic(), frozenset(result.id for result in failures)
         effort = Effort(_SHRUNK_IN, _SHRINKING * seconds)
-        reducer = Reducer(self.runner, self.options, effort, lambda result: self.seen())
+        options = replace(self.options, confirm=False)
+        reducer = Reducer(
+            self.runner, options, effort, lambda result: self.seen(), lambda result: False
+        )
         subject = subject_of(failures, self.selection, run, reducer)
         location = Location(subject.result, subject.smallest, alike)
         if any(
@@ -146,17 +162,22 @@ class Locator:
         self, location: Location, subject: Subject, run: Run, after: Callable[[float], float]
     ) -> Location:
         """`after` gives the moment at which a share of the time is spent."""
-        clues = lines_of(subject, self.runner, self.options)
+        clues = lines_of(subject, self.runner, self.options, after(_TRACING))
         found = edits_by_line(subject.variant, clues.source.keys())
         edits = {place: found[place] for place in clues.source if place in found}
         search, halted = Search(subject, self.runner, self.options, self.seen), None
         try:
-            search.explore(edits, self.most_edits, after(_EDITING))
-            search.cross_check(after(_CHECKING))
             options = replace(self.options, cache=False)
             vetting = Vetting(self.selection, run, self.runner, options, after(1), self.seen)
-            clues.suggestion = _suggestion(search, vetting)
-        except Halted as reason:
+            vetted: set[Mutant] = set()
+            for _ in search.rounds(_field(edits, clues), self.most_edits, after(_EDITING)):
+                search.cross_check([t for t in search.best() if t.effect.passes], after(_CHECKING))
+                clues.suggestion = _suggestion(search, vetting, vetted)
+                if clues.suggestion:
+                    break
+            else:
+                search.cross_check(search.best(), after(_CHECKING))
+        except (Halted, InputError) as reason:
             halted = str(reason)
         except KeyboardInterrupt:
             self.interrupted, halted = True, "interrupted"
@@ -187,9 +208,22 @@ def _failures(run: Run) -> Iterator[Sequence[Result]]:
             yield [result for result in group.results if result.case == case]
 
 
-def _suggestion(search: Search, vetting: Vetting) -> Suggestion | None:
+def _field(edits: Mapping[Place, Sequence[Mutant]], clues: Clues) -> Field:
+    """A long line has more room for a slip, and a header has been through more tests."""
+    weights = {place: len(own) ** 0.5 for place, own in edits.items()}
+    for place in edits:
+        if place in clues.shared and place not in clues.only_failing:
+            weights[place] /= 2
+    return Field(edits, weights)
+
+
+def _suggestion(search: Search, vetting: Vetting, vetted: set[Mutant]) -> Suggestion | None:
     cures = [tried.mutant for tried in search.tried if tried.effect.passes and tried.agreement == 1]
     # A line that is put right reads better than one that is offset or fenced in.
     cures.sort(key=lambda m: (m.kind in ("value", "guard", "condition"), KINDS.index(m.kind)))
-    vetted = (vetting.suggestion(one, search.subject.result.case) for one in cures[:_VETTED])
-    return next(filter(None, vetted), None)
+    for cure in cures:
+        if cure not in vetted and len(vetted) < _VETTED:
+            vetted.add(cure)
+            if suggestion := vetting.suggestion(cure, search.subject.result.case):
+                return suggestion
+    return None

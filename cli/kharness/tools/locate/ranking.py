@@ -1,5 +1,6 @@
 """Scores each line from what is known of it, and puts that evidence in a sentence."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
@@ -11,8 +12,9 @@ from kharness.tools.locate.search import Tried
 from kharness.tools.locate.suggestion import Suggestion
 
 # Beside an edit's merit, which is 0.5 if it changes just the wrong elements and 3 if it is a cure.
-_ONLY_FAILING, _NAMED, _SUGGESTED = 0.5, 1.0, 0.5
+_ONLY_FAILING, _NAMED, _SUGGESTED = 0.25, 0.5, 0.5
 _MOST = 3 + _ONLY_FAILING + _NAMED + _SUGGESTED
+_IN_A_HEADER = 0.8  # it serves many kernels, so it is the less likely to be wrong
 # A line stands out if its evidence is at least half of a perfect match with the wrong elements,
 # and few others come within a tenth of it.
 _LEAST, _NEAR, _FEW = 0.25 / _MOST, 0.9, 3
@@ -21,10 +23,12 @@ _LEAST, _NEAR, _FEW = 0.25 / _MOST, 0.9, 3
 @dataclass
 class Clues:
     source: Mapping[Place, str]
-    """The lines in use, in the order that settles ties."""
+    """The text of each line that the failing variant runs."""
     named: Mapping[Place, str] = field(default_factory=dict)
-    """The kind of each finding that has a line of its own."""
+    """The lines that a compiler or a sanitizer has named, and who did."""
     only_failing: Set[Place] = frozenset()
+    shared: Set[Place] = frozenset()
+    """The lines of headers."""
     tried: Sequence[Tried] = ()
     suggestion: Suggestion | None = None
 
@@ -56,7 +60,9 @@ def stores(tried: Sequence[Tried]) -> list[Place]:
 
 
 def _is_store(tried: Tried) -> bool:
-    return tried.mutant.kind == "statement" and tried.effect.unwritten > 0
+    """Setting a variable may only have moved the store."""
+    sets_a_variable = re.match(r"\s*[\w.]+\s*(\S?=|\+\+|--)", tried.mutant.changes[0].before)
+    return tried.mutant.kind == "statement" and tried.effect.unwritten > 0 and not sets_a_variable
 
 
 def _suspect(place: Place, tried: Sequence[Tried], clues: Clues) -> Suspect:
@@ -64,7 +70,7 @@ def _suspect(place: Place, tried: Sequence[Tried], clues: Clues) -> Suspect:
     score, evidence, edit = 0.0, [], None
     if place in clues.named:
         score += _NAMED
-        evidence.append(f"the {clues.named[place]} finding names this line")
+        evidence.append(f"{clues.named[place]} names this line")
     if place in clues.only_failing:
         score += _ONLY_FAILING
         evidence.append("it runs in the failing variant, and in none of the nearest that pass")
@@ -73,6 +79,8 @@ def _suspect(place: Place, tried: Sequence[Tried], clues: Clues) -> Suspect:
         if clues.suggestion and clues.suggestion.mutant.place == place:
             score, edit = score + _SUGGESTED, clues.suggestion.diff
         evidence.append("".join(_told(best)))
+    if place in clues.shared and not edit:
+        score *= _IN_A_HEADER
     source = clues.source[place].strip()
     return Suspect(*place, round(score / _MOST, 3), source, "; ".join(evidence), edit)
 

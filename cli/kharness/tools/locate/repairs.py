@@ -17,12 +17,14 @@ _CONVERSION = re.compile(r"(convert_u?(?:char|short|int|long)\d*)(_sat)?(_rt[ezp
 _NUMBER = re.compile(r"\.?\d.*")
 _ENDS = ("(-1.0f / 0.0f)", "(1.0f / 0.0f)")  # GLSL has no name for infinity
 _EXTREMES = {"max": _ENDS[0], "fmax": _ENDS[0], "min": _ENDS[1], "fmin": _ENDS[1]}
+_LANES = ("x", "y", "z", "w")
 _NAMES_TRIED = 3
 
 
 def repairs(code: Stretch, scopes: Scopes, given: Given) -> Iterator[Edit]:
     for first, end in code.statements():
         yield from _values(code, first, end)
+        yield from _rounded(code, scopes, first, end)
     for index in range(len(code.words)):
         if index not in code.interface:
             yield from _dropped_term(code, index)
@@ -48,6 +50,15 @@ def _values(code: Stretch, first: int, end: int) -> Iterator[Edit]:
     if code[at] == "=" and _NUMBER.fullmatch(code[end - 1]) and end - at <= 3:
         for start in _starts(code, code[at - 1], end):
             yield Edit("start", at + 1, end - 1, start)
+
+
+def _rounded(code: Stretch, scopes: Scopes, first: int, end: int) -> Iterator[Edit]:
+    """A whole number that is given a value which may have a fraction."""
+    at = next((at for at in range(first, end) if code[at] == "="), end)
+    value = code.words[at + 1 : end]
+    may_be_float = code[at + 2] == "(" or any(word.endswith(("f", ".0")) for word in value)
+    if may_be_float and code[at - 1] in scopes.counters(end):
+        yield Edit("conversion", at + 1, end - 1, f"round({code.text(at + 1, end - 1)})")
 
 
 def _starts(code: Stretch, name: str, after: int) -> Iterator[str]:
@@ -83,12 +94,17 @@ def _conditions(code: Stretch, index: int) -> Iterator[Edit]:
     if code[index] == "if" and (closing := code.partner.get(index + 1)):
         yield Edit("condition", index + 1, closing, "(false)")
         yield Edit("condition", index + 1, closing, "(true)")
+    elif code[index] == "?":
+        yield Edit("condition", index, index, "|| true ?")
+        yield Edit("condition", index, index, "&& false ?")
 
 
 def _other_words(code: Stretch, index: int) -> Iterator[Edit]:
     """Another rounding, saturation, or a wider type."""
     word = code[index]
     others = list(_OTHER_WORDS.get(word, ()))
+    if word in _LANES and code[index - 1] == ".":
+        yield from (Edit("axis", index, index, lane) for lane in _LANES if lane != word)
     if code[index + 1] == "*":  # another type of pointer is another tensor
         return
     if conversion := _CONVERSION.fullmatch(word):

@@ -65,7 +65,7 @@ def _print_location(console: Console, location: Location, shown: int) -> None:
     if location.tried:
         tried = f"{counted(location.tried, 'edit')} tried among {counted(location.lines, 'line')}"
         more = f"; a longer --time tries up to {location.untried:,} more"
-        say(console, tried + more if location.untried else tried, "dim")
+        say(console, tried + more if location.untried and not location.suggestion else tried, "dim")
     say(console)
 
 

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from kharness.catalogue.variant import Variant
 from kharness.core.errors import Place
@@ -13,22 +14,30 @@ from kharness.core.options import Options
 from kharness.core.results import Kind, Result, Status
 from kharness.execution.runner import Runner
 from kharness.tensors.patterns import PATTERNS
+from kharness.tools.locate.editor import edited
 from kharness.tools.locate.effects import Effect, effect_of
 from kharness.tools.locate.subject import Subject
 from kharness.tools.mutate.mutants import Mutant
 from kharness.tools.mutate.runs import (
     COLD_PATIENCE,
     LEAST_TIMEOUT,
-    mutated,
     never_built,
     with_programs,
 )
 
-_ROUND = 16  # fixed, so that the edits tried do not depend on the number of workers
+_ROUND = 32  # fixed, so that the edits tried do not depend on the number of workers
 _CROSS_CHECKED, _CROSS_CHECKED_ON_A_LINE = 12, 2
 # The promise of a line that no edit has spoken for is above that of any that only reaches the
 # wrong elements. One whose edits did nothing keeps a little, as its fault may be an omission.
 _UNKNOWN, _IDLE = 1.5, 0.15
+
+
+class Field(NamedTuple):
+    """What there is to search."""
+
+    edits: Mapping[Place, Sequence[Mutant]]
+    weights: Mapping[Place, float]
+    """How large a share of the edits each line deserves before any is tried."""
 
 
 class Halted(Exception):
@@ -53,19 +62,20 @@ class Search:
     def __init__(
         self, subject: Subject, runner: Runner, options: Options, seen: Callable[[], None]
     ) -> None:
+        self.slim = True
         self.subject, self.runner, self.seen = subject, runner, seen
         self.options = replace(options, cache=False, confirm=False, evidence="none")
         self.tried: list[Tried] = []
         self.attempts: Counter[Place] = Counter()
         """With the edits that did not build, crashed or hung."""
 
-    def explore(self, edits: Mapping[Place, Sequence[Mutant]], most: float, until: float) -> None:
-        """The lines come in order of preference. `until` is on the monotonic clock."""
+    def rounds(self, field: Field, most: float, until: float) -> Iterator[None]:
+        """Pauses after each round of edits. `until` is on the monotonic clock."""
         before, is_steady = self._control(until)
         while time.monotonic() < until:
-            if not (chosen := self._next(edits, min(_ROUND, most - self.attempts.total()))):
+            if not (chosen := self._next(field, min(_ROUND, most - self.attempts.total()))):
                 return
-            variants = [mutated([self.subject.variant], mutant)[0] for mutant in chosen]
+            variants = [edited(self.subject.variant, mutant, self.slim) for mutant in chosen]
             found = {}
             try:
                 for index, after in self._stream(variants, self._on_failing_data(), until):
@@ -74,11 +84,13 @@ class Search:
                         found[index] = Tried(chosen[index], effect)
             finally:
                 self.tried += [found[index] for index in sorted(found)]
+            yield
 
-    def cross_check(self, until: float) -> None:
-        """The best edits must spare what passed, and if they mend one failure, mend the others."""
-        work = [(tried, variant) for tried in self._best() for variant in self._witnesses(tried)]
-        variants = [mutated([variant], tried.mutant)[0] for tried, variant in work]
+    def cross_check(self, edits: Sequence[Tried], until: float) -> None:
+        """An edit must spare what passed, and if it mends one failure, mend the others."""
+        fresh = [tried for tried in edits if tried.agreement is None]
+        work = [(tried, variant) for tried in fresh for variant in self._witnesses(tried)]
+        variants = [edited(variant, tried.mutant, self.slim) for tried, variant in work]
         answers: dict[Mutant, list[bool]] = defaultdict(list)
         for index, result in self._stream(variants, self.options, until):
             tried, variant = work[index]
@@ -97,10 +109,14 @@ class Search:
         """
         if Kind.TIMEOUT in self.subject.result.kinds:
             self._allow(LEAST_TIMEOUT)
-        cold = with_programs(self.subject.variant, never_built)
-        runs = [one for _, one in self._stream([cold, cold], self._on_failing_data(), until)]
-        if len(runs) < 2:
-            raise Halted("the time ran out before any edit was tried")
+        for slim in (True, False):
+            self.slim = slim
+            cold = with_programs(edited(self.subject.variant, None, self.slim), never_built)
+            runs = [one for _, one in self._stream([cold, cold], self._on_failing_data(), until)]
+            if len(runs) < 2:
+                raise Halted("the time ran out before any edit was tried")
+            if all(one.kinds & self.subject.result.kinds for one in runs):
+                break
         if any(one.status is not Status.FAIL for one in runs):
             raise Halted("it does not fail every time, so a pass would say nothing of an edit")
         self._allow(COLD_PATIENCE * max(one.seconds for one in runs))
@@ -117,8 +133,7 @@ class Search:
     ) -> Iterator[tuple[int, Result]]:
         if time.monotonic() >= until:
             return
-        unexcused = [replace(variant, xfail=()) for variant in variants]
-        with closing(self.runner.stream(unexcused, options)) as results:
+        with closing(self.runner.stream(variants, options)) as results:
             for index, result in results:
                 for finding in result.findings:
                     if finding.details.get("during") == "link":
@@ -128,20 +143,22 @@ class Search:
                 if time.monotonic() >= until:
                     return
 
-    def _next(self, edits: Mapping[Place, Sequence[Mutant]], count: float) -> list[Mutant]:
+    def _next(self, field: Field, count: float) -> list[Mutant]:
         """Each line's share of the edits follows its promise."""
-        best: dict[Place, float] = {}
+        edits, best = field.edits, dict[Place, float]()
         for tried in self.tried:
             own = tried.effect.overlap + min(tried.effect.repair, 0.5)
             best[tried.mutant.place] = max(best.get(tried.mutant.place, _IDLE), own)
         taken, chosen = self.attempts.copy(), list[Mutant]()
         while len(chosen) < count and (left := [p for p in edits if taken[p] < len(edits[p])]):
-            place = max(left, key=lambda p: best.get(p, _UNKNOWN) / (1 + taken[p]))
+            place = max(
+                left, key=lambda p: field.weights[p] * best.get(p, _UNKNOWN) / (1 + taken[p])
+            )
             chosen.append(edits[place][taken[place]])
             taken[place] += 1
         return chosen
 
-    def _best(self) -> list[Tried]:
+    def best(self) -> list[Tried]:
         taken: Counter[Place] = Counter()
         chosen = []
         for tried in sorted(self.tried, key=lambda tried: -tried.merit):

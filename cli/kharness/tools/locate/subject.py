@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from kharness.catalogue.selection import Selection
 from kharness.catalogue.variant import Variant
-from kharness.core.results import Kind, Result, Run, Status
+from kharness.core.results import Finding, Kind, Result, Run, Status
 from kharness.tools.shrink.reducer import Reducer, differences, failing_cases
 
 # With fewer elements than the first, wrong and right ones cannot be told apart, and edits pass by
@@ -30,6 +30,8 @@ class Subject:
     """Others that fail as it does."""
     passing: tuple[Variant, ...]
     """The nearest first."""
+    findings: tuple[Finding, ...]
+    """Of all the selected variants that fail so, with their second opinions."""
 
     @property
     def pattern(self) -> str | None:
@@ -66,7 +68,8 @@ def subject_of(
     # Those with the subject's program cost no build.
     free = [one for one in nearest[1:] if one.program_identity == chosen.variant.program_identity]
     others = [one.variant for one in known if one is not chosen]
-    return Subject(*chosen, smallest, tuple(others[-1:]), (*nearest[:1], *free))
+    findings = tuple(finding for result in failures for finding in result.findings)
+    return Subject(*chosen, smallest, tuple(others[-1:]), (*nearest[:1], *free), findings)
 
 
 def _elements(variant: Variant) -> int:
