@@ -191,7 +191,8 @@ def _lost(
         )
         return
     can_be_indirect = task.device and task.device.fingerprint and job.options != plain
-    if cause and (not task.fresh or (launching and can_be_indirect)):
+    is_edit = variant.stages[0].program.unit.edited_from  # many crash, and none is a verdict
+    if cause and not is_edit and (not task.fresh or (launching and can_be_indirect)):
         queue.appendleft(Job(((ticket, variant),), plain, cause, job.warnings))
         return
     if cause:

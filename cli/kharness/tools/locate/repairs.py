@@ -1,7 +1,7 @@
 """Edits that undo common slips. They add to those of `mutate`, which are chosen to make slips."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from kharness.tools.locate.scopes import Given, Scopes
@@ -15,8 +15,8 @@ _OTHER_WORDS = {
 }
 _CONVERSION = re.compile(r"(convert_u?(?:char|short|int|long)\d*)(_sat)?(_rt[ezpn])?")
 _NUMBER = re.compile(r"\.?\d.*")
+_FRACTION = re.compile(r"\d*\.\d*.*|\d+[eE].*")
 _ENDS = ("(-1.0f / 0.0f)", "(1.0f / 0.0f)")  # GLSL has no name for infinity
-_EXTREMES = {"max": _ENDS[0], "fmax": _ENDS[0], "min": _ENDS[1], "fmin": _ENDS[1]}
 _LANES = ("x", "y", "z", "w")
 _NAMES_TRIED = 3
 
@@ -47,7 +47,7 @@ def _values(code: Stretch, first: int, end: int) -> Iterator[Edit]:
         yield Edit("accumulation", at, at, "+=")
     if code[at] == "+=":
         yield Edit("accumulation", at, at, "=")
-    if code[at] == "=" and _NUMBER.fullmatch(code[end - 1]) and end - at <= 3:
+    if code[at] == "=" and _FRACTION.fullmatch(code[end - 1]) and end - at <= 3:
         for start in _starts(code, code[at - 1], end):
             yield Edit("start", at + 1, end - 1, start)
 
@@ -61,12 +61,10 @@ def _rounded(code: Stretch, scopes: Scopes, first: int, end: int) -> Iterator[Ed
         yield Edit("conversion", at + 1, end - 1, f"round({code.text(at + 1, end - 1)})")
 
 
-def _starts(code: Stretch, name: str, after: int) -> Iterator[str]:
-    """What a variable should start as, if it goes on to hold a maximum or a minimum."""
-    for at in range(after, len(code.words)):
-        if code[at] == name and code[at + 1] == "=" and code[at + 2] in _EXTREMES:
-            yield _EXTREMES[code[at + 2]]
-            return
+def _starts(code: Stretch, name: str, after: int) -> Sequence[str]:
+    """A variable that is set again later may hold a maximum or a minimum."""
+    later = range(after, len(code.words))
+    return _ENDS if any(code[at] == name and code[at + 1] == "=" for at in later) else ()
 
 
 def _operand_end(code: Stretch, first: int) -> int | None:
