@@ -90,7 +90,8 @@ def test_the_rerun_command_and_the_pasted_case_both_reproduce(project):
     for command in ("run", "shrink"):
         arguments = shlex.split(failure["smallest"]["rerun"])[2:]
         assert project.cli(command, *arguments, "-j1", "--json", "r.json").returncode == 1
-        [again] = project.json("r.json")["results"]
+        found = project.json("r.json")
+        [again] = found["results"] if command == "run" else [found["shrunk"][0]["smallest"]]
         assert again["id"] == failure["smallest"]["id"]
         assert again["findings"] == failure["smallest"]["findings"]
 

@@ -21,6 +21,8 @@ def stream_lines(
 ) -> Generator[tuple[int, Lines], None, None]:
     """Each variant's index and lines, as they finish."""
     tracing = replace(options, traces_lines=True, sanitize=False, timings=0, evidence="none")
+    if options.sanitize and not options.patterns:  # a sanitizer sees only the first pattern
+        tracing = replace(tracing, patterns=("mixed",))
     with closing(runner.scheduler.run(plan(variants, tracing, runner.scheduler.size))) as results:
         for index, result in results:
             if result.lines and not result.findings:
