@@ -27,6 +27,8 @@ class Effect:
     """Those four are of the wrong ones."""
     broken: int = 0
     passes: bool = False
+    findings: int = 0
+    """How many of the wrong ones are such findings."""
 
     @property
     def overlap(self) -> float:
@@ -70,7 +72,9 @@ def effect_of(before: Result, after: Result, is_steady: bool) -> Effect | None:
     moved = sum(later.get(key, message) != message for key, message in faults.items())
     changed += gone + (moved if is_steady else 0)
     broken += len(later.keys() - faults.keys())
-    return Effect(wrong, right, changed, mended + gone, nearer, unwritten, broken)
+    return Effect(
+        wrong, right, changed, mended + gone, nearer, unwritten, broken, False, len(faults)
+    )
 
 
 def _outputs(result: Result) -> dict[str, Output]:

@@ -53,7 +53,14 @@ class Location:
 
     @property
     def stands_out(self) -> bool:
-        return stands_out(self.suspects)
+        is_named = Kind.BUILD_ERROR in self.result.kinds and bool(self.suspects)
+        return is_named or stands_out(self.suspects)
+
+    @property
+    def leading(self) -> tuple[Suspect, ...]:
+        """The few that have at least half the score of the first."""
+        few = self.suspects[:_SHOWN_IN_REPORTS]
+        return tuple(one for one in few if one.score >= few[0].score / 2)
 
 
 @dataclass(frozen=True)
@@ -72,7 +79,7 @@ class Locating:
     def annotated(self) -> Run:
         """The run, in which each failure has the suspects that stand out."""
         found = {
-            id: location.suspects[:_SHOWN_IN_REPORTS]
+            id: location.leading
             for location in self.locations
             if location.stands_out
             for id in location.alike

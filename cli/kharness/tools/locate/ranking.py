@@ -15,9 +15,9 @@ from kharness.tools.locate.suggestion import Suggestion
 _ONLY_FAILING, _NAMED, _SUGGESTED = 0.25, 0.5, 0.5
 _MOST = 3 + _ONLY_FAILING + _NAMED + _SUGGESTED
 _IN_A_HEADER = 0.8  # it serves many kernels, so it is the less likely to be wrong
-# A line stands out if its evidence is at least half of a perfect match with the wrong elements,
-# and few others come within a tenth of it.
-_LEAST, _NEAR, _FEW = 0.25 / _MOST, 0.9, 3
+# To stand out, a line must do more than reach the wrong elements, as all that feed them do. And few
+# others may come within a tenth of it.
+_LEAST, _NEAR, _FEW = 0.75 / _MOST, 0.9, 3
 
 
 @dataclass
@@ -96,7 +96,7 @@ def _told(tried: Tried) -> Iterator[str]:
         if tried.agreement is not None:
             yield ", as do the others tried" if tried.agreement == 1 else ", but not on every check"
         return
-    faults = counted(effect.wrong, "wrong value") if effect.right or effect.wrong > 1 else "fault"
+    faults = counted(effect.wrong, "symptom" if effect.findings else "wrong value")
     if effect.mended > effect.broken:
         yield f"mends {effect.mended:,} of the {faults}"
     elif effect.nearer / 4 > effect.broken:

@@ -22,7 +22,7 @@ def print_locating(console: Console, found: Locating, shown: int, seconds: float
     if not found.locations:
         print_run(console, run)
         if not found.unsearched:
-            say(console, "no variant fails, so there is nothing to locate", "bold")
+            say(console, "no variant has failed, so there is nothing to locate", "bold")
     for location in found.locations:
         _print_location(console, location, shown)
     if found.unsearched:
