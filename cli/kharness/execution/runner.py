@@ -122,7 +122,7 @@ class Runner:
                 from kharness.execution import opinions  # a green run never pays for it
 
                 is_cut_short = len(found) < len(variants)
-                seconds = opinions.PATIENCE if is_cut_short else opinions.SECONDS
+                seconds = opinions.HURRIED_SECONDS if is_cut_short else opinions.SECONDS
                 found |= opinions.with_opinions(
                     failed, selection.choices, options, self._bare, seconds
                 )

@@ -26,8 +26,10 @@ Stream = Callable[[Sequence[Variant], Options], Generator[tuple[int, Result], No
 
 SECONDS = 30.0
 """For all the opinions of a run. A rerun usually takes under a second."""
-PATIENCE = 10.0
-"""For one rerun, which may have to start a worker and compile."""
+HURRIED_SECONDS = 10.0
+"""The same for a run that was told to stop early."""
+PATIENCE = 20.0
+"""For one rerun, which may have to start a worker and compile on a busy machine."""
 
 # The cheapest come first, in case time runs out. A later one's clue goes before an earlier one's.
 _OPINIONS: Sequence[Opinion] = (
@@ -68,7 +70,7 @@ def _asked(opinion: Opinion, subjects: Sequence[Subject]) -> list[tuple[Subject,
     """A subject may be heard with no rerun, as its own result can hold the answer."""
     asked, room = [], opinion.most_groups
     for subject in filter(opinion.is_due, subjects):
-        is_quick = subject.result.seconds < PATIENCE / 2
+        is_quick = subject.result.seconds < PATIENCE
         reruns = opinion.reruns(subject) if room and is_quick else []
         room -= bool(reruns)
         asked.append((subject, reruns))
