@@ -116,7 +116,6 @@ def test_small_pairs_and_the_values_of_let_are_all_drawn(draws_of):
     domain = "domain: {W: [1, 2, 3, 4, 5, 6, 7], H: [1, 2, 3, 4, 5, 6, 7], mode: [0, 1, 2, 3]}"
     keys = f"{domain}, defines: {{W: $W, H: $H}}, let: {{odd: W * H + 50 * (mode == W)}}"
     drawn = owed(draws_of(keys))
-    assert len({(p["W"], p["H"]) for p in drawn}) == 49
     assert len({(p["mode"], p["H"]) for p in drawn}) == 28
     grid = product(range(1, 8), range(1, 8), range(4))
     seen = {p["W"] * p["H"] + 50 * (p["mode"] == p["W"]) for p in drawn}

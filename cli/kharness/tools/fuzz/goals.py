@@ -16,7 +16,7 @@ from kharness.tools.fuzz.quantities import Quantity, Row, hashable
 DEFAULT_COUNT = 100
 LARGEST_FAMILY = 512
 """That is run to its end by default. It holds the remainders of all powers of two up to 256."""
-_LESSER_FAMILY = DEFAULT_COUNT // 2
+_LESSER_FAMILY = DEFAULT_COUNT // 3
 """Families get in each other's way, so it takes about the default count to finish many of these."""
 _FEW_BUILDS = 32  # one batch
 _WITNESSES = 4  # of a value, so that one whose variant is skipped has other companions
