@@ -29,7 +29,7 @@ _SHARE_FOR_LINES, _LEAST_FOR_LINES = 0.25, 2.0
 
 @dataclass(frozen=True)
 class Plan:
-    """With neither limit: `DEFAULT_COUNT` variants a case, and more until all that is owed has run."""
+    """With neither limit: `DEFAULT_COUNT` variants a case, and more while goals are owed."""
 
     count: int | None = None
     seconds: float | None = None
