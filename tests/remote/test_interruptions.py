@@ -92,3 +92,25 @@ def test_a_killed_host_leaves_no_process(hanging, folder, until):
     run.kill()
     assert len(agents) == 2
     assert until(lambda: not agents_in(folder))
+
+
+@pytest.mark.parametrize("command", ["shrink", "fuzz"])
+def test_a_search_concludes_nothing_once_the_link_is_lost(copying, folder, environment, command):
+    """The reference is wrong, and pulls the cable once it sees another size."""
+    reference = f"""
+        import pathlib
+        def copy(values):
+            if values.size != 8:
+                pathlib.Path({str(folder / "pulled")!r}).touch()
+            return values + 1"""
+    copying.write("r.py", reference)
+    catalogue = (copying.folder / "c.yaml").read_text().partition("cases:")[0].replace("[8]", "[N]")
+    case = "{name: c, params: {hangs: 0, N: 8}, domain: {N: {min: 1, max: 99}}}"
+    copying.write("c.yaml", f"{catalogue}cases: [{case}]")
+    try:
+        env = environment | {"KHARNESS_MAX_SILENCE": "2"}
+        done = copying.cli(command, "c.yaml", *BOARD, env=env)
+    finally:
+        (folder / "pulled").unlink(missing_ok=True)
+    assert (done.returncode, "INTERRUPTED" in done.stdout) == (2, True)
+    assert "error: lost the connection to ssh://board" in done.stderr

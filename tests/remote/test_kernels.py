@@ -11,17 +11,20 @@ from kharness.execution.runner import Runner
 from remote_support import NotingFlights, library
 from support import ROOT, Project
 
-# An installable driver that is PoCL, except that it tells nothing of a kernel's arguments.
-SECRETIVE = """
+# An installable driver that is PoCL, except that the function at PLACE in its table gives CODE.
+FAILING = """
 #include <dlfcn.h>
 #include <string.h>
 static void *table[160], **platform_table = table;
-static int not_available(void) { return -19; }
+static int fail(void) { return CODE; }
+static void *fail_to_allocate(void *context, long flags, long size, void *host, int *status) {
+    return *status = CODE, NULL;
+}
 static int (*real_platforms)(unsigned, void ****, unsigned *);
 static int platforms(unsigned room, void ****found, unsigned *count) {
     int status = real_platforms(room, found, count);
     if (**found != table) memcpy(table, **found, 143 * sizeof *table);
-    table[101] = not_available;
+    table[PLACE] = PLACE == 14 ? (void *)fail_to_allocate : fail;
     **found = platform_table;
     return status;
 }
@@ -101,20 +104,45 @@ def test_a_crash_in_a_run_sent_ahead_belongs_to_its_pattern(run_kernel, extra, s
     assert next((one.details["pattern"] for one in there.findings), None) == pattern
 
 
-def test_a_crash_in_a_run_that_was_not_needed_stays_with_its_variant(run_kernel):
+@pytest.mark.parametrize("version", [1, 2], ids=["that can only warn", "that can fail"])
+def test_a_crash_in_a_run_sent_ahead_hides_no_earlier_failure(run_kernel, version):
     source = copy(
         f"if (FAULT && src[x] > 20) {CRASH}",
-        "FAULT && src[0] < 0 && src[1] < 0 && src[2] < 0 && src[3] < 0 && src[4] < 0 ? 0 : src[x]",
+        "FAULT && src[0] == 0 && src[1] == 0 && src[2] == 0 ? 7 : 2 * src[x]",
     )
-    keys = "params: {fault: [1, 0]}\ndefines: {FAULT: $fault}"
-    assert [one.status for one in run_kernel(source, keys, remote="local")] == ["fail", "pass"]
+    keys = "params: {fault: [1, 0]}\ndefines: {FAULT: $fault}\nexpect: {dst: 2 * src}"
+    faulty, twin = run_kernel(source, keys, version=version, remote="local")
+    assert (faulty.kinds, twin.status) == ({"mismatch"}, "pass")
+
+
+def failing(folder, function, code):
+    place = {"clCreateBuffer": 14, "clGetEventProfilingInfo": 45, "clGetKernelArgInfo": 101}
+    flags = f"-DPLACE={place[function]}", f"-DCODE={code}", "-ldl"
+    return {"KHARNESS_OPENCL": str(library(folder, "driver.so", FAILING, *flags))}
+
+
+@pytest.mark.parametrize(
+    ("function", "code", "timings", "status", "reason"),
+    [
+        ("clCreateBuffer", -5, 0, "skip", "the device cannot hold the tensors: OUT_OF_RESOURCES"),
+        ("clGetEventProfilingInfo", -7, 1, "skip", "the driver does not time its launches"),
+        ("clGetEventProfilingInfo", -7, 0, "pass", None),
+    ],
+)
+def test_what_the_driver_refuses_is_no_fault_of_the_kernel(
+    copying, use, function, code, timings, status, reason
+):
+    use(failing(copying.folder, function, code))
+    with Runner(Pool(1)) as runner:
+        options = Options(remote="local", timings=timings)
+        (result,) = runner.results(copying.variants("c.yaml")[:1], options)
+    assert (result.status, result.reason) == (status, reason)
 
 
 @pytest.fixture(scope="module")
 def secretive(tmp_path_factory):
     folder = tmp_path_factory.mktemp("secretive")
-    driver = library(folder, "driver.so", SECRETIVE, "-ldl")
-    return {"KHARNESS_OPENCL": str(driver), "KHARNESS_CACHE_DIR": str(folder)}
+    return {**failing(folder, "clGetKernelArgInfo", -19), "KHARNESS_CACHE_DIR": str(folder)}
 
 
 def test_the_host_supplies_signatures_that_the_driver_keeps_to_itself(project, secretive):
@@ -163,17 +191,19 @@ def test_the_host_supplies_signatures_that_the_driver_keeps_to_itself(project, s
         assert [(one.status, one.findings) for one in results] == [("pass", ())] * 6
 
 
-def test_a_signature_that_the_compiler_does_not_confirm_is_not_used(project, secretive):
-    """PoCL makes a macro of `fmax`. The host does not know, and reads the wrong branch."""
+@pytest.mark.parametrize(("ending", "status"), [("", "pass"), ("#define value 1", "error")])
+def test_only_what_the_compiler_confirms_is_used(project, secretive, ending, status):
+    """PoCL makes a macro of `fmax`. The ending spoils the declaration that would be confirmed."""
     project.write(
         "k.cl",
-        """
+        f"""
         #ifdef fmax
-        kernel void k(global float *dst, float value)
+        kernel void k(global float *dst, float value, float other)
         #else
-        kernel void k(global float *dst, int value)
+        kernel void k(global float *dst, float other, float value)
         #endif
-        { dst[0] = value; }""",
+        {{ dst[0] = value; }}
+        {ending}""",
     )
     project.write(
         "c.yaml",
@@ -183,12 +213,14 @@ def test_a_signature_that_the_compiler_does_not_confirm_is_not_used(project, sec
         source: k.cl
         kernel: k
         tensors: {dst: {shape: [1], dtype: float32, role: output}}
-        args: {value: 2}
+        args: {value: 2, other: 3}
         global: [1]
         expect: {dst: "np.full(1, 2)"}
-        cases: [{name: read}, {name: given, signature: [global float* dst, float value]}]""",
+        cases:
+          - {name: read}
+          - {name: given, signature: [global float* dst, float value, float other]}""",
     )
     with patch.dict(os.environ, secretive), Runner(Pool(1)) as runner:
         read, given = runner.results(project.variants("c.yaml"), Options(remote="local"))
-    assert (read.status, given.status) == ("error", "pass")
-    assert "give a 'signature'" in read.findings[0].message
+    assert (read.status, given.status) == (status, "pass")
+    assert all("give a 'signature'" in finding.message for finding in read.findings)

@@ -11,7 +11,7 @@ import pytest
 import kharness
 from kharness.core.errors import InputError
 from kharness.devices.remote.address import parse
-from remote_support import adb_phone, script
+from remote_support import adb_phone, library, script
 
 SOUND = ("c.yaml", "-k", "before")
 
@@ -58,7 +58,7 @@ def test_adb_gets_its_agent_once_and_the_serial_stays_text(copying, tmp_path):
     calls = list(map(json.loads, (tmp_path / "calls").read_text().splitlines()))
     assert [call[:-1] for call in calls] == [["-s", serial, "shell", "-T"]] * 4
     assert [" -x c " in call[-1] for call in calls] == [False, True, False, False]
-    folder = tmp_path / "data" / "kharness"
+    folder = tmp_path / "data" / f"kharness-{os.getuid()}"
     assert [path.stat().st_mode & 0o777 for path in (folder, *folder.iterdir())] == [0o700] * 2
 
 
@@ -99,6 +99,14 @@ def test_what_a_login_prints_and_an_odd_folder_do_no_harm(copying, tmp_path):
 def test_a_machine_without_opencl_is_a_skip_that_says_where_it_looked(copying):
     done = copying.cli("run", *SOUND, "--remote", "local", env={"KHARNESS_OPENCL": "/no/such.so"})
     assert (done.returncode, "/no/such.so does not load" in done.stdout) == (3, True)
+
+
+def test_a_full_disk_there_is_an_error(copying, tmp_path):
+    full = library(tmp_path, "full.so", "int posix_fallocate64(void) { return 28; }")
+    env = script(tmp_path, "ssh", f'for last; do :; done; LD_PRELOAD={full} exec sh -c "$last"')
+    env["XDG_CACHE_HOME"] = str(tmp_path)
+    done = copying.cli("run", *SOUND, "--remote", "ssh://board", env=env)
+    assert (done.returncode, "No space left on device" in done.stdout) == (2, True)
 
 
 def test_a_shader_is_skipped_and_never_run_here_instead(run_kernel):

@@ -23,6 +23,7 @@ BIONIC = """
     __errno __libc_init _exit access atoi calloc clock_gettime close closedir dlerror dlopen dlsym
     dup2 environ fcntl fflush fork free getenv getpid getppid kill malloc memchr memcmp memcpy
     memmove memset mmap mprotect munmap open opendir pipe2 poll prctl read readdir realloc setenv
+    posix_fallocate
     setpgid setrlimit signal snprintf strchr strcmp strcpy strcspn strerror strlen strncmp strstr
     waitpid write
 """

@@ -103,7 +103,7 @@ def one_remote(remotes: Sequence[str], sanitize: bool = False) -> str | None:
     return checked_remote(remotes[0], sanitize) if remotes else None
 
 
-def running(command: Command, has_sides: bool = False) -> Command:
+def running(command: Command, has_sides: bool = False, is_search: bool = True) -> Command:
     """Adds the options of a run; passes `options`, an open `runner`, and for sides `remotes`."""
 
     @wraps(command)
@@ -116,8 +116,12 @@ def running(command: Command, has_sides: bool = False) -> Command:
         else:
             options = replace(options, remote=one_remote(remotes, options.sanitize))
             size = usual_jobs(options.remote)
-        with Runner(Pool(jobs or size)) as runner:
-            return command(options=options, runner=runner, **given)
+        with Runner(Pool(jobs or size), is_search) as runner:
+            try:
+                return command(options=options, runner=runner, **given)
+            finally:
+                if runner.cut_off:
+                    raise InputError(runner.cut_off)
 
     seconds = click.FloatRange(0, min_open=True)
     return _with(
@@ -161,6 +165,11 @@ def running(command: Command, has_sides: bool = False) -> Command:
         ),
         click.option("--cache/--no-cache", default=True, help="Keep compiled programs on disk."),
     )
+
+
+def running_each(command: Command) -> Command:
+    """As `running`, for a command in which a lost link costs only the variant at hand."""
+    return running(command, is_search=False)
 
 
 def selected(query: Query, report: Path | None = None, needs_references: bool = True) -> Selection:

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from kharness.catalogue.selection import Query, Selection, require_references, select
-from kharness.commands.arguments import running, selecting
+from kharness.commands.arguments import running_each, selecting
 from kharness.commands.outputs import existing, refuse_inputs_of
 from kharness.commands.reporting import ReportingCommand, Reports, reporting
 from kharness.core.errors import InputError
@@ -36,7 +36,7 @@ def _parse_shard(ctx: click.Context, param: object, text: str | None) -> tuple[i
 @click.option("--changed", metavar="REV", help="Only what differs from a git revision.")
 @click.option("--last-failed", is_flag=True, help="Only what failed last time, if anything did.")
 @click.option("--shard", metavar="I/N", callback=_parse_shard, help="Only part I of N.")
-@running
+@running_each
 @click.option("--scheduler", metavar="ADDRESS", help="Run on a Dask cluster.")
 @click.option("--compile-only", is_flag=True, help="Build and bind arguments; launch nothing.")
 @click.option("-x", "--exitfirst", is_flag=True, help="Stop at the first failure.")

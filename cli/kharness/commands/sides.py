@@ -39,7 +39,7 @@ def contrasting(command: Command) -> Command:
         contrast = Contrast(options.devices, sources, revisions, remotes).with_work_tree()
         return command(options=options, contrast=contrast, **given)
 
-    return selecting(running(gather, has_sides=True), with_source=False)
+    return selecting(running(gather, has_sides=True, is_search=False), with_source=False)
 
 
 def reword(command: click.Command, **helps: str | None) -> None:

@@ -43,5 +43,7 @@ class Options:
     """How many times to time a variant that passes."""
     remote: str | None = None
     """Where the device is, as `--remote` takes it; by default it is in the worker itself."""
+    send_ahead: bool = True
+    """Whether a remote device gets later patterns before the earlier ones are judged."""
     opener: Callable[[Any], Any] | None = None
     """Opens a requested device in place of the registry. The tests script faults through it."""

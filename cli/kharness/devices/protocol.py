@@ -16,6 +16,9 @@ ImageKind = Literal[
 ]
 IMAGE_KINDS: tuple[ImageKind, ...] = get_args(ImageKind)
 ParameterKind = Literal["buffer", ImageKind, "other-image", "local", "sampler", "value", "unused"]
+# What a driver needs free in its `scratch_folders`. PoCL writes a few MiB for a batch, and frees
+# some of that when it fails.
+SCRATCH_BYTES = 8 << 20
 
 
 class Unsupported(Exception):

@@ -8,8 +8,7 @@ from pathlib import Path
 
 from kharness.core.errors import DISK_FULL
 from kharness.core.results import Finding, Kind, Result, Status
-
-_NEEDED = 8 << 20  # PoCL writes a few MiB for a batch, and frees some of that when it fails
+from kharness.devices.protocol import SCRATCH_BYTES
 
 
 def blamed_on_disk(result: Result, folders: Iterable[str]) -> Result:
@@ -29,7 +28,7 @@ def _lack_of_room(folder: Path) -> str | None:
     try:
         existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
         with tempfile.TemporaryFile(dir=existing) as file:
-            os.posix_fallocate(file.fileno(), 0, _NEEDED)
+            os.posix_fallocate(file.fileno(), 0, SCRATCH_BYTES)
     except OSError as error:
         return error.strerror if error.errno in DISK_FULL else None
     return None

@@ -34,6 +34,8 @@ class Job:
     """Set when a lone variant is being run again because its worker died."""
     warnings: tuple[str, ...] = ()
     """For each of its results."""
+    unless_red: Result | None = None
+    """For a lone variant: what its first run gave, which stands unless this one is red too."""
 
     @property
     def request(self) -> DeviceRequest:
@@ -63,6 +65,10 @@ def out_of_reach(variant: Variant, options: Options, device: Identity | None, ca
     verb = "lost the connection to" if device else "cannot reach"
     finding = Finding(Kind.ERROR, f"{verb} {options.remote}: {cause}", details={"during": "link"})
     return result_for(variant, Status.ERROR, device, findings=(finding,))
+
+
+def is_out_of_reach(result: Result) -> bool:
+    return any(finding.details.get("during") == "link" for finding in result.findings)
 
 
 def result_for(variant: Variant, status: Status, device: Identity | None, **fields: Any) -> Result:

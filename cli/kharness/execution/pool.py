@@ -11,6 +11,7 @@ from kharness.catalogue.checks import CHECKS
 from kharness.catalogue.checks import warning as silenceable
 from kharness.catalogue.variant import Variant
 from kharness.core.errors import cause_of_exit
+from kharness.core.options import Options
 from kharness.core.results import Finding, Kind, Result, Status
 from kharness.devices.protocol import Description
 from kharness.execution.disk import blamed_on_disk
@@ -59,6 +60,8 @@ class _Task:
 
     def settled(self, result: Result) -> Result:
         result = _after_crash(result, self.job.earlier_crash)
+        if self.job.unless_red and not result.status.is_red:
+            result = self.job.unless_red
         if self.job.warnings:
             result = replace(result, warnings=(*result.warnings, *self.job.warnings))
         return blamed_on_disk(result, self.device.scratch_folders if self.device else ())
@@ -166,35 +169,47 @@ def _lost(
         return
     (ticket, variant), *rest = job.variants
     queue.extendleft([replace(job, variants=tuple(rest))] if rest else [])
+    alone = replace(job, variants=((ticket, variant),))
     launching = phase in (Phase.FIRST_LAUNCH, Phase.LAUNCH)
-    if check := _to_turn_off(probe, only_warns and launching, phase, variant):
+    check = _to_turn_off(probe, only_warns and launching, phase, variant)
+    status = Status.ERROR if phase in (Phase.SETUP, Phase.BATCH, Phase.HOST) else Status.FAIL
+    identity = task.device.identity if task.device else None
+    findings = (_fatal_finding(cause, phase, probe, job.options),)
+    result = result_for(variant, status, identity, findings=findings, output=output)
+    may_be_ahead = job.options.remote and job.options.send_ahead and probe not in ("", "mixed")
+    can_be_indirect = task.device and task.device.fingerprint and job.options != plain
+    if may_be_ahead and phase in (Phase.LAUNCH, Phase.HOST):
+        # An earlier pattern may have failed unseen, and turning a check off could then hide it.
+        in_order = replace(job.options, send_ahead=False)
+        queue.appendleft(replace(alone, options=in_order, unless_red=None if check else result))
+    elif check:
         fate = f"died ({cause})" if cause else "hung"
         warning = silenceable(f"{_DOING[phase]} {fate} in the '{probe}' run", check)
         spared = replace(variant, unchecked=variant.unchecked | {check})
         queue.appendleft(
             replace(job, variants=((ticket, spared),), warnings=(*job.warnings, warning))
         )
-        return
-    can_be_indirect = task.device and task.device.fingerprint and job.options != plain
-    if cause and (not task.fresh or (launching and can_be_indirect)):
-        queue.appendleft(Job(((ticket, variant),), plain, cause, job.warnings))
-        return
+    elif cause and (not task.fresh or (launching and can_be_indirect)):
+        queue.appendleft(replace(alone, options=plain, earlier_crash=cause))
+    else:
+        yield ticket, task.settled(result)
+
+
+def _fatal_finding(cause: str | None, phase: Phase, probe: str, options: Options) -> Finding:
+    launching = phase in (Phase.FIRST_LAUNCH, Phase.LAUNCH)
     if cause:
         finding = Finding(Kind.CRASH, f"{_DOING[phase]} died: {cause}")
     else:
-        allowed = job.options.timeout if launching else phase.allowed(job.options.timeout)
+        allowed = options.timeout if launching else phase.allowed(options.timeout)
         message = f"{_DOING[phase]} did not finish in {allowed:g} s (--timeout)"
         finding = Finding(Kind.TIMEOUT, message)
     finding = replace(finding, details={"during": "launch" if launching else phase.name.lower()})
     if probe and (launching or phase is Phase.HOST):
         notes = () if probe in ("mixed", "harsh") else (f"in the '{probe}' run",)
         finding = replace(finding, notes=notes, details={**finding.details, "pattern": probe})
-    if not cause and phase is Phase.FIRST_LAUNCH and job.options.sanitize:
+    if not cause and phase is Phase.FIRST_LAUNCH and options.sanitize:
         finding = replace(finding, notes=(*finding.notes, _SLOW_UNDER_SANITIZER))
-    status = Status.ERROR if phase in (Phase.SETUP, Phase.BATCH, Phase.HOST) else Status.FAIL
-    identity = task.device.identity if task.device else None
-    result = result_for(variant, status, identity, findings=(finding,), output=output)
-    yield ticket, task.settled(result)
+    return finding
 
 
 def _to_turn_off(probe: str, only_warns: bool, phase: Phase, variant: Variant) -> str | None:

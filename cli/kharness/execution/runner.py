@@ -14,13 +14,14 @@ from typing import Self
 from kharness.catalogue.selection import Selection
 from kharness.catalogue.variant import Variant
 from kharness.core.errors import InputError, shown
+from kharness.core.limits import Limit
 from kharness.core.options import Options
 from kharness.core.results import COMPILED_ONLY, Kind, Result, Run, Status
 from kharness.devices.remote.address import THIS_MACHINE, parse
 from kharness.execution import races
 from kharness.execution.dense import with_dense_clues
 from kharness.execution.excuses import with_xfails
-from kharness.execution.jobs import Job, request_for
+from kharness.execution.jobs import Job, is_out_of_reach, request_for
 from kharness.execution.pool import Pool, Results, Scheduler
 
 _PROGRAMS_PER_JOB = 32  # a batch's fixed cost is paid off well before this
@@ -41,16 +42,25 @@ def checked_remote(text: str | None, sanitize: bool) -> str | None:
     if text is None or text == THIS_MACHINE:
         return None
     parse(text)
+    if Limit.MAX_SILENCE.current() < 1:
+        raise InputError("KHARNESS_MAX_SILENCE must be at least 1")
     if sanitize:
         raise InputError("--sanitize runs on this machine's simulator, so it takes no --remote")
     return text
 
 
+class CutOff(KeyboardInterrupt):
+    """The remote device is out of reach. A search stops as for Ctrl-C, and shows what it has."""
+
+
 class Runner:
     """Keeps its workers, and their contexts and programs, until it is closed."""
 
-    def __init__(self, scheduler: Scheduler | None = None) -> None:
-        self.scheduler = scheduler or Pool(core_count())
+    def __init__(self, scheduler: Scheduler | None = None, is_search: bool = False) -> None:
+        """A search draws conclusions from results, so one that a lost link cost must end it."""
+        self.scheduler, self._is_search = scheduler or Pool(core_count()), is_search
+        self.cut_off = ""
+        """Why a search was ended so, if it was."""
 
     def __enter__(self) -> Self:
         return self
@@ -60,10 +70,15 @@ class Runner:
 
     def stream(self, variants: Sequence[Variant], options: Options) -> Results:
         """Each variant's index and result, as they finish. Close the generator to stop early."""
+        if self.cut_off:
+            raise CutOff
         unbuilt: dict[int, Result] = {}
         may_race: dict[int, Result] = {}
         with closing(self.scheduler.run(plan(variants, options, self.scheduler.size))) as results:
             for index, result in results:
+                if self._is_search and is_out_of_reach(result):
+                    self.cut_off = result.findings[0].message
+                    raise CutOff
                 if options.sanitize and Kind.BUILD_ERROR in result.kinds:
                     unbuilt[index] = result
                 elif races.is_due(result, variants[index], options):

@@ -11,6 +11,7 @@ import signal
 import sys
 import threading
 from collections.abc import Sequence
+from functools import partial
 from multiprocessing.connection import Connection
 
 from kharness.core.results import Status
@@ -36,12 +37,8 @@ def _follow_parent() -> None:
 
 
 def _device(job: Job, watch: Watch) -> Device:
-    device: Device
-    if job.options.opener:
-        device = job.options.opener(job.request)
-    else:
-        device = open_device(job.request, watch.count_only)
-    return device
+    opener = job.options.opener or partial(open_device, on_wait=watch.count_only)
+    return opener(job.request)
 
 
 def _devices_or_reason(request: DeviceRequest) -> Sequence[Identity] | str:

@@ -24,7 +24,6 @@ from kharness.judge.probes import Caution, Probe, data_probes, memory_probes
 from kharness.judge.vacuity import Vacuity
 from kharness.launch.memory import DeviceMemory, Trial
 from kharness.reference.oracle import Draw
-from kharness.reference.plan import suits_checks
 from kharness.reference.survey import Survey
 from kharness.tensors.dtypes import bits
 from kharness.tensors.poison import Fill
@@ -120,8 +119,8 @@ class Trials:
         try:
             for probe in probes:
                 waiting.append(probe)
-                fills = self._fills(probe)
-                room = self.memory.room_ahead // len(fills) if self.passed else 0
+                may_send = self.passed and self.options.send_ahead
+                room = self.memory.room_ahead // len(self._fills(probe)) if may_send else 0
                 if room:
                     self._send(probe, self.memory)
                 while len(waiting) > room:
@@ -136,7 +135,7 @@ class Trials:
             memory.send_ahead(probe.data, fill, partial(self._turned_to, probe))
 
     def _fills(self, probe: Probe) -> list[Fill]:
-        is_checked = self.variant.check and suits_checks(probe.draw.pattern)
+        is_checked = Checks(self.survey.oracle, probe.draw).names
         if (probe.variants or is_checked or not self.passed) and not self.options.sanitize:
             return list(Fill)
         return [_LATER_FILLS.get(probe.name, Fill.HIGH)]

@@ -15,7 +15,14 @@ from kharness.devices.opencl.facts import Facts
 from kharness.devices.opencl.formats import FormatProbe, format_of, require_listed, stored_dtype
 from kharness.devices.opencl.numbers import IMAGE_TYPES, error_name
 from kharness.devices.opencl.remote_runs import Allocation, RemoteRun, Symbols
-from kharness.devices.protocol import BuildError, DeviceLost, DeviceRequest, OnWait, Unsupported
+from kharness.devices.protocol import (
+    SCRATCH_BYTES,
+    BuildError,
+    DeviceLost,
+    DeviceRequest,
+    OnWait,
+    Unsupported,
+)
 from kharness.devices.remote.address import parse
 from kharness.devices.remote.install import start_agent
 from kharness.devices.remote.link import Link
@@ -27,7 +34,7 @@ class _Machine(NamedTuple):
     settings: list[tuple[str, str]]
     word: int
     """The bytes of its size_t."""
-    address: str
+    request: DeviceRequest
 
 
 def devices(request: DeviceRequest) -> list[protocol.Identity]:
@@ -74,7 +81,7 @@ def _survey(link: Link, request: DeviceRequest) -> _Machine:
                 device[name] = answer.text() if isinstance(default, str) else answer.value()
     all_facts = (msgspec.convert(device, Facts) for device in found)
     listed = {one.identity("opencl", index): one for index, one in enumerate(all_facts)}
-    return _Machine(listed, settings, word, request.remote or "")
+    return _Machine(listed, settings, word, request)
 
 
 class RemoteOpenCL:
@@ -86,18 +93,32 @@ class RemoteOpenCL:
         self._symbols: Symbols = {}
         self._allocations: dict[int, Allocation] = {}
         self._flights: deque[RemoteRun] = deque()
-        self._probe = FormatProbe(self)
+        self._probe, self._for_timing = FormatProbe(self), machine.request.for_timing
+        # By default PoCL's folder is beside the agent's, in which the agent runs.
+        is_pocl, settings = self._facts.vendor == "PoCL", dict(machine.settings)
+        self._scratch = settings.get("POCL_CACHE_DIR", ".") if is_pocl else None
         status, answer = self._ask(Verb.OPEN, identity.index)
         if status:
             raise Unsupported(f"cannot open {identity.name}: {error_name(status)}")
         described = self._facts.described(identity, machine.settings, bool(answer.number()))
         self._description = msgspec.structs.replace(
-            described, fingerprint=f"{machine.address} {described.fingerprint}", is_distant=True
+            described,
+            fingerprint=f"{machine.request.remote} {described.fingerprint}",
+            is_distant=True,
         )
         self._formats = {}
         for kind in sorted(IMAGE_TYPES, key=IMAGE_TYPES.__getitem__):
             numbers = answer.values(4)
             self._formats[kind] = set(zip(numbers[::2], numbers[1::2], strict=False))
+        self._require_room_on_disk()
+
+    def _require_room_on_disk(self) -> None:
+        """A compiler that cannot write fails or dies, and a death leads to a new connection."""
+        if self._scratch:
+            _, answer = self._ask(Verb.ROOM, self._scratch, SCRATCH_BYTES)
+            if cause := answer.text():
+                folder = "the user's cache folder" if self._scratch == "." else self._scratch
+                raise protocol.LinkLost(f"the driver there cannot write to {folder}: {cause}")
 
     def close(self) -> None:
         self._link.close()
@@ -129,6 +150,7 @@ class RemoteOpenCL:
             self.release(handle)
             if error_name(status) == "OUT_OF_HOST_MEMORY":
                 raise MemoryError
+            self._require_room_on_disk()
             raise BuildError(log or f"clBuildProgram failed: {error_name(status)}")
         self._symbols[handle] = programs.symbols(answer.text())
         return protocol.Built(handle, tuple(self._symbols[handle]), log)
@@ -179,8 +201,8 @@ class RemoteOpenCL:
         if size >> (8 * self._word - 1):
             raise Unsupported("the agent there has 32-bit addresses")
         handle = next(self._handles)
-        self._link.post(Verb.ALLOCATE, encoded([handle, size, *shape]))
-        self._allocations[handle] = Allocation(size)
+        made = self._link.post(Verb.ALLOCATE, encoded([handle, size, *shape]))
+        self._allocations[handle] = Allocation(size, made)
         return handle
 
     def shared(self, allocation: int) -> None:
@@ -215,7 +237,10 @@ class RemoteOpenCL:
         run = self._run()
         run.dispatch(dispatches)
         run.land()
-        return run.completion(0)
+        completion = run.completion(0)
+        if self._for_timing and completion.seconds < 0:
+            raise Unsupported("the driver does not time its launches")
+        return completion
 
     def read(self, allocation: int, into: memoryview) -> None:
         run = self._run()

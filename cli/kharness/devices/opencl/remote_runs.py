@@ -19,19 +19,11 @@ Symbols = dict[int, dict[str, str]]
 _BYTES, _RANGE, _LOCAL, _SAMPLER, _NULL = range(5)
 _AT_KERNEL, _AT_LAUNCH, _AT_FINISH = -1, -2, -3
 _STRETCH = 4096  # blocks in one message, so that the agent needs little memory beside the tensors
-_NO_ROOM = (
-    "MEM_OBJECT_ALLOCATION_FAILURE",
-    "OUT_OF_HOST_MEMORY",
-    "INVALID_BUFFER_SIZE",
-    "INVALID_IMAGE_SIZE",
-    "INVALID_IMAGE_DESCRIPTOR",
-    "INVALID_IMAGE_FORMAT_DESCRIPTOR",
-    "IMAGE_FORMAT_NOT_SUPPORTED",
-)
 
 
 class Allocation:
-    def __init__(self, nbytes: int) -> None:
+    def __init__(self, nbytes: int, made: Pending) -> None:
+        self.made = made
         self.written = patches.empty_blocks(nbytes)
         """What the agent last got. It is replaced, never changed, as runs in flight hold it."""
 
@@ -55,6 +47,7 @@ class RemoteRun:
         """`flights` are the device's runs that have not landed, oldest first."""
         self._link, self._facts, self._flights, self._wait = link, facts, flights, wait
         self._symbols, self._allocations = symbols, allocations
+        self._made: list[Pending] = []
         self._writes: list[Pending] = []
         self._stages: list[tuple[Sequence[Dispatch], Pending | LaunchRefused]] = []
         self._reads: dict[int, tuple[patches.Blocks, list[tuple[slice, Pending]]]] = {}
@@ -65,6 +58,7 @@ class RemoteRun:
 
     def write(self, handle: int, content: memoryview) -> None:
         allocation, now = self._allocations[handle], patches.as_blocks(content)
+        self._made.append(allocation.made)
         for part in allocation.stretches():
             head = encoded([handle, part.start, part.stop - part.start])
             patch = patches.patch(allocation.written[part], now[part])
@@ -119,6 +113,9 @@ class RemoteRun:
 
     def _await_answers(self) -> None:
         with self._wait():
+            for pending in self._made:
+                if status := self._link.wait(pending).number():
+                    self._shortage = _shortage(error_name(status))
             for pending in self._writes:
                 self._check_copy(pending)
             for dispatches, sent in self._stages:
@@ -132,12 +129,12 @@ class RemoteRun:
                     self._check_copy(pending)
 
     def _check_copy(self, pending: Pending) -> None:
-        if not (status := self._link.wait(pending).number()):
+        if not (status := self._link.wait(pending).number()) or self._shortage:
             return
         code = error_name(status)
-        if code not in _NO_ROOM:
+        if code not in ("MEM_OBJECT_ALLOCATION_FAILURE", "OUT_OF_HOST_MEMORY"):
             raise refusals.loss(code, f"a copy failed with {code}")
-        self._shortage = Unsupported(f"the device cannot hold the tensors: {code}")
+        self._shortage = _shortage(code)
 
     def _outcome(
         self, dispatches: Sequence[Dispatch], answer: Fields
@@ -158,6 +155,10 @@ class RemoteRun:
             limits = refusals.KernelLimits(answer.value(), answer.value())
             return refusals.refusal(code, dispatches[done], limits, self._facts)
         return refusals.argument_refusal(at, f"clSetKernelArg failed: {code}")
+
+
+def _shortage(code: str) -> Unsupported:
+    return Unsupported(f"the device cannot hold the tensors: {code}")
 
 
 def _is_failure(outcome: object) -> bool:

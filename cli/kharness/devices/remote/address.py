@@ -50,7 +50,7 @@ def _parse_distant(text: str) -> Address:
     route, colon, serial = text.partition(":")
     if route == "adb" and (serial or not colon):
         chosen = ("-s", serial) if serial else ()
-        return Address(text, ("adb", *chosen, "shell", "-T"), "/data/local/tmp/kharness")
+        return Address(text, ("adb", *chosen, "shell", "-T"), "/data/local/tmp/kharness-$(id -u)")
     if not (found := _SSH.fullmatch(text)):
         is_host = _PLAIN_NAME.fullmatch(text) and ":" not in text
         hint = f"; did you mean ssh://{text}?" if is_host else ""

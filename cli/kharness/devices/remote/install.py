@@ -30,11 +30,11 @@ _ONLY_APART = re.compile(
 # Whoever owns the folder decides what runs, and /data/local/tmp is open to others.
 _ENTER = (
     'umask 077; d={folder}; mkdir -p "$d" && cd "$d" || exit; '
-    '[ -O . ] || {{ echo "$d belongs to another user" >&2; exit 1; }}; '
+    '[ -O . ] || {{ echo "$d belongs to another user" >&2; exit 1; }}; chmod 700 .; '
     "m=$(uname -m); a=./agent-{digest}-$m; "
 )
 _START = (
-    '[ -x "$a" ] && exec "$a" {version} {patience}; '
+    '[ -s "$a" -a -x "$a" ] && exec "$a" {version} {patience}; '
     "s=$(uname -s); [ -e /system/bin/linker -o -e /system/bin/linker64 ] && s=Android; "
     "c=; for n in clang gcc cc; do command -v $n >/dev/null && c=$n; done; "
     'echo "kharness lacks its agent on $s $m $c."'

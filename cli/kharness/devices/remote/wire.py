@@ -30,12 +30,13 @@ class Verb(IntEnum):
     SAVE = 5
     REFLECT = 6
     SUBGROUP = 7
-    ALLOCATE = 8
-    BEGIN = 9
-    WRITE = 10
-    DISPATCH = 11
-    READ = 12
-    RELEASE = 13
+    ROOM = 8
+    ALLOCATE = 9
+    BEGIN = 10
+    WRITE = 11
+    DISPATCH = 12
+    READ = 13
+    RELEASE = 14
 
 
 class Notice(IntEnum):
@@ -45,7 +46,7 @@ class Notice(IntEnum):
     PRINTED = 2
     """Bytes from a kernel's printf, or from the driver."""
     BEAT = 3
-    """The milliseconds that it has spent on the current request. One comes every 0.2 s."""
+    """The milliseconds that it has spent on the current request or run. One comes every 0.2 s."""
     DIED = 4
     """The exit status of the process that holds the driver; a signal is negative."""
 

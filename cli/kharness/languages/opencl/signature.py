@@ -1,17 +1,19 @@
 """A kernel's parameters, for a driver that does not report them.
 
-They are read from the source. The compiler then confirms the reading: the source is built once
-more with that declaration at its end, which is an error unless every type agrees.
+They are read from the source, in the branches of `#if` that the compiler says it takes. The
+compiler then confirms the reading: the source is built once more with that declaration at its end,
+which is an error unless every type agrees.
 """
 
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 from kharness.devices.protocol import Device, Parameter
 from kharness.languages.declarations import Slot, Types
 from kharness.languages.lexer import Words, enclosed, without_calls
-from kharness.languages.live_words import live_items
+from kharness.languages.opencl.branches import decided
 from kharness.languages.opencl.slots import kernel_slots
 from kharness.languages.program import Program
 
@@ -24,7 +26,11 @@ class Reading(NamedTuple):
 
 
 def read_signature(device: Device, program: Program, entry: str) -> Reading | None:
-    items = [without_calls(item, "__attribute__") for item in live_items(device, program, entry)]
+    """Raises BuildError."""
+    from kharness.languages.liveness import live_definitions  # most runs never need pcpp
+
+    live = live_definitions(decided(device, program), entry, {})
+    items = [without_calls(item.words, "__attribute__") for item in live]
     definition = next((item for item in items if _defines(item, entry)), None)
     if definition is None:
         return None
@@ -40,9 +46,7 @@ def with_declarations(program: Program, readings: Iterable[Reading]) -> Program:
 
 
 def _defines(item: Words, entry: str) -> bool:
-    if "(" not in item or "{" not in item:
-        return False
-    return item[item.index("(") - 1] == entry
+    return "{" in item and (entry, "(") in pairwise(item[: item.index("{")])
 
 
 def _parameter(slot: Slot, types: Types) -> Parameter:

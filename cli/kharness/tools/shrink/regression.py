@@ -17,7 +17,7 @@ from kharness.catalogue.reader import read_catalogue
 from kharness.catalogue.variant import Params
 from kharness.core.options import Options
 from kharness.core.results import Kind
-from kharness.execution.runner import Runner
+from kharness.execution.runner import CutOff, Runner
 from kharness.tools.explain.saved_sources import literal
 
 _NAMES_TRIED = 8
@@ -53,7 +53,12 @@ def regression(
     names = list(islice((name for name in numbered if name not in taken), _NAMES_TRIED))
     for name in names:
         renamed = replace(case, model=case.model.model_copy(update={"name": name}))
-        [result] = runner.results([renamed.variant(params)], replace(options, seed=Options.seed))
+        try:
+            [result] = runner.results(
+                [renamed.variant(params)], replace(options, seed=Options.seed)
+            )
+        except CutOff:
+            break
         if kind in result.kinds:
             return Regression(_text(case, taken.index(case.name), name, params), True)
     return Regression(_text(case, taken.index(case.name), names[0], params), False)

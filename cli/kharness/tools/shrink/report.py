@@ -54,7 +54,11 @@ def print_shrunk(console: Console, shrunk: Shrunk) -> None:
     say(console, f"regression case, for the end of 'cases' in {shrunk.smallest.place.file}:")
     say(console, shrunk.regression.yaml, "cyan")
     if not shrunk.regression.reproduces:
-        say(console, "warning: that case draws other data, and did not fail with it\n", "yellow")
+        say(
+            console,
+            "warning: that case draws other data, and was not seen to fail with it\n",
+            "yellow",
+        )
 
 
 def _pairs(params: Params) -> str:

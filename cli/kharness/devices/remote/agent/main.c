@@ -20,9 +20,10 @@
 
 #include "wire.h"
 
-enum { BEAT_MILLISECONDS = 200, PIECE = 1 << 16, BACKLOG = 1 << 22 };
+enum { BEAT_MILLISECONDS = 200, PIECE = 1 << 16, BACKLOG = 1 << 22, PRINT_BACKLOG = 1 << 18 };
 
-// When the child began the request that it is performing, or 0. Both processes see it.
+// When the child began the request that it is performing, or 0. The earlier requests of a run count
+// as part of it, and the waits between them do not. Both processes see it.
 static _Atomic int64_t *busy_since;
 
 static int64_t milliseconds(void) {
@@ -51,6 +52,7 @@ static void write_all(int file, const void *start, size_t size) {
 
 static _Noreturn void serve(int requests, int answers) {
     Bytes request = {0}, answer = {0};
+    int64_t spent = 0;
     for (;;) {
         Header header;
         read_all(requests, &header, sizeof header);
@@ -61,8 +63,10 @@ static _Noreturn void serve(int requests, int answers) {
 
         Span fields = {request.start, request.size};
         extend(&answer, sizeof header);
-        *busy_since = milliseconds();
+        if (header.kind <= BEGIN) spent = 0;
+        *busy_since = milliseconds() - spent;
         perform(header.kind, &fields, &answer);
+        spent = milliseconds() - *busy_since;
         *busy_since = 0;
         if (fields.size) give_up("a request is longer than its fields");
         if (answer.size > MOST_BYTES) give_up("an answer is too large");
@@ -117,10 +121,11 @@ typedef struct {
     Queue partial;                  // an answer goes on only when it is whole
 } Child;
 
+// What a slow link cannot take is dropped, as holding it up would count as the kernel's time.
 static void relay_prints(Child *child, Queue *to_host) {
     char text[PIECE];
     ssize_t count = read(child->prints, text, sizeof text);
-    if (count > 0) post(to_host, PRINTED, text, count);
+    if (count > 0 && queued(to_host) < PRINT_BACKLOG) post(to_host, PRINTED, text, count);
     if (count == 0) child->prints = -1;
 }
 
@@ -163,7 +168,7 @@ static void relay(Child *child, int64_t patience) {
         struct pollfd files[] = {
             {0, POLLIN, 0},
             {has_room ? child->answers : -1, POLLIN, 0},
-            {has_room ? child->prints : -1, POLLIN, 0},
+            {child->prints, POLLIN, 0},
             {queued(&to_child) ? child->requests : -1, POLLOUT, 0},
             {queued(&to_host) ? 1 : -1, POLLOUT, 0},
         };
@@ -172,7 +177,8 @@ static void relay(Child *child, int64_t patience) {
         ssize_t count = files[0].revents ? take_in(0, &to_child) : 0;
         if (count > 0) heard = now;
         if (count < 0 || now - heard > patience) return;
-        if (files[1].revents || files[2].revents) relay_answers(child, &to_host);
+        if (files[2].revents) relay_prints(child, &to_host);
+        if (files[1].revents) relay_answers(child, &to_host);
         report_if_dead(child, &to_host);
         if (now - beaten >= BEAT_MILLISECONDS) {
             int64_t since = *busy_since, busy = since && since < now ? now - since : 0;

@@ -1,8 +1,11 @@
 // What the agent does for each request. It only calls the driver: the host draws all conclusions.
 // Each verb reads all its fields, whatever goes wrong, and gives an OpenCL status.
 #define _GNU_SOURCE
+#include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "../../opencl/c/memory.h"
 #include "wire.h"
@@ -204,6 +207,19 @@ static cl_int subgroup(Span *request, Bytes *answer) {
     return status;
 }
 
+// Answers with the cause, if a folder's disk is full.
+static cl_int room(Span *request, Bytes *answer) {
+    int file = open(take_text(request), O_TMPFILE | O_WRONLY, 0600), error = errno;
+    size_t size = take_at_most(request, MOST_BYTES);
+    if (file >= 0) {
+        error = posix_fallocate(file, 0, size);
+        close(file);
+    }
+    const char *cause = error == ENOSPC || error == EDQUOT || error == EFBIG ? strerror(error) : "";
+    put_blob(answer, cause, strlen(cause));
+    return CL_SUCCESS;
+}
+
 static cl_int allocate(Span *request, Bytes *answer) {
     (void)answer;
     Object *object = new_object(request);
@@ -307,6 +323,10 @@ static cl_int enqueue(Span *request, Bytes *answer, cl_event *event) {
     return status;
 }
 
+static bool timestamp(cl_event event, cl_uint which, cl_ulong *time) {
+    return clGetEventProfilingInfo(event, which, sizeof *time, time, NULL) == CL_SUCCESS;
+}
+
 // Whether a write or a dispatch has failed since the host began a run. No kernel runs after that.
 static bool has_failed;
 
@@ -321,17 +341,18 @@ static cl_int dispatch(Span *request, Bytes *answer) {
     // Also after a refusal, which may be the first sign of an earlier kernel's fault.
     cl_int fault = clFinish(device.queue);
     cl_ulong nanoseconds = 0;
+    bool is_timed = true;
     for (size_t i = 0; i < done; i++) {
         cl_int state = 0;
         cl_ulong start = 0, end = 0;
         clGetEventInfo(events[i], CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state, NULL);
         if (!fault && state < 0) fault = state;
-        clGetEventProfilingInfo(events[i], CL_PROFILING_COMMAND_START, sizeof start, &start, NULL);
-        clGetEventProfilingInfo(events[i], CL_PROFILING_COMMAND_END, sizeof end, &end, NULL);
+        is_timed = is_timed && timestamp(events[i], CL_PROFILING_COMMAND_START, &start) &&
+                   timestamp(events[i], CL_PROFILING_COMMAND_END, &end);
         nanoseconds += end - start;
         clReleaseEvent(events[i]);
     }
-    put_number(answer, nanoseconds);
+    put_number(answer, is_timed ? (int64_t)nanoseconds : -1);
     put_number(answer, done);
     if (fault) put_number(answer, AT_FINISH);
     else put_raw(answer, refusal.start, refusal.size);
@@ -368,8 +389,8 @@ static cl_int release(Span *request, Bytes *answer) {
 
 void perform(uint32_t verb, Span *request, Bytes *answer) {
     static cl_int (*const verbs[])(Span *, Bytes *) = {
-        [LIST] = list,         [OPEN] = open_one,     [COMPILE] = compile,   [SAVE] = save,
-        [REFLECT] = reflect,   [SUBGROUP] = subgroup, [ALLOCATE] = allocate, [BEGIN] = begin,
+        [LIST] = list, [OPEN] = open_one, [COMPILE] = compile, [SAVE] = save, [REFLECT] = reflect,
+        [SUBGROUP] = subgroup, [ROOM] = room, [ALLOCATE] = allocate, [BEGIN] = begin,
         [WRITE] = write_blocks, [DISPATCH] = dispatch, [READ] = read_blocks, [RELEASE] = release,
     };
     if (verb < LIST || verb > RELEASE) give_up("a request has an unknown verb");

@@ -12,7 +12,8 @@
 #define VERSION "1"
 enum { MOST_BYTES = 1 << 28, BLOCK = 256 };
 enum { ANSWER = 1, PRINTED, BEAT, DIED };  // what the agent sends
-enum { PING = 1, LIST, OPEN, COMPILE, SAVE, REFLECT, SUBGROUP, ALLOCATE, BEGIN, WRITE, DISPATCH, READ, RELEASE };
+enum { PING = 1, LIST, OPEN, COMPILE, SAVE, REFLECT, SUBGROUP, ROOM };
+enum { ALLOCATE = ROOM + 1, BEGIN, WRITE, DISPATCH, READ, RELEASE };  // a run starts with BEGIN
 enum { KEEP, FILL, COPY };  // what a patch does to a block
 
 typedef struct {
