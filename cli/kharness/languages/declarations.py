@@ -7,6 +7,9 @@ from dataclasses import dataclass
 from kharness.devices.protocol import ParameterKind
 from kharness.languages.lexer import Words, enclosed, outer, split, without_calls
 
+BYTE_TYPES = ("char", "uchar", "void")
+"""A pointer to one of these may be to anything."""
+
 _QUALIFIER = re.compile(
     r"(__)?(global|local|constant|private|const|restrict(__)?|volatile|(read|write)_?only|read_write"
     r"|uniform|buffer|coherent|highp|mediump|lowp|struct|union|enum)|\*"

@@ -167,6 +167,10 @@ def enclosed(words: Words, opening: int) -> Words:
     return words[opening + 1 :]
 
 
+def is_bracketed(words: Words) -> bool:
+    return list(words[:1]) == ["("] and len(enclosed(words, 0)) == len(words) - 2
+
+
 def split(words: Words, separator: str) -> Iterator[Words]:
     """The parts between the separators that stand outside all brackets."""
     start, depth = 0, 0

@@ -13,7 +13,7 @@ from kharness.languages.lexer import (
     OPENERS,
     Token,
     Words,
-    enclosed,
+    is_bracketed,
     names_in,
     outer,
     split,
@@ -130,9 +130,9 @@ class _Walk:
             if operator in outside:
                 parts = [self._needs(part, wanted) for part in split(words, operator)]
                 return _all_of(parts) if (operator == "&&") == wanted else _one_of(parts)
-        if _is_bracketed(words):
+        if is_bracketed(words):
             return self._needs(words[1:-1], wanted)
-        if words[0] == "!" and (_is_bracketed(words[1:]) or _is_single(words[1:])):
+        if words[0] == "!" and (is_bracketed(words[1:]) or _is_single(words[1:])):
             return self._needs(words[1:], not wanted)
         if words[0] == "defined" and _is_single(words):
             return [self._definition(words[-2] if words[-1] == ")" else words[-1], wanted)]
@@ -202,14 +202,10 @@ class _Walk:
         return None
 
 
-def _is_bracketed(words: Words) -> bool:
-    return list(words[:1]) == ["("] and len(enclosed(words, 0)) == len(words) - 2
-
-
 def _is_single(words: Words) -> bool:
     """A name, or a test for one."""
     if list(words[:1]) == ["defined"]:
-        return len(words) == 2 or _is_bracketed(words[1:])
+        return len(words) == 2 or is_bracketed(words[1:])
     return len(words) == 1
 
 

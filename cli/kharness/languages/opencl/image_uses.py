@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import reduce
 from typing import NamedTuple
 
-from kharness.languages.lexer import Words, enclosed, nesting, split, without_calls
+from kharness.languages.lexer import Words, enclosed, is_bracketed, nesting, split, without_calls
 
 ACCESS = re.compile(r"(?:read|write)_image(f|h|i|ui)")
 LINEAR = "CLK_FILTER_LINEAR"
@@ -109,7 +109,7 @@ class _Source:
 
 def _bare(words: Words) -> Words:
     """Without the brackets that a macro puts round an argument."""
-    while words[0] == "(" and len(enclosed(words, 0)) == len(words) - 2 > 0:
+    while len(words) > 2 and is_bracketed(words):
         words = words[1:-1]
     return words
 

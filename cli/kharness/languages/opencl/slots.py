@@ -3,11 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from kharness.languages.declarations import Slot, declared
+from kharness.languages.declarations import BYTE_TYPES, Slot, declared
 from kharness.languages.lexer import Words, enclosed, split, without_calls
 from kharness.languages.opencl.arguments import opaque_kind
-
-_BYTES = ("char", "uchar", "void")
 
 
 def kernel_slots(code: Words, kernel: str) -> Iterator[Slot]:
@@ -19,7 +17,7 @@ def kernel_slots(code: Words, kernel: str) -> Iterator[Slot]:
             if "*" in slot.qualifiers or slot.is_array:
                 is_local = "local" in slot.qualifiers
                 yield replace(
-                    slot, kind="local" if is_local else "buffer", is_raw=slot.type in _BYTES
+                    slot, kind="local" if is_local else "buffer", is_raw=slot.type in BYTE_TYPES
                 )
             elif (kind := opaque_kind(slot.type)) and kind != "sampler":
                 access = slot.qualifiers & {"write_only", "read_write"} or {"read_only"}

@@ -11,7 +11,7 @@ from kharness.languages.lexer import (
     FROM_DRIVER,
     IDENTIFIER,
     Words,
-    enclosed,
+    is_bracketed,
     names_in,
     outer,
     reachable,
@@ -194,16 +194,12 @@ def _clauses(words: Words, negated: bool = False) -> Iterator[str]:
     if len(parts) > 1 and not is_looser:
         for part in parts:
             yield from _clauses(part, negated)
-    elif _is_bracketed(words):
+    elif is_bracketed(words):
         yield from _clauses(words[1:-1], negated)
-    elif list(words[:1]) == ["!"] and _is_bracketed(words[1:]):
+    elif list(words[:1]) == ["!"] and is_bracketed(words[1:]):
         yield from _clauses(words[1:], not negated)
     else:
         yield f"!({' '.join(words)})" if negated else " ".join(words)
-
-
-def _is_bracketed(words: Words) -> bool:
-    return list(words[:1]) == ["("] and len(enclosed(words, 0)) == len(words) - 2
 
 
 def _assignments(choices: Mapping[str, Sequence[str]]) -> Iterator[Values]:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from kharness.languages.declarations import Slot
+from kharness.languages.declarations import BYTE_TYPES, Slot
 from kharness.languages.lexer import Words
 from kharness.tools.init.addresses import Carriers
 from kharness.tools.init.analysis import Reading
@@ -20,7 +20,6 @@ _PLACING = re.compile(r"(\w*?)_?(stride|step|pitch|(?<![a-z])ld|offset|off|ofs)_
 _SOME_STRIDE = re.compile(r"stride|step|pitch|(?<![a-z])(ld[a-z]?|inc[a-z]?|nb)(?![a-z])")
 _NO_OWNER = re.compile(r"pointer|ptr|buffer|buf|data|first_element|bytes|_")
 _AXES = ("x", "y", "z", "w", "h")
-_BYTES = ("char", "uchar", "void")
 _WORK_ITEM = re.compile(r"get_(global|group|local)_id|gl_\w+ID")
 
 Measure = Literal["bytes", "elements"]
@@ -108,7 +107,7 @@ def _units(pointer: Slot, carriers: Carriers, reading: Reading) -> set[Measure |
     for written, move in use.moves:
         counted = reading.types.resolved(written)
         for is_plain in carriers.uses_in(move):
-            if is_plain and counted in _BYTES:
+            if is_plain and counted in BYTE_TYPES:
                 found.add("bytes")
             elif is_plain and counted and counted == reading.elements[pointer.name].name:
                 found.add("elements")
