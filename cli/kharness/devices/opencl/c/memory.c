@@ -17,7 +17,8 @@ static const size_t ORIGIN[3] = {0, 0, 0};
 // Bytes from the start of a page, between stretches of inaccessible address space.
 static unsigned char *fenced(size_t size) {
     if (size > SIZE_MAX - 2 * FENCE) return NULL;
-    unsigned char *area = mmap(NULL, size + 2 * FENCE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    unsigned char *area =
+        mmap(NULL, size + 2 * FENCE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (area == MAP_FAILED) return NULL;
     if (mprotect(area + FENCE, size, PROT_READ | PROT_WRITE) == 0) return area + FENCE;
     munmap(area, size + 2 * FENCE);
@@ -98,8 +99,9 @@ cl_int write_memory(const Device *device, Memory *memory, const unsigned char *c
     if (memory->host) {
         memcpy(memory->host, content, shape.size);
     } else if (memory->buffer) {
-        status = clEnqueueWriteBuffer(device->queue, memory->buffer, true, 0,
-                                      shape.size - shape.front, content + shape.front, 0, NULL, NULL);
+        status =
+            clEnqueueWriteBuffer(device->queue, memory->buffer, true, 0, shape.size - shape.front,
+                                 content + shape.front, 0, NULL, NULL);
     }
     if (status || !memory->image) return status;
     return clEnqueueWriteImage(device->queue, memory->image, true, ORIGIN, shape.extent, 0, 0,
@@ -129,8 +131,8 @@ cl_int bind_memory(cl_kernel kernel, cl_uint index, Memory *memory, size_t offse
     if (!part) {
         cl_int status;
         Part made = {.region = {offset, size}, .next = memory->parts};
-        made.handle =
-            clCreateSubBuffer(memory->buffer, 0, CL_BUFFER_CREATE_TYPE_REGION, made.region, &status);
+        made.handle = clCreateSubBuffer(memory->buffer, 0, CL_BUFFER_CREATE_TYPE_REGION,
+                                        made.region, &status);
         if (status) return status;
         part = malloc(sizeof *part);
         if (!part) return CL_OUT_OF_HOST_MEMORY;

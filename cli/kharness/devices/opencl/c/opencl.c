@@ -119,6 +119,7 @@ size_t find_devices(cl_device_id devices[MOST_DEVICES]) {
     for (size_t i = 0; !count && i < sizeof LIBRARIES / sizeof *LIBRARIES; i++)
         count = devices_of(LIBRARIES[i], false, devices);
     if (!count) count = devices_of_a_vendor(devices);
-    if (!count && !*opencl_problems) no_devices("libOpenCL.so", "is in none of the usual places", "");
+    if (!count && !*opencl_problems)
+        no_devices("libOpenCL.so", "is in none of the usual places", "");
     return count;
 }

@@ -26,7 +26,7 @@ typedef struct Object {
     cl_program program;
     Kernel *kernels;
     Memory memory;
-    cl_int status;           // of the allocation, which the host does not wait for
+    cl_int status;  // of the allocation, which the host does not wait for
     size_t blocks;
     unsigned char *written;  // what the host last wrote; patches are against it
     unsigned char *found;    // while it is being read
@@ -83,14 +83,14 @@ static cl_uint take_sizes(Span *request, size_t sizes[3]) {
 }
 
 // Adds what a driver's query gives as a blob, which is empty if the query fails.
-#define PUT_QUERY(answer, query, ...)                                         \
-    do {                                                                      \
-        size_t size = 0;                                                      \
-        if (query(__VA_ARGS__, 0, NULL, &size)) size = 0;                     \
-        void *value = zeroed(size);                                           \
-        if (size && query(__VA_ARGS__, size, value, NULL)) size = 0;          \
-        put_blob(answer, value, size);                                        \
-        free(value);                                                          \
+#define PUT_QUERY(answer, query, ...)                                \
+    do {                                                             \
+        size_t size = 0;                                             \
+        if (query(__VA_ARGS__, 0, NULL, &size)) size = 0;            \
+        void *value = zeroed(size);                                  \
+        if (size && query(__VA_ARGS__, size, value, NULL)) size = 0; \
+        put_blob(answer, value, size);                               \
+        free(value);                                                 \
     } while (0)
 
 static cl_int list(Span *request, Bytes *answer) {
@@ -119,7 +119,8 @@ static cl_int list(Span *request, Bytes *answer) {
     }
     for (size_t count = take_at_most(request, MOST_ITEMS); count; count--) {
         cl_uint name = take_number(request);
-        for (size_t i = 0; i < device_count; i++) PUT_QUERY(answer, clGetDeviceInfo, devices[i], name);
+        for (size_t i = 0; i < device_count; i++)
+            PUT_QUERY(answer, clGetDeviceInfo, devices[i], name);
     }
     return CL_SUCCESS;
 }
@@ -134,7 +135,8 @@ static cl_int open_one(Span *request, Bytes *answer) {
         enum { MOST = 1024 };
         cl_image_format formats[MOST];
         cl_uint count = 0;
-        if (clGetSupportedImageFormats(device.context, CL_MEM_READ_WRITE, type, MOST, formats, &count))
+        if (clGetSupportedImageFormats(device.context, CL_MEM_READ_WRITE, type, MOST, formats,
+                                       &count))
             count = 0;
         put_blob(answer, formats, (count < MOST ? count : MOST) * sizeof *formats);
     }
@@ -145,13 +147,15 @@ static cl_int compile(Span *request, Bytes *answer) {
     Object *object = new_object(request);
     bool is_binary = take_number(request);
     Span content = take_blob(request);
-    const char *options = take_text(request), *text = content.size ? (const char *)content.start : "";
+    const char *options = take_text(request),
+               *text = content.size ? (const char *)content.start : "";
     cl_int status;
     if (is_binary)
         object->program = clCreateProgramWithBinary(device.context, 1, &device.id, &content.size,
                                                     &content.start, NULL, &status);
     else
-        object->program = clCreateProgramWithSource(device.context, 1, &text, &content.size, &status);
+        object->program =
+            clCreateProgramWithSource(device.context, 1, &text, &content.size, &status);
     if (status) {
         put_blob(answer, NULL, 0);
         return status;
@@ -169,7 +173,8 @@ static cl_int save(Span *request, Bytes *answer) {
     if (status || size > MOST_BYTES / 2) size = 0;
     put_number(answer, size);
     unsigned char *binary = extend(answer, size);
-    return size ? clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof binary, &binary, NULL) : status;
+    return size ? clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof binary, &binary, NULL)
+                : status;
 }
 
 static void put_limits(Bytes *answer, cl_kernel kernel) {
@@ -182,7 +187,8 @@ static cl_int reflect(Span *request, Bytes *answer) {
     cl_kernel kernel = take_kernel(request, &status);
     if (status) return status;
     put_limits(answer, kernel);
-    PUT_QUERY(answer, clGetKernelWorkGroupInfo, kernel, device.id, CL_KERNEL_COMPILE_WORK_GROUP_SIZE);
+    PUT_QUERY(answer, clGetKernelWorkGroupInfo, kernel, device.id,
+              CL_KERNEL_COMPILE_WORK_GROUP_SIZE);
     cl_uint count = 0;
     status = clGetKernelInfo(kernel, CL_KERNEL_NUM_ARGS, sizeof count, &count, NULL);
     put_number(answer, count);
@@ -291,7 +297,8 @@ static cl_int set_sampler(cl_kernel kernel, cl_uint index, Span *request) {
 static cl_int set_argument(cl_kernel kernel, cl_uint index, Span *request) {
     size_t kind = take_at_most(request, NULL_VALUE);
     if (kind == SAMPLER_VALUE) return set_sampler(kernel, index, request);
-    if (kind == LOCAL_VALUE) return clSetKernelArg(kernel, index, take_at_most(request, SIZE_MAX), NULL);
+    if (kind == LOCAL_VALUE)
+        return clSetKernelArg(kernel, index, take_at_most(request, SIZE_MAX), NULL);
     if (kind == NULL_VALUE) return clSetKernelArg(kernel, index, sizeof(cl_mem), &(cl_mem){NULL});
     if (kind == BYTES_VALUE) {
         Span value = take_blob(request);
@@ -300,7 +307,8 @@ static cl_int set_argument(cl_kernel kernel, cl_uint index, Span *request) {
     Object *object = take_object(request, true);
     size_t offset = take_at_most(request, SIZE_MAX);
     size_t size = take_at_most(request, SIZE_MAX);
-    return object->status ? object->status : bind_memory(kernel, index, &object->memory, offset, size);
+    return object->status ? object->status
+                          : bind_memory(kernel, index, &object->memory, offset, size);
 }
 
 // A refusal adds to the answer where it came, and what explains it.
@@ -389,9 +397,10 @@ static cl_int release(Span *request, Bytes *answer) {
 
 void perform(uint32_t verb, Span *request, Bytes *answer) {
     static cl_int (*const verbs[])(Span *, Bytes *) = {
-        [LIST] = list, [OPEN] = open_one, [COMPILE] = compile, [SAVE] = save, [REFLECT] = reflect,
-        [SUBGROUP] = subgroup, [ROOM] = room, [ALLOCATE] = allocate, [BEGIN] = begin,
-        [WRITE] = write_blocks, [DISPATCH] = dispatch, [READ] = read_blocks, [RELEASE] = release,
+        [LIST] = list,       [OPEN] = open_one,      [COMPILE] = compile,   [SAVE] = save,
+        [REFLECT] = reflect, [SUBGROUP] = subgroup,  [ROOM] = room,         [ALLOCATE] = allocate,
+        [BEGIN] = begin,     [WRITE] = write_blocks, [DISPATCH] = dispatch, [READ] = read_blocks,
+        [RELEASE] = release,
     };
     if (verb < LIST || verb > RELEASE) give_up("a request has an unknown verb");
     if (verb > OPEN && !device.queue) give_up("a request came before a device was open");

@@ -76,7 +76,8 @@ void apply_patch(Span *patch, unsigned char *content, size_t blocks) {
             memcpy(content, take_raw(&copies, BLOCK), BLOCK);
         } else if (actions[i] == FILL) {
             int64_t word = take_number(&words);
-            for (size_t at = 0; at < BLOCK; at += sizeof word) memcpy(content + at, &word, sizeof word);
+            for (size_t at = 0; at < BLOCK; at += sizeof word)
+                memcpy(content + at, &word, sizeof word);
         } else if (actions[i] != KEEP) {
             give_up("a patch has an unknown action");
         }
