@@ -13,6 +13,8 @@ class ExportRequest:
     """False for a kernel that would take the worker with it."""
     unwritten: tuple[str, ...] = ()
     """Outputs with a `check` that were found to have a hole on every pattern."""
+    faulty: tuple[str, ...] = ()
+    """Outputs that were found wrong, which they may be only on some runs."""
 
 
 @dataclass(frozen=True)

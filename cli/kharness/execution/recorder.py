@@ -4,6 +4,7 @@ Memory and launches are taken from a device that runs nothing, so a kernel that 
 recorded too. The real device is needed only for what a `check` says, and for `through_halves`.
 """
 
+import time
 from collections.abc import Callable, Sequence
 from contextlib import closing, nullcontext
 from dataclasses import replace
@@ -19,7 +20,7 @@ from kharness.judge.probes import Caution, Probe, data_probes, memory_probes
 from kharness.judge.tables import Tables
 from kharness.languages.recording import CheckVerdict, Recording, Step, Storage
 from kharness.launch.binding import Call
-from kharness.launch.memory import DeviceMemory
+from kharness.launch.memory import DeviceMemory, Trial
 from kharness.reference.oracle import Oracle
 from kharness.reference.survey import Survey
 from kharness.tensors.dtypes import is_float
@@ -28,6 +29,8 @@ from kharness.tensors.poison import Fill
 from kharness.tensors.sharing import buffer_size, by_buffer
 
 _LEAST_CONSTANT_BYTES = 1 << 16  # what OpenCL's full profile promises of any device
+# The search for a fault that comes and goes ends at the first of these.
+_MOST_ROUNDS, _MOST_SECONDS = 200, 10.0
 _WIDER_LIMITS = (
     "the kernel could not be run to see which outputs pass through 16-bit floats, so the limits "
     "assume that all do"
@@ -107,10 +110,10 @@ class Recorder:
         probe = self._probe(survey)
         variant = probe.variants[0] if probe.variants else self.oracle.variant
         tape, memory = self._taped(variant)
-        fills = []
+        fills, untouched = [], []
         for fill in Fill:
             tape.dispatched.clear()
-            memory.run(probe.data, fill)
+            untouched.append(memory.run(probe.data, fill).kept())
             fills.append(dict(tape.contents))
         storage = _storage(memory, tape, fills)
         tables = Tables(memory, storage)
@@ -122,7 +125,7 @@ class Recorder:
             subgroup_size=variant.subgroup_size,
             storage=storage,
             regions=[*tables.outputs(survey, probe.draw), *tables.protected()],
-            checks=self._verdicts(probe, tables),
+            checks=self._verdicts(probe, tables, untouched),
         )
         exporter = variant.stages[0].program.language.exporter()
         assert exporter
@@ -147,21 +150,36 @@ class Recorder:
             return found
         raise InputError(f"cannot make the '{wanted}' data again; is the reference repeatable?")
 
-    def _verdicts(self, probe: Probe, tables: Tables) -> list[CheckVerdict]:
+    def _verdicts(
+        self, probe: Probe, tables: Tables, untouched: Sequence[Trial]
+    ) -> list[CheckVerdict]:
         variant, checks = tables.variant, Checks(self.oracle, probe.draw)
-        asked = checks.names if self.request.may_launch else []
         for name in variant.judged:
             has_values = name in probe.draw.expected and not probe.draw.free(name).all()
-            if name in checks.names and name not in asked:
-                self.unjudged.append(f"the check of '{name}', which is written in Python")
-            elif not (has_values or name in asked):
+            if not (has_values or name in checks.names):
                 self.unjudged.append(f"the values of '{name}': none is expected on this data")
-        if not asked:
-            return []
-        with closing(self.on_device(variant)) as memory:
-            trials = [memory.run(probe.data, fill).kept() for fill in Fill]
+        trials = []
+        if checks.names and self.request.may_launch:
+            with closing(self.on_device(variant)) as memory:
+                trials = self._trials(probe, checks, memory)
         holes = self.request.unwritten
-        return [tables.verdict(name, checks, trials, name in holes) for name in asked]
+        return [
+            tables.verdict(name, checks, trials, untouched, name in holes) for name in checks.names
+        ]
+
+    def _trials(self, probe: Probe, checks: Checks, memory: DeviceMemory) -> list[Trial]:
+        """A run with each fill. If they lack a fault that was found, also a run that has it."""
+        trials = [memory.run(probe.data, fill).kept() for fill in Fill]
+        is_due = bool({*checks.names} & {*self.request.faulty})
+        if not is_due or any(map(checks.fail, trials)) or checks.leave_poison(memory, trials):
+            return trials
+        deadline = time.monotonic() + _MOST_SECONDS
+        for fill in [*Fill] * _MOST_ROUNDS:
+            if checks.fail(trial := memory.run(probe.data, fill)):
+                return [*trials, trial.kept()]
+            if time.monotonic() > deadline:
+                break
+        return trials
 
 
 def _storage(memory: DeviceMemory, tape: _Tape, fills: Sequence[dict[int, bytes]]) -> list[Storage]:

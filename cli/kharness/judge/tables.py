@@ -1,5 +1,6 @@
 """The judgement of one run as tables of words, for a program that knows no layout and no limit."""
 
+import ast
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from math import prod
@@ -7,20 +8,23 @@ from math import prod
 import numpy as np
 
 from kharness.catalogue.expressions import parse
+from kharness.core.errors import InputError
 from kharness.judge.checks import Checks, still_poison
 from kharness.judge.limits import Expectation
 from kharness.judge.ranges import allowed, allowed_by
 from kharness.judge.stray_writes import place_of
-from kharness.languages.recording import CheckVerdict, Region, Rule, Seen, Storage
+from kharness.languages.recording import CheckVerdict, Region, Rule, Seen, Sighting, Storage
 from kharness.launch import memory as on_device
 from kharness.launch.memory import BODY, DeviceMemory, Trial
-from kharness.reference.oracle import Draw
+from kharness.reference.oracle import FROM_WRONG_OUTPUTS, Draw, Oracle
 from kharness.reference.survey import Survey
 from kharness.tensors.allocation import Zone
 from kharness.tensors.codec import codec_for
 from kharness.tensors.dtypes import Array, Mask
 from kharness.tensors.sharing import SPARE
 from kharness.tensors.spec import Tensor
+
+_SORTERS = ("sorted", "np.sort")
 
 
 class Tables:
@@ -55,25 +59,37 @@ class Tables:
             yield from (region for region in regions if region.bits.size)
 
     def verdict(
-        self, name: str, checks: Checks, trials: Sequence[Trial], has_hole: bool
+        self,
+        name: str,
+        checks: Checks,
+        trials: Sequence[Trial],
+        untouched: Sequence[Trial],
+        has_hole: bool,
     ) -> CheckVerdict:
-        """`trials` has a run with each fill. `has_hole`: no element may be left unwritten."""
+        """`trials` is empty, or has a run with each fill. `untouched` has one with no launch.
+
+        `has_hole`: no element may be left unwritten.
+        """
         outcomes = [checks.outcome(name, trial.outputs) for trial in trials]
-        poisoned = checks.poisoned(name, self.memory, trials)
-        if has_hole:
+        poisoned = checks.poisoned(name, self.memory, trials) if trials else np.asarray(False)
+        if has_hole and trials:
             left = still_poison(name, self.memory, trials)
             poisoned = poisoned | (left & ~checks.free(name, outcomes[0]))
         blamed = [one.wrong if one.wrong.any() else poisoned for one in outcomes]
         text, tensors = self.variant.check[name].text, self.variant.tensors
-        named = [one for one in trials[0].outputs if tensors[one].owner in parse(text).names]
+        named = [one for one in untouched[0].outputs if tensors[one].owner in parse(text).names]
         seen = []
         for output in dict.fromkeys([name, *named]):
             codec = tensors[output].codec
             words = np.array([np.ravel(codec.encode(trial.outputs[output])) for trial in trials])
             marks = np.reshape(blamed, words.shape) if output == name else np.zeros_like(words)
             seen.append(Seen(self._elements(output, np.asarray(True)), words, marks))
-        rejected = [bool(outcome.wrong.any()) for outcome in outcomes]
-        return CheckVerdict(text, seen, rejected, bool(poisoned.any()))
+        sightings = [
+            Sighting(bool(outcome.wrong.any()), _unordered(name, checks, trial))
+            for outcome, trial in zip(outcomes, trials, strict=True)
+        ]
+        rejects_untouched = [_rejects(name, checks, trial) for trial in untouched]
+        return CheckVerdict(text, seen, sightings, rejects_untouched, bool(poisoned.any()))
 
     def _description(self, name: str, part: str) -> str:
         return place_of(on_device.Region(name, part), self.memory)
@@ -114,3 +130,48 @@ class Tables:
         limit = np.full(bits.size, np.inf if is_any else 0)
         ranges = allowed(codec, lambda words, _: accepts(words), bits, wanted, limit)
         return replace(region, rules=(Rule.IN_RANGE,), allowed=ranges)
+
+
+def _rejects(name: str, checks: Checks, trial: Trial) -> bool:
+    try:
+        return bool(checks.outcome(name, trial.outputs).wrong.any())
+    except InputError:  # no run gave these outputs, so the catalogue need not cope with them
+        return False
+
+
+def _unordered(name: str, checks: Checks, trial: Trial) -> int:
+    """How many of an output's first values could come in any order, with the same verdict.
+
+    Only the check's text can show that. Runs that differ in order and are all rejected may
+    be those of a sort, whose right answer has the same values too.
+    """
+    variant, values = checks.oracle.variant, trial.outputs[name]
+    code = variant.check[name]
+    bound = _sorted_bound(name, parse(code.text).tree)
+    if bound is None or values.ndim != 1 or variant.tensors[name].reference_shape != values.shape:
+        return 0
+    asking = replace(variant, check={name: code._replace(text=bound)})
+    try:
+        stop = Oracle(asking, checks.oracle.seed).check(name, checks.draw.data, trial.outputs)
+        first = values[:stop]
+    except (InputError, TypeError, *FROM_WRONG_OUTPUTS):
+        return 0
+    return 0 if np.isnan(first).any() else first.size  # `sorted` cannot place a NaN
+
+
+def _sorted_bound(name: str, tree: ast.expr) -> str | None:
+    """The text of `n`, if an expression reads `name` only as `sorted(name[:n])` or the like."""
+    bounds: list[str] = []
+    for node in ast.walk(tree):
+        match node:
+            case ast.NamedExpr() | ast.Lambda() | ast.comprehension():
+                return None  # the names in `n` may then mean something else
+            case ast.Call(func, [argument], []) if ast.unparse(func) in _SORTERS:
+                match argument:
+                    case ast.Name(used) if used == name:
+                        bounds.append("None")
+                    case ast.Subscript(ast.Name(used), ast.Slice(None, upper, None)):
+                        if used == name and upper:
+                            bounds.append(ast.unparse(upper))
+    uses = sum(isinstance(node, ast.Name) and node.id == name for node in ast.walk(tree))
+    return bounds[0] if uses == len(bounds) and len(set(bounds)) == 1 else None

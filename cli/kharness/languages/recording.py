@@ -73,11 +73,19 @@ class Region:
 
 
 class Seen(NamedTuple):
-    """An output that a check looked at. The arrays have a row for each fill."""
+    """An output that a check looked at. The arrays have a row for each sighting."""
 
     region: Region
     words: Array
     blamed: Array
+
+
+class Sighting(NamedTuple):
+    """One set of outputs that a check was shown."""
+
+    is_rejected: bool
+    unordered: int
+    """How many of its own output's first values the check sorts before it looks at them."""
 
 
 class CheckVerdict(NamedTuple):
@@ -86,8 +94,9 @@ class CheckVerdict(NamedTuple):
     text: str
     seen: Sequence[Seen]
     """Its own output comes first."""
-    rejected: Sequence[bool]
-    """For each fill."""
+    sightings: Sequence[Sighting]
+    rejects_untouched: Sequence[bool]
+    """For each fill, whether it rejects the outputs as they are before the launch."""
     left_poison: bool
     """Whether the fills together show elements that hold poison, and have no leave to."""
 

@@ -104,7 +104,13 @@ def _request(result: Result) -> ExportRequest:
         probe=next(filter(None, patterns), PATTERNS[0]),
         may_launch=not result.kinds & FATAL_KINDS,
         unwritten=tuple(one.tensor or "" for one in on_any_data if one.kind is Kind.UNWRITTEN),
+        faulty=_faulty(result),
     )
+
+
+def _faulty(result: Result) -> tuple[str, ...]:
+    of_values = (Kind.MISMATCH, Kind.NONDETERMINISTIC)
+    return tuple(one.tensor for one in result.findings if one.tensor and one.kind in of_values)
 
 
 def _building(variant: Variant, options: Options) -> dict[str, bytes]:

@@ -43,7 +43,7 @@ class ExpectedCode:
         fields["places_file"] = self._table(f"{name}.places", region.bits, region.indices)
         if region.allowed:
             fields["allowed_file"] = self._table(f"{name}.allowed", *region.allowed)
-        if seen:
+        if seen and seen[0].size:
             fields["seen_file"] = self._table(f"{name}.seen", *seen)
         self._lines += _struct(f"Region {name}", fields)
         return name
@@ -54,9 +54,13 @@ class ExpectedCode:
         fields = {
             "text": string(check.text),
             "seen": f"(Region *[]){{{''.join(f'&{one}, ' for one in seen)}NULL}}",
-            "rejected": f"{{{', '.join(map(_truth, check.rejected))}}}",
+            "rejects_untouched": f"{{{', '.join(map(_truth, check.rejects_untouched))}}}",
             "left_poison": _truth(check.left_poison),
         }
+        if check.sightings:
+            each = (f"{{{_truth(one.is_rejected)}, {one.unordered}}}" for one in check.sightings)
+            fields["sighting_count"] = str(len(check.sightings))
+            fields["sightings"] = f"(const Sighting[]){{{', '.join(each)}}}"
         self._lines += _struct(f"Check {name}", fields)
         return name
 

@@ -1,6 +1,7 @@
 // Compares memory after a run with the tables that expected.h names.
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "repro.h"
@@ -13,19 +14,20 @@ static void *table(const Region *region, const char *file, size_t record) {
     return read_file(file, region->count * record);
 }
 
-static void load(Region *region) {
+static void load(Region *region, int sightings) {
     region->places = table(region, region->places_file, sizeof(Place));
     region->allowed = table(region, region->allowed_file, sizeof(Allowed));
-    region->seen = table(region, region->seen_file, FILLS * sizeof(Seen));
+    region->seen = table(region, region->seen_file, (size_t)sightings * sizeof(Seen));
     uint64_t last = (uint64_t)region->buffer->shape.size * 8 - (uint64_t)region->bits;
     for (size_t i = 0; i < region->count; i++)
         if (region->places[i].bit > last) finish(CANNOT_RUN, "%s is damaged", region->places_file);
 }
 
 void load_tables(const Test *test) {
-    for (Region *const *region = test->regions; *region; region++) load(*region);
+    for (Region *const *region = test->regions; *region; region++) load(*region, 0);
     for (Check *const *check = test->checks; *check; check++)
-        for (Region **region = (*check)->seen; *region; region++) load(*region);
+        for (Region **region = (*check)->seen; *region; region++)
+            load(*region, (*check)->sighting_count);
 }
 
 // The bits of a region's value `i` in a copy of its buffer.
@@ -105,12 +107,12 @@ static void print_place(const Region *region, size_t i) {
 // One way for a value to be wrong.
 typedef struct {
     const char *heading;  // goes before the region's description
-    bool (*is_wrong)(const Region *region, size_t i, int fill);
+    bool (*is_wrong)(const Region *region, size_t i, int sighting);
     void (*explain)(const Region *region, size_t i);
 } Fault;
 
-static bool is_changed(const Region *region, size_t i, int fill) {
-    (void)fill;
+static bool is_changed(const Region *region, size_t i, int sighting) {
+    (void)sighting;
     return got(region, i) != word_in(region->buffer->before, region, i);
 }
 
@@ -118,8 +120,8 @@ static void explain_change(const Region *region, size_t i) {
     print_word(", was ", region, word_in(region->buffer->before, region, i));
 }
 
-static bool is_out_of_range(const Region *region, size_t i, int fill) {
-    (void)fill;
+static bool is_out_of_range(const Region *region, size_t i, int sighting) {
+    (void)sighting;
     Allowed allowed = region->allowed[i];
     uint64_t word = got(region, i);
     if (!is_integer(region) && isnan(as_real(region, word))) return !isnan(allowed.expected);
@@ -141,8 +143,8 @@ static void explain_range(const Region *region, size_t i) {
     explain_if_unwritten(region, i);
 }
 
-static bool is_unsteady(const Region *region, size_t i, int fill) {
-    (void)fill;
+static bool is_unsteady(const Region *region, size_t i, int sighting) {
+    (void)sighting;
     return got(region, i) != word_in(region->buffer->after_first, region, i);
 }
 
@@ -150,8 +152,8 @@ static void explain_unsteadiness(const Region *region, size_t i) {
     print_word(", but in the first run ", region, word_in(region->buffer->after_first, region, i));
 }
 
-static bool is_blamed(const Region *region, size_t i, int fill) {
-    return region->seen[(size_t)fill * region->count + i].blamed;
+static bool is_blamed(const Region *region, size_t i, int sighting) {
+    return region->seen[(size_t)sighting * region->count + i].blamed;
 }
 
 static const Fault CHANGE = {"written to", is_changed, explain_change};
@@ -161,14 +163,14 @@ static const Fault UNSTEADINESS = {"changed with the poison, or by chance, in", 
 static const Fault REJECTION = {"rejected by the check of", is_blamed, explain_if_unwritten};
 static const Fault POISON = {"left holding poison in", is_blamed, explain_if_unwritten};
 
-static bool has(const Fault *fault, const Region *region, int fill, bool aloud) {
+static bool has(const Fault *fault, const Region *region, int sighting, bool aloud) {
     size_t count = 0, shown = 0;
-    for (size_t i = 0; i < region->count; i++) count += fault->is_wrong(region, i, fill);
+    for (size_t i = 0; i < region->count; i++) count += fault->is_wrong(region, i, sighting);
     if (!count || !aloud) return count > 0;
     printf("%zu %s %s %s:\n", count, count == 1 ? "value" : "values", fault->heading,
            region->description);
     for (size_t i = 0; i < region->count && shown < MOST_SHOWN; i++) {
-        if (!fault->is_wrong(region, i, fill)) continue;
+        if (!fault->is_wrong(region, i, sighting)) continue;
         print_place(region, i);
         print_word(": got ", region, got(region, i));
         fault->explain(region, i);
@@ -179,12 +181,56 @@ static bool has(const Fault *fault, const Region *region, int fill, bool aloud) 
     return true;
 }
 
-static bool is_as_seen(const Check *check, int fill) {
-    for (Region **each = check->seen; *each; each++) {
-        const Seen *seen = (*each)->seen + (size_t)fill * (*each)->count;
-        for (size_t i = 0; i < (*each)->count; i++)
-            if (got(*each, i) != seen[i].word) return false;
+static int by_bits(const void *one, const void *other) {
+    uint64_t a = *(const uint64_t *)one, b = *(const uint64_t *)other;
+    return (a > b) - (a < b);
+}
+
+// Whether a region's first `count` values are those that were seen, in any order.
+static bool has_same_values(const Region *region, const Seen *seen, size_t count) {
+    if (!count) return true;
+    uint64_t *now = allocate(2 * count * sizeof *now), *then = now + count;
+    for (size_t i = 0; i < count; i++) {
+        now[i] = got(region, i);
+        then[i] = seen[i].word;
     }
+    qsort(now, count, sizeof *now, by_bits);
+    qsort(then, count, sizeof *then, by_bits);
+    bool is_same = !memcmp(now, then, count * sizeof *now);
+    free(now);
+    return is_same;
+}
+
+static bool is_as_seen(const Check *check, int sighting) {
+    for (Region **each = check->seen; *each; each++) {
+        const Seen *seen = (*each)->seen + (size_t)sighting * (*each)->count;
+        size_t unordered = each == check->seen ? check->sightings[sighting].unordered : 0;
+        for (size_t i = unordered; i < (*each)->count; i++)
+            if (got(*each, i) != seen[i].word) return false;
+        if (!has_same_values(*each, seen, unordered)) return false;
+    }
+    return true;
+}
+
+static bool is_untouched(const Check *check) {
+    for (Region **each = check->seen; *each; each++)
+        if (has(&CHANGE, *each, 0, false)) return false;
+    return true;
+}
+
+static bool fails_check(Check *check, int fill, bool aloud) {
+    for (check->latest = 0; check->latest < check->sighting_count; check->latest++) {
+        if (!is_as_seen(check, check->latest)) continue;
+        if (!check->sightings[check->latest].is_rejected) return false;
+        has(&REJECTION, check->seen[0], check->latest, aloud);
+        if (aloud) printf("  these are the very values that failed: %s\n", check->text);
+        return true;
+    }
+    check->is_unknown = true;
+    if (!check->rejects_untouched[fill] || !is_untouched(check)) return false;
+    if (aloud)
+        printf("%s is as it was before the launch, which fails: %s\n", check->seen[0]->description,
+               check->text);
     return true;
 }
 
@@ -192,19 +238,12 @@ int judge_run(const Test *test, int fill, bool aloud) {
     int faults = 0;
     for (Region *const *each = test->regions; *each; each++) {
         const Region *region = *each;
-        faults += (region->rules & UNCHANGED && has(&CHANGE, region, fill, aloud)) ||
-                  (region->rules & IN_RANGE && has(&RANGE, region, fill, aloud)) ||
-                  (region->rules & STEADY && has(&UNSTEADINESS, region, fill, aloud));
+        faults += (region->rules & UNCHANGED && has(&CHANGE, region, 0, aloud)) ||
+                  (region->rules & IN_RANGE && has(&RANGE, region, 0, aloud)) ||
+                  (region->rules & STEADY && has(&UNSTEADINESS, region, 0, aloud));
     }
-    for (Check *const *each = test->checks; *each; each++) {
-        Check *check = *each;
-        if (!is_as_seen(check, fill)) {
-            check->is_unknown = true;
-        } else if (check->rejected[fill]) {
-            faults += has(&REJECTION, check->seen[0], fill, aloud);
-            if (aloud) printf("  these are the very outputs that failed: %s\n", check->text);
-        }
-    }
+    for (Check *const *check = test->checks; *check; check++)
+        faults += fails_check(*check, fill, aloud);
     return faults;
 }
 
@@ -213,6 +252,6 @@ int judge_all_runs(const Test *test) {
     int faults = 0;
     for (Check *const *check = test->checks; *check; check++)
         if ((*check)->left_poison && !(*check)->is_unknown)
-            faults += has(&POISON, (*check)->seen[0], FILLS - 1, true);
+            faults += has(&POISON, (*check)->seen[0], (*check)->latest, true);
     return faults;
 }

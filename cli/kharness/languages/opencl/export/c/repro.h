@@ -77,21 +77,30 @@ typedef struct {
     size_t count;
     const Axis *axes;
     int rules;
-    const char *places_file, *allowed_file, *seen_file;  // the last repeats for each fill
+    const char *places_file, *allowed_file, *seen_file;  // the last repeats for each sighting
     // Set as the program runs.
     Place *places;
     Allowed *allowed;
     Seen *seen;
 } Region;
 
-// A condition in Python, which cannot run here. Only its verdict on one set of outputs is known.
+// One set of outputs that a check was shown.
+typedef struct {
+    bool is_rejected;
+    size_t unordered;  // the check sorts this many values first, so their order does not matter
+} Sighting;
+
+// A condition in Python, which cannot run here. Only its verdicts on a few outputs are known.
 typedef struct {
     const char *text;
     Region **seen;  // its own output, and the others that it reads
-    bool rejected[FILLS];
-    bool left_poison;  // the fills together showed values that hold poison
+    int sighting_count;
+    const Sighting *sightings;
+    bool rejects_untouched[FILLS];  // the outputs as they are before the launch
+    bool left_poison;               // the fills together showed values that hold poison
     // Set as the program runs.
-    bool is_unknown;
+    bool is_unknown;  // some run matched no sighting
+    int latest;       // the sighting that the last run matched
 } Check;
 
 // All lists end with NULL.

@@ -94,27 +94,17 @@ void *read_file(const char *name, size_t size) {
     return content;
 }
 
-static bool found_fault(const Check *check) {
-    bool found = check->left_poison;
-    for (int fill = 0; fill < FILLS; fill++) found |= check->rejected[fill];
-    return found;
-}
-
-// With no fault to show, say what was not looked at.
+// With no fault to show, only a test that looked at every output has passed.
 static _Noreturn void conclude(const Test *test) {
-    bool is_whole = !*test->unjudged, is_undecided = false;
+    bool is_whole = !*test->unjudged;
     for (const char *const *text = test->unjudged; *text; text++) printf("not judged: %s\n", *text);
-    for (Check *const *each = test->checks; *each; each++) {
-        const Check *check = *each;
-        if (!check->is_unknown) continue;
-        printf("not judged: %s differs from what its check %s, and that check is in Python: %s\n",
-               check->seen[0]->description, found_fault(check) ? "rejected" : "accepted",
-               check->text);
+    for (Check *const *check = test->checks; *check; check++) {
+        if (!(*check)->is_unknown) continue;
+        printf("not judged: %s holds values that its check, in Python, has not seen: %s\n",
+               (*check)->seen[0]->description, (*check)->text);
         is_whole = false;
-        is_undecided |= found_fault(check);
     }
-    if (is_undecided) finish(UNDECIDED, "the known wrong output is gone; the new one may be wrong");
-    if (!is_whole) finish(PASSED, "only in part: see what was not judged, above");
+    if (!is_whole) finish(UNDECIDED, "no fault showed, but see what was not judged, above");
     finish(PASSED, "every value is right, and nothing else was written");
 }
 
