@@ -1,5 +1,6 @@
 """Files that kharness writes: a reader sees the old content or the new, never part of either."""
 
+import errno
 import os
 import re
 import stat
@@ -27,7 +28,10 @@ def write_atomically(path: Path, content: bytes) -> None:
         with path.open("ab") as stream:
             stream.write(content)
         return
-    path = path.resolve()
+    try:
+        path = path.resolve()
+    except RuntimeError:  # how Python before 3.13 reports a loop of links
+        raise OSError(errno.ELOOP, os.strerror(errno.ELOOP), str(path)) from None
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.urandom(6).hex()}")
     try:
