@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from kharness.core.errors import InputError
 from kharness.devices.protocol import IMAGE_KINDS, Parameter, ParameterKind
@@ -37,10 +37,27 @@ def parse_declaration(text: str) -> Parameter:
     return Parameter(name, kind, type_name + star.strip(), space or "global")
 
 
+class Field(NamedTuple):
+    """A scalar or a vector."""
+
+    scalar: str
+    length: int
+
+    @property
+    def room(self) -> int:
+        """In scalars. A vector of three has a fourth, which pads it."""
+        return 4 if self.length == 3 else self.length
+
+
+def fields_of(type_name: str, types: Mapping[str, str]) -> list[Field]:
+    """Of a by-value argument's type. Only a struct has several."""
+    bare = type_name.removeprefix("struct ")
+    return [_field(name.strip()) for name in types.get(bare, types.get(type_name, bare)).split(",")]
+
+
 def pack(value: Any, type_name: str, types: Mapping[str, str]) -> bytes:
     """A by-value argument as the bytes of a scalar, a vector or a struct of those."""
-    bare = type_name.removeprefix("struct ")
-    fields = [field.strip() for field in types.get(bare, types.get(type_name, bare)).split(",")]
+    fields = fields_of(type_name, types)
     if len(fields) == 1:
         return _pack_field(value, fields[0])
     if not isinstance(value, list | tuple) or len(value) != len(fields):
@@ -52,12 +69,15 @@ def pack(value: Any, type_name: str, types: Mapping[str, str]) -> bytes:
     return content + bytes(-len(content) % max(map(len, parts)))
 
 
-def _pack_field(value: Any, type_name: str) -> bytes:
+def _field(type_name: str) -> Field:
     match = _VECTOR.fullmatch(re.sub(r"^unsigned$", "uint", type_name).replace("unsigned ", "u"))
     if not match or match[1] not in NUMPY_NAMES:
         raise InputError(
             f"has the unknown type '{type_name}'; say what it is: types: {{{type_name}: int}}"
         )
-    count = int(match[2] or 1)
-    content = packed(value, NUMPY_NAMES[match[1]], count)
-    return content + bytes(len(content) // 3 if count == 3 else 0)
+    return Field(match[1], int(match[2] or 1))
+
+
+def _pack_field(value: Any, field: Field) -> bytes:
+    content = packed(value, NUMPY_NAMES[field.scalar], field.length)
+    return content.ljust(len(content) // field.length * field.room, b"\0")
