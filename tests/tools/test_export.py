@@ -6,27 +6,37 @@ import shutil
 import subprocess
 from dataclasses import replace
 from importlib.util import find_spec
+from itertools import count
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 import yaml
 
 from kharness.catalogue.selection import Query, select
+from kharness.commands.outputs import save
 from kharness.core.errors import InputError
 from kharness.core.options import ExportRequest, Options
 from kharness.core.results import Kind, Status
+from kharness.devices.protocol import Description, Identity, Interface, Parameter
+from kharness.execution.recorder import Recorder
 from kharness.judge.limits import Expectation
 from kharness.judge.ranges import allowed_by
+from kharness.languages.language import Kernel
+from kharness.launch.binding import bind
+from kharness.launch.memory import Trial
 from kharness.reference.oracle import Oracle
 from kharness.reference.survey import Survey
+from kharness.report.terminal import make_console
 from kharness.tensors.allocation import GUARD_BYTES
 from kharness.tensors.spec import IMAGE_RANKS
 from kharness.tools.export.exporter import export, exportable, record
+from kharness.tools.export.report import print_written
 from support import ROOT
 
 GALLERY = ROOT / "tests" / "gallery"
-STRICT = ("-O1", "-Wall", "-Wextra", "-Werror", "-trigraphs")
+STRICT = ("-Wall", "-Wextra", "-Werror", "-trigraphs")
 # pyopencl adds this to every build. With it, PoCL's cache serves the programs too.
 SAME_CACHE = {"POCL_EXTRA_BUILD_FLAGS": f"-I {Path(find_spec('pyopencl').origin).parent / 'cl'}"}
 # What the program must print for each kind of fault.
@@ -44,9 +54,15 @@ FAULTS = {
     for file in sorted(GALLERY.glob("*.yaml"))
     for catalogue in [yaml.safe_load(file.read_text())]
     for case in catalogue["cases"]
-    if case.get("backend", catalogue.get("backend")) == "opencl" and file.stem != "sanitize"
+    if case.get("backend", catalogue.get("backend")) == "opencl"
     for kind in SIGNS
     if f"kind:{kind}" in (case.get("tags") or catalogue["tags"])
+}
+# These leave every value right on a real device.
+SANITIZED = {
+    "sanitize/discarded_read": "Invalid read of size 4 at global memory",
+    "sanitize/local_overrun": "Invalid write of size 4 at local memory",
+    "sanitize/barrier_missing": "data race at local memory",
 }
 COPY = """
     kernel void k(global const float *src, global float *dst) {
@@ -80,11 +96,12 @@ class Programs:
         for name, content in files.items():
             (folder / name).parent.mkdir(exist_ok=True)
             (folder / name).write_bytes(content)
-        if not self.objects:
-            shared = [name for name in files if name.endswith(".c") and name != "main.c"]
-            subprocess.run(["cc", *STRICT, "-c", *shared], cwd=folder, check=True)
+        own = [name for name in files if re.fullmatch(r"(main|layout_\d+)\.c", name)]
+        if not self.objects:  # some warnings need the optimiser
+            shared = [name for name in files if name.endswith(".c") and name not in own]
+            subprocess.run(["cc", "-O1", *STRICT, "-c", *shared], cwd=folder, check=True)
             self.objects = list(folder.glob("*.o"))
-        command = ["cc", *STRICT, "main.c", *self.objects, "-o", "repro", "-ldl", "-lm"]
+        command = ["cc", *STRICT, *own, *self.objects, "-o", "repro", "-ldl", "-lm"]
         subprocess.run(command, cwd=folder, check=True)
         return folder
 
@@ -92,9 +109,9 @@ class Programs:
         return run(self.build(files))
 
 
-def run(folder, *arguments, cwd="/", **env):
+def run(folder, *arguments, cwd="/", under=(), **env):
     done = subprocess.run(
-        [folder / "repro", *arguments],
+        [*under, folder / "repro", *arguments],
         cwd=cwd,
         env={**os.environ, **SAME_CACHE, **env},
         capture_output=True,
@@ -146,7 +163,7 @@ def test_the_gallery_has_every_kind_to_export():
     assert set(FAULTS.values()) == set(SIGNS)
 
 
-@pytest.mark.parametrize("case", FAULTS)
+@pytest.mark.parametrize("case", [case for case in FAULTS if case not in SANITIZED])
 def test_a_gallery_fault_fails_when_exported_and_its_twin_passes(runner, programs, case):
     faulty, twin = gallery_pair(case)
     made = export(faulty, runner, Options())
@@ -159,10 +176,10 @@ def test_a_gallery_fault_fails_when_exported_and_its_twin_passes(runner, program
     code, text = programs.run(recorded(twin, runner, probe, may_launch=True))
     assert code == 0, text
     assert f"on '{probe}' data" in text
-    assert "every value is right" in text or twin.check
+    assert "every value is right" in text
 
 
-def test_the_documented_commands_work(project):
+def test_the_documented_commands_work(project, programs):
     write_case(project, defines={"WRONG_AT": "$at"}, params={"at": 5})
     done = project.cli("export", "t.yaml", "--set", "at=[9,5,6]", "-o", "out")
     assert done.returncode == 0, done.stderr
@@ -183,8 +200,25 @@ def test_the_documented_commands_work(project):
     refused = project.cli(*again)
     assert (refused.returncode, (folder / "main.c").read_text()) == (2, "mine")
     assert "--force" in refused.stderr
-    assert project.cli(*again, "--force").returncode == 0
-    assert subprocess.run(line, shell=True, cwd=folder, check=False).returncode == 0
+    (folder / "data" / "old.bin").write_text("mine")
+    forced = project.cli(*again, "--force")
+    assert (forced.returncode, "of this export: repro, data/old.bin" in forced.stdout) == (0, True)
+    assert (folder / "data" / "old.bin").read_text() == "mine"
+    written = folder.rglob("*.*")
+    assert (
+        programs.run({str(path.relative_to(folder)): path.read_bytes() for path in written})[0] == 0
+    )
+
+
+def test_a_loop_of_links_is_bad_input(tmp_path):
+    (tmp_path / "loop").symlink_to("loop")
+    with pytest.raises(InputError, match="cannot write: Too many levels"):
+        save(tmp_path / "loop" / "main.c", b"")
+
+
+def test_a_folder_is_not_printed_as_an_option(capsys):
+    print_written(make_console(), Path("-y"), needs_sanitizer=False)
+    assert "cd ./-y && cc" in capsys.readouterr().out
 
 
 def test_a_skip_is_not_exported(project):
@@ -213,10 +247,32 @@ def test_the_kernel_under_test_is_never_overwritten(project):
 
 
 @pytest.mark.needs("oclgrind")
-@pytest.mark.parametrize(("case", "sanitize"), [("discarded_read", True), ("local_overrun", False)])
-def test_a_fault_that_only_the_sanitizer_finds_is_refused(runner, case, sanitize):
-    made = export(gallery_pair(f"sanitize/{case}")[0], runner, Options(sanitize=sanitize))
-    assert (made.files, "only the sanitizer" in made.refusal) == ({}, True)
+@pytest.mark.parametrize("case", SANITIZED)
+def test_a_fault_that_only_the_sanitizer_finds_fails_under_it(runner, programs, case):
+    is_unasked = "local memory" in SANITIZED[case]
+    made = export(gallery_pair(case)[0], runner, Options(sanitize=not is_unasked))
+    assert "oclgrind ./repro" in made.files["README.md"].decode()
+    folder = programs.build(made.files)
+    code, text = run(folder, under=["oclgrind"])
+    assert (code, SANITIZED[case] in text.splitlines()[-1]) == (1, True), text
+    if case in FAULTS:
+        assert run(folder)[0] == 3
+    (folder / "kernel.cl").write_bytes(edited(made.files, "#define FAULT", "//")["kernel.cl"])
+    assert run(folder, under=["oclgrind"])[0] == 0
+
+
+@pytest.mark.needs("oclgrind")
+@pytest.mark.parametrize(("known", "code"), [("Uninitialized value", 1), ("uninitialised x", 3)])
+def test_only_a_known_report_of_the_sanitizer_is_a_failure(runner, programs, known, code):
+    variant = gallery_pair("sanitize/accumulator_uninitialised")[0]
+    request = ExportRequest("mixed", may_launch=False, sanitizer_reports=("other", known))
+    files = record(variant, runner, Options(batch=False, cache=False), request).exported
+    assert run(programs.build(files), under=["oclgrind"])[0] == code
+
+
+@pytest.mark.parametrize("case", [case for case in FAULTS if case in SANITIZED])
+def test_the_twin_of_such_a_fault_passes(runner, programs, case):
+    assert programs.run(recorded(gallery_pair(case)[1], runner))[0] == 0
 
 
 @pytest.mark.parametrize("case", ["checked/top_starts_too_high", "images/lanes_reversed"])
@@ -251,19 +307,97 @@ def test_a_crash_is_exported_with_the_data_that_causes_it(project, programs):
 
 def test_a_program_that_builds_after_all_says_that_no_value_was_judged(project, programs):
     made = exported(project, COPY.replace("WRONG_AT", "UNKNOWN"))
-    assert "k.cl:3" in made.files["README.md"].decode()
+    assert "kernel.cl:4:" in made.files["README.md"].decode()
+    assert b"UNKNOWN" in made.files["kernel.cl"].splitlines()[3]
     assert str(project.folder).encode() not in b"".join(made.files.values())
     code, text = programs.run(edited(made.files, "UNKNOWN", "5"))
-    assert (code, "not judged: any value" in text, "only in part" in text) == (0, True, True)
+    assert (code, "not judged: any value" in text) == (3, True)
 
 
-@pytest.mark.parametrize(("at", "code", "last"), [(5, 3, "UNDECIDED"), (9, 0, "PASS: only in")])
-def test_an_output_that_its_check_has_not_seen_is_not_judged(project, programs, at, code, last):
+@pytest.mark.parametrize("at", [5, 9])
+def test_an_output_that_its_check_has_not_seen_is_undecided(project, programs, at):
     keys = {"expect": {}, "check": {"dst": "dst == src"}, "defines": {"WRONG_AT": at}}
-    files = edited(exported(project, **keys).files, "x == WRONG_AT", "x == 2")
-    found, text = programs.run(files)
-    assert (found, "not judged: 'dst' differs" in text) == (code, True)
-    assert text.splitlines()[-1].startswith(last)
+    code, text = programs.run(edited(exported(project, **keys).files, "x == WRONG_AT", "x == 2"))
+    assert (code, "not judged: 'dst' holds values" in text) == (3, True)
+
+
+def test_the_checked_output_of_a_crash_never_passes(project, programs):
+    variant = write_case(project, expect={}, check={"dst": "dst == src"})
+    files = recorded(variant, project.runner, may_launch=False)
+    assert programs.run(files)[0] == 3
+    code, text = programs.run(edited(files, "dst[x] =", "(void)dst, (void)0,"))
+    assert (code, "'dst' is as it was before the launch" in text) == (1, True)
+
+
+def test_a_fault_that_comes_and_goes_is_recorded(project, programs):
+    """The device is a stand-in that adds 1 to an element on its seventh run only."""
+    variant = write_case(project, expect={}, check={"dst": "dst == src"})
+    oracle, runs = Oracle(variant, 0), count(1)
+
+    def launch(data, fill):
+        return Trial(
+            fill, {"dst": data["src"] + (next(runs) == 7) * (np.arange(8) == 5).astype("f4")}, []
+        )
+
+    memory = Mock(variant=variant, run=launch, holds_any_poison=lambda *_: np.zeros(8, bool))
+    parameters = [Parameter(name, "buffer", "float*", "global") for name in ("src", "dst")]
+    kernel = Kernel(0, "k", Interface(tuple(parameters)))
+    recorder = Recorder(
+        oracle,
+        ExportRequest("mixed", may_launch=True, check_may_fail=True),
+        Description(Identity("opencl", 0, "", "", False), frozenset()),
+        lambda one: [bind(kernel, one.stages[0], one)[0]],
+        lambda _: memory,
+    )
+    files = recorder.files(60)
+    assert programs.run(files)[0] == 1
+    assert programs.run(edited(files, "WRONG_AT 5", "WRONG_AT 9"))[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("check", "at", "code"),
+    [
+        ("sorted(dst[:len(src)]) == sorted(src)", 5, 1),
+        ("np.sort(dst) == np.sort(src)", 9, 0),
+        ("sorted(dst[:7]) == sorted(src[:7])", 9, 3),
+        ("np.sort(dst) == dst", 5, 3),
+    ],
+)
+def test_order_is_ignored_only_where_the_check_sorts(project, programs, check, at, code):
+    variant = write_case(project, expect={}, check={"dst": check}, defines={"WRONG_AT": at})
+    files = recorded(variant, project.runner, may_launch=True)
+    assert programs.run(edited(files, "dst[x]", "dst[7 - x]"))[0] == code
+
+
+def test_a_kernel_may_pass_any_layout_with_gaps(project, programs):
+    source = """
+        kernel void k(global const float *src, global float *dst, int pitch) {
+            int x = get_global_id(0), y = get_global_id(1);
+            dst[y * 5 + x] = src[y * 5 + x];
+        }
+    """
+    src = {"shape": [3, 5], "dtype": "float32"}
+    tensors = {"src": src, "dst": src | {"role": "output"}}
+    keys = {"tensors": tensors, "args": {"pitch": "src.stride[0]"}, "global": [5, 3]}
+    files = exported(project, source, **keys).files
+    assert b"checks:" not in files["README.md"]
+    folder = programs.build(files)
+    code, text = run(folder)
+    assert (code, "layout 2 of 2: 'src' has strides [10, 1]" in text) == (1, True)
+    for old in ("src[y * 5", "y * 5"):
+        mended = edited(files, old, old.replace("5", "pitch"))
+        (folder / "kernel.cl").write_bytes(mended["kernel.cl"])
+        assert run(folder)[0] == 0
+
+
+def test_a_crash_names_its_stage(project, programs):
+    source = COPY + COPY.replace("void k", "void far").replace("dst[x]", "dst[x + (1UL << 56)]")
+    stages = [{"name": "near", "kernel": "k"}, {"name": "wild", "kernel": "far"}]
+    variant = write_case(
+        project, source, kernel=None, stages=[*stages, {"name": "z", "kernel": "k"}]
+    )
+    code, text = programs.run(recorded(variant, project.runner))
+    assert (code, "crash: the kernel 'far' of stage 'wild' died" in text) == (1, True)
 
 
 def test_a_hole_on_any_data_fails(project, programs):
@@ -352,7 +486,8 @@ def test_every_kind_of_argument_is_spelled_out_and_arrives(project, programs):
     assert made.result.status is Status.PASS, made.result.findings
     main = made.files["main.c"].decode()
     assert "cl_float, 0.1f, -INFINITY);  // float2 pair" in main
-    assert (main.count("// float2 pair"), main.count("// int step")) == (1, 10)
+    assert (main.count("// float2 pair"), main.count("// int step")) == (1, 1)
+    assert "i < 10; i++" in main
     assert programs.run(made.files)[0] == 0
     code, text = programs.run(edited(made.files, "odd.b,", "odd.b - 1,"))
     assert (code, f"dst(1): got {2**62}, expected {2**62 + 1}" in text) == (1, True)
@@ -381,7 +516,7 @@ def test_every_kind_of_image_arrives(project, programs):
 
 
 def test_users_text_stays_text(project, programs):
-    odd = '"); */ %n%s ??/ é ``` <b>\\'
+    odd = '"); */ %n%s ??/ é /usr/lib/x ``` <b>\\'
     tensors = {
         "größe": {"shape": [8], "dtype": "float32"},
         "gr_e": {"shape": [8], "dtype": "float32", "role": "output"},
@@ -392,10 +527,12 @@ def test_users_text_stays_text(project, programs):
         "args": {"src": "größe", "dst": "gr_e"},
         "expect": {"gr_e": "größe"},
     }
-    variant = replace(write_case(project, **keys), id=f"{odd}\n#error {odd}")
+    source = COPY.replace("dst[x] =", 'if (!x) printf("unended"); dst[x] =')
+    variant = replace(write_case(project, source, **keys), id=f"{odd}\n#error {odd}")
     made = export(variant, project.runner, Options())
     code, text = programs.run(made.files)
     assert (code, text.startswith(variant.id)) == (1, True)
+    assert text.splitlines().count("unended") == 4
     assert len({name.lower() for name in made.files}) == len(made.files)
     assert all(re.fullmatch(r"(data/)?\w+\.\w+", name, re.ASCII) for name in made.files)
     lines = made.files["README.md"].decode().splitlines()
@@ -491,8 +628,14 @@ def test_writable_padding_may_be_written(project, programs):
     assert codes == [0, 1]
 
 
-def test_an_export_that_would_be_huge_is_refused(project, monkeypatch):
+@pytest.mark.parametrize(("limit", "size"), [(500, "512"), (100_000, r"3\d\d,\d+")])
+def test_an_export_that_would_be_huge_is_refused(project, monkeypatch, limit, size):
     variant = write_case(project)
-    monkeypatch.setenv("KHARNESS_MAX_TENSOR_BYTES", "500")
-    with pytest.raises(InputError, match="the export would take 768 bytes"):
+    monkeypatch.setenv("KHARNESS_MAX_TENSOR_BYTES", str(limit))
+    with pytest.raises(InputError, match=f"the export would take {size} bytes"):
         export(variant, project.runner, Options())
+
+
+def test_a_guard_zone_needs_one_record(project):
+    files = recorded(write_case(project), project.runner)
+    assert {len(content) for name, content in files.items() if name.endswith(".places")} == {24}

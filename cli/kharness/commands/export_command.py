@@ -1,5 +1,6 @@
 """`kharness export`."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 import click
@@ -15,7 +16,15 @@ from kharness.tools.explain.explanation import first_failing
 from kharness.tools.explain.reproduction import claim
 from kharness.tools.export.exporter import export, exportable
 from kharness.tools.export.rehearsal import rehearse
-from kharness.tools.export.report import print_rehearsal, print_result, print_written
+from kharness.tools.export.report import (
+    print_leftovers,
+    print_rehearsal,
+    print_result,
+    print_written,
+)
+
+# What an earlier export leaves, and what the build command would take in.
+_LIKE_AN_EXPORT = ("repro", "*.c", "kernel*.cl", "expected*.h", "data/*", "data_[0-9]*/*")
 
 
 @click.command("export")
@@ -60,6 +69,12 @@ def command(
     refuse_inputs_of(selection, (folder / name for name in made.files))
     for name, content in made.files.items():
         save(folder / name, content)
-    print_written(console, folder)
+    print_written(console, folder, made.needs_sanitizer)
+    print_leftovers(console, _leftovers(folder, made.files))
     if verify and not options.remote:  # a device here would say nothing of that one
-        print_rehearsal(console, rehearse(folder, made.files, made.result))
+        print_rehearsal(console, rehearse(folder, made))
+
+
+def _leftovers(folder: Path, written: Collection[str]) -> list[str]:
+    found = (path for pattern in _LIKE_AN_EXPORT for path in sorted(folder.glob(pattern)))
+    return [name for path in found if (name := path.relative_to(folder).as_posix()) not in written]

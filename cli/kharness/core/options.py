@@ -13,8 +13,10 @@ class ExportRequest:
     """False for a kernel that would take the worker with it."""
     unwritten: tuple[str, ...] = ()
     """Outputs with a `check` that were found to have a hole on every pattern."""
-    faulty: tuple[str, ...] = ()
-    """Outputs that were found wrong, which they may be only on some runs."""
+    check_may_fail: bool = False
+    """Whether a `check` may be what found the fault, which then need not show on every run."""
+    sanitizer_reports: tuple[str, ...] = ()
+    """What the sanitizer says, of a fault that only it finds."""
 
 
 @dataclass(frozen=True)

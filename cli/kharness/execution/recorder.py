@@ -16,7 +16,7 @@ from kharness.core.options import ExportRequest
 from kharness.devices import protocol
 from kharness.judge import precision
 from kharness.judge.checks import Checks
-from kharness.judge.probes import Caution, Probe, data_probes, memory_probes
+from kharness.judge.probes import GAPS, Caution, Probe, data_probes, memory_probes
 from kharness.judge.tables import Tables
 from kharness.languages.recording import CheckVerdict, Recording, Step, Storage
 from kharness.launch.binding import Call
@@ -40,13 +40,15 @@ _WIDER_LIMITS = (
 class _Tape:
     """The part of a device that `DeviceMemory` uses. It keeps what it is given."""
 
-    def __init__(self, real: protocol.Description) -> None:
+    def __init__(self, real: protocol.Description, has_guards: bool) -> None:
         room = min(real.constant_bytes or 0, _LEAST_CONSTANT_BYTES)
-        kinds = protocol.IMAGE_KINDS  # the program watches those guards that its device allows
+        # The program watches those guards that its device allows.
+        kinds = protocol.IMAGE_KINDS if has_guards else ()
         self._description = protocol.Description(
             real.identity,
             real.features,
             constant_bytes=room,
+            sanitizes=not has_guards,
             guards_before=kinds,
             guards_after=kinds,
         )
@@ -108,7 +110,15 @@ class Recorder:
     def files(self, timeout: float) -> dict[str, bytes]:
         survey = Survey(self.oracle)
         probe = self._probe(survey)
-        variant = probe.variants[0] if probe.variants else self.oracle.variant
+        variants = probe.variants or [self.oracle.variant]
+        first, *others = (self._recording(survey, probe, one, timeout) for one in variants)
+        unjudged = list(dict.fromkeys(self.unjudged))
+        others = [replace(one, unjudged=unjudged) for one in others]
+        return replace(first, unjudged=unjudged, alternatives=others).files()
+
+    def _recording(
+        self, survey: Survey, probe: Probe, variant: Variant, timeout: float
+    ) -> Recording:
         tape, memory = self._taped(variant)
         fills, untouched = [], []
         for fill in Fill:
@@ -117,7 +127,7 @@ class Recorder:
             fills.append(dict(tape.contents))
         storage = _storage(memory, tape, fills)
         tables = Tables(memory, storage)
-        recording = Recording(
+        return Recording(
             title=f"{variant.id} on '{probe.name}' data, seed {self.oracle.seed}",
             timeout=timeout,
             steps=_steps(memory, tape),
@@ -126,13 +136,13 @@ class Recorder:
             storage=storage,
             regions=[*tables.outputs(survey, probe.draw), *tables.protected()],
             checks=self._verdicts(probe, tables, untouched),
+            sanitizer_reports=self.request.sanitizer_reports,
+            layout=_layout(variant) if probe.name == GAPS else "",
         )
-        exporter = variant.stages[0].program.language.exporter()
-        assert exporter
-        return exporter(replace(recording, unjudged=self.unjudged))
 
     def _taped(self, variant: Variant) -> tuple[_Tape, DeviceMemory]:
-        tape = _Tape(self.description)
+        # To a sanitizer, a guard zone would be part of the buffer.
+        tape = _Tape(self.description, has_guards=not self.request.sanitizer_reports)
         device = cast(protocol.Device, tape)
         return tape, DeviceMemory(device, variant, self.bound(variant), nullcontext)
 
@@ -170,7 +180,8 @@ class Recorder:
     def _trials(self, probe: Probe, checks: Checks, memory: DeviceMemory) -> list[Trial]:
         """A run with each fill. If they lack a fault that was found, also a run that has it."""
         trials = [memory.run(probe.data, fill).kept() for fill in Fill]
-        is_due = bool({*checks.names} & {*self.request.faulty})
+        is_first_layout = not probe.variants or memory.variant is probe.variants[0]
+        is_due = self.request.check_may_fail and is_first_layout
         if not is_due or any(map(checks.fail, trials)) or checks.leave_poison(memory, trials):
             return trials
         deadline = time.monotonic() + _MOST_SECONDS
@@ -182,12 +193,21 @@ class Recorder:
         return trials
 
 
+def _layout(variant: Variant) -> str:
+    return ", ".join(
+        f"'{name}' has strides {list(tensor.layout.stride)} and offset {tensor.layout.offset}"
+        for name, tensor in variant.declared.items()
+        if tensor.storage == "buffer"
+    )
+
+
 def _storage(memory: DeviceMemory, tape: _Tape, fills: Sequence[dict[int, bytes]]) -> list[Storage]:
     """`DeviceMemory` allocates for one buffer after another."""
     storage = []
     groups = by_buffer(memory.variant.tensors.values()).items()
     for number, ((name, group), wanted) in enumerate(zip(groups, tape.allocations, strict=True)):
-        start = -memory.views[group[0].name].zones["before"].origin * group[0].codec.bits // 8
+        before = memory.views[group[0].name].zones.get("before")
+        start = -before.origin * group[0].codec.bits // 8 if before else 0
         contents = [fill[number] for fill in fills]
         storage.append(Storage(name, wanted, start, buffer_size(group), contents))
     return storage

@@ -11,6 +11,11 @@ from kharness.tensors.codec import Codec
 from kharness.tensors.dtypes import Array
 from kharness.tensors.layout import Shape
 
+LIBRARIES = ("-ldl", "-lm")
+BUILD = f"cc *.c -o repro {' '.join(LIBRARIES)}"
+SANITIZER = "oclgrind"
+"""The command that runs an exported program under the sanitizer."""
+
 
 class Storage(NamedTuple):
     """An allocation. A dispatch knows it by its place in `Recording.storage`."""
@@ -113,4 +118,16 @@ class Recording:
     regions: Sequence[Region] = ()
     checks: Sequence[CheckVerdict] = ()
     unjudged: Sequence[str] = ()
-    """What a pass does not show."""
+    """Any of these keeps the program from passing."""
+    sanitizer_reports: Sequence[str] = ()
+    """As in `ExportRequest`."""
+    layout: str = ""
+    """How the tensors lie, if that is not as the catalogue states it."""
+    alternatives: Sequence["Recording"] = ()
+    """The same run with other layouts. A kernel has to pass one, or this."""
+
+    def files(self) -> dict[str, bytes]:
+        """Those of a program that repeats the run."""
+        exporter = self.steps[0].program.language.exporter()
+        assert exporter
+        return exporter(self)

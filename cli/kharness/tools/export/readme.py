@@ -1,12 +1,15 @@
 """The README of an exported folder, for a reader who has never heard of kharness."""
 
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from kharness.catalogue.checks import opt_out
 from kharness.catalogue.variant import Variant
 from kharness.core.errors import shown
-from kharness.core.results import Result, Status
+from kharness.core.results import Finding, Result, Status
+from kharness.languages.recording import BUILD, SANITIZER
 from kharness.report.text import headline, printable
 
 _FOLDERS = re.compile(r"(?<![\w.)\]/])/(?:[^\s/:'\"()]+/)+")
@@ -23,7 +26,7 @@ _TEXT = """\
 
 It needs a C compiler, and no OpenCL SDK.
 
-    cc *.c -o repro -ldl -lm && ./repro
+    {build} && ./repro
 
 `./repro NAME` chooses a device by part of its name, or by `cpu` or `gpu`; a GPU is the default.
 `KHARNESS_OPENCL` in the environment names the OpenCL library, if that is in no usual place.
@@ -31,10 +34,11 @@ It needs a C compiler, and no OpenCL SDK.
 
 | Exit status | Meaning |
 |---|---|
-| 0 | No fault was found. Anything that was not judged is listed |
+| 0 | Everything was judged, and is right |
 | 1 | A wrong value, a write outside the outputs, a crash, a hang or a failed build |
 | 2 | It cannot run: there is no device, the device lacks something, or a file is missing |
-{undecided}
+| 3 | Undecided: no fault is certain, but something could not be judged. It says what |
+{sections}
 ## Android
 
 With the NDK; for 32 bits, use `armv7a-linux-androideabi24-clang`.
@@ -55,37 +59,84 @@ With the NDK; for 32 bits, use `armv7a-linux-androideabi24-clang`.
 Guard zones, padding and the outputs start out holding poison. The kernels run four times, each time
 with another poison, and a right kernel's results do not depend on it.
 """
-_UNDECIDED = """\
-| 3 | The output that was rejected is gone, and the new one cannot be judged here |
+_CHECKED = """
+## Outputs with several right answers
 
-An output has several right answers, and a condition in Python judges it. The program knows only
-what that condition said of the output on the device above, and compares the bits with that.
+A condition in Python judges such an output. The program knows only what that condition said of the
+values that the device above gave. Other values may be right or wrong, so they give status 3.
+"""
+_SANITIZED = f"""
+## Run it under Oclgrind
+
+The fault can leave every value right, so on a real device the program exits 3 at best. Under the
+Oclgrind simulator it exits 1 while the fault is there, and 0 once it is mended.
+
+    {SANITIZER} ./repro
+"""
+_LAYOUTS = """
+## Several layouts
+
+The kernel is told some strides, and may use each for one tensor or for several. So `main.c` and
+each `layout_N.c` lay the tensors out in one of the possible ways, and it has to pass only one.
+The program prints the strides of each.
 """
 
 
-def readme(variant: Variant, result: Result) -> str:
+def readme(
+    variant: Variant, result: Result, files: Mapping[str, bytes], needs_sanitizer: bool
+) -> str:
     """Users' text is all in one indented block, where Markdown reads nothing into it."""
-    facts = _without_paths("\n".join(_facts(result)), variant)
+    facts = [result.id, f"on {result.device} ({result.driver})"]
+    for finding in result.findings:
+        lines = _exported_lines(variant, finding, files)
+        facts += (_without_paths(fact, variant, lines) for fact in _facts(finding))
+    sections = {
+        _SANITIZED: needs_sanitizer,
+        _CHECKED: bool(variant.check),
+        _LAYOUTS: "layout_2.c" in files,
+    }
     return _TEXT.format(
         opening=_FAILS if result.status is Status.FAIL else _PASSES,
-        facts="\n".join(f"    {line}" for line in printable(facts).splitlines()),
-        undecided=_UNDECIDED if variant.check else "",
+        facts="\n".join(f"    {line}" for line in printable("\n".join(facts)).splitlines()),
+        build=BUILD,
+        sections="".join(text for text, applies in sections.items() if applies),
     )
 
 
-def _facts(result: Result) -> Iterator[str]:
-    yield result.id
-    yield f"on {result.device} ({result.driver})"
-    for finding in result.findings:
-        yield headline(finding)
-        yield from (f"  {note}" for note in finding.notes)
+def _facts(finding: Finding) -> Iterator[str]:
+    yield headline(finding)
+    advice = f"add '{opt_out(finding.details.get('pattern', ''))}'"
+    for note in finding.notes:
+        if note.endswith(advice):  # the reader has no catalogue
+            note = note.rpartition("; ")[0]
+        if note:
+            yield f"  {note}"
 
 
-def _without_paths(text: str, variant: Variant) -> str:
-    """Files keep their names. The folders are the sender's own business."""
+def _exported_lines(
+    variant: Variant, finding: Finding, files: Mapping[str, bytes]
+) -> dict[str, str]:
+    """For each of the user's source lines, where it is in the folder."""
+    names = {content: name for name, content in files.items()}
+    lines: dict[str, str] = {}
+    for stage in sorted(variant.stages, key=lambda stage: stage.name != finding.stage):
+        program = stage.program
+        name = names[program.text.encode(errors="replace")]
+        for number, place in enumerate(program.unit.origins, program.header.count("\n") + 1):
+            if place.line:
+                lines.setdefault(str(place), f"{name}:{number}")
+    return lines
+
+
+def _without_paths(text: str, variant: Variant, lines: Mapping[str, str]) -> str:
+    """Files that are not exported keep their names. The folders are the sender's own business."""
     places = [variant.place, *(code.place for code in variant.check.values())]
     places += [place for stage in variant.stages for place in stage.program.unit.origins]
     files = {place.file for place in places} | {shown(path) for path in variant.sources}
-    for file in sorted(files, key=len, reverse=True):
-        text = text.replace(file, Path(file).name)
-    return _FOLDERS.sub("", text)
+    any_file = "|".join(map(re.escape, sorted(files, key=len, reverse=True)))
+    text = re.sub(
+        rf"(?<![\w./-])({any_file})(:\d+)?(?!\w)",
+        lambda match: lines.get(match[0], Path(match[1]).name + (match[2] or "")),
+        text,
+    )
+    return _FOLDERS.sub(lambda match: "" if os.path.lexists(match[0]) else match[0], text)

@@ -1,14 +1,18 @@
 """What `export` says on the terminal."""
 
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 
 from rich.console import Console
 
 from kharness.core.results import Result
+from kharness.languages.recording import BUILD, SANITIZER
 from kharness.report.terminal import STATUS_STYLES, say
 from kharness.report.text import headline
 from kharness.tools.export.rehearsal import Rehearsal
+
+_MOST_NAMED = 12
 
 
 def print_result(console: Console, result: Result) -> None:
@@ -17,14 +21,27 @@ def print_result(console: Console, result: Result) -> None:
         say(console, f"  {headline(finding)}")
 
 
-def print_written(console: Console, folder: Path) -> None:
+def print_written(console: Console, folder: Path, needs_sanitizer: bool) -> None:
+    path = f"./{folder}" if str(folder).startswith("-") else str(folder)  # not an option of cd's
+    program = f"{SANITIZER} ./repro" if needs_sanitizer else "./repro"
     say(console, f"wrote {folder}; to run it:")
-    say(console, f"  cd {shlex.quote(str(folder))} && cc *.c -o repro -ldl -lm && ./repro")
+    say(console, f"  cd {shlex.quote(path)} && {BUILD} && {program}")
+
+
+def print_leftovers(console: Console, names: Sequence[str]) -> None:
+    if not names:
+        return
+    listed = ", ".join(names[:_MOST_NAMED])
+    if len(names) > _MOST_NAMED:
+        listed += f" and {len(names) - _MOST_NAMED} more"
+    say(console, f"these were there already, and are no part of this export: {listed}", "yellow")
 
 
 def print_rehearsal(console: Console, rehearsal: Rehearsal) -> None:
     if rehearsal.agrees is None:
         say(console, f"the program was not tried: {rehearsal.text}", "yellow")
+    elif rehearsal.is_undecided:
+        say(console, f"the program cannot tell: {rehearsal.text}", "yellow")
     elif rehearsal.agrees:
         say(console, f"the program agrees: {rehearsal.text}")
     else:

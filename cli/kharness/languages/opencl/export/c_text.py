@@ -35,6 +35,11 @@ def number(value: np.generic) -> str:
     return f"{whole}u" if whole >= 2**63 else str(whole)
 
 
+def ordinal(number: int) -> str:
+    """What tells a name from the first of its kind."""
+    return f"_{number}" if number > 1 else ""
+
+
 class Names:
     """Words that are safe as identifiers and as file names, and distinct even ignoring case."""
 

@@ -4,25 +4,27 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from kharness.languages.opencl.export.c_text import Names, string
+from kharness.languages.opencl.export.c_text import Names, ordinal, string
 from kharness.languages.recording import CheckVerdict, Recording, Region
 from kharness.tensors.codec import Codec
 from kharness.tensors.dtypes import Array, is_float
 
 
 class ExpectedCode:
-    def __init__(self, recording: Recording, buffers: Sequence[str]) -> None:
-        """`buffers` are the C names of the recording's storage."""
+    def __init__(self, recording: Recording, buffers: Sequence[str], layout: int) -> None:
+        """`buffers` are the C names of the recording's storage. `layout` counts from 1."""
         self.recording, self.buffers = recording, buffers
         self.files: dict[str, bytes] = {}
-        self._names = Names()
-        self._lines = ["// What is judged after each run. It is part of main.c.\n"]
+        self._names, self._folder = Names(), f"data{ordinal(layout)}"
+        self._lines = [
+            "// What is judged after each run. It is part of the file that includes it.\n"
+        ]
         regions = [f"&{self._region('region', region)}" for region in recording.regions]
         checks = [f"&{self._check(check)}" for check in recording.checks]
         self._lines += _list("Region *const REGIONS", regions)
         self._lines += _list("Check *const CHECKS", checks)
         self._lines += _list("const char *const UNJUDGED", list(map(string, recording.unjudged)))
-        self.files["expected.h"] = "\n".join(self._lines).encode()
+        self.files[f"expected{ordinal(layout)}.h"] = "\n".join(self._lines).encode()
 
     def _region(self, prefix: str, region: Region, seen: Sequence[Array] = ()) -> str:
         name = self._names.new(f"{prefix}_{region.name}_{region.part}")
@@ -40,7 +42,9 @@ class ExpectedCode:
             fields["axes"] = f"(const Axis[]){{{''.join(pairs)}{{NULL, 0}}}}"
         if region.rules:
             fields["rules"] = " | ".join(rule.name for rule in region.rules)
-        fields["places_file"] = self._table(f"{name}.places", region.bits, region.indices)
+        runs = _runs(region)
+        fields["run_count"] = str(runs[0].size)
+        fields["places_file"] = self._table(f"{name}.places", *runs)
         if region.allowed:
             fields["allowed_file"] = self._table(f"{name}.allowed", *region.allowed)
         if seen and seen[0].size:
@@ -67,8 +71,16 @@ class ExpectedCode:
     def _table(self, name: str, *columns: Array) -> str:
         """Every field has 8 bytes, so that no machine pads a record."""
         wide = (np.ravel(one).astype("<f8" if one.dtype.kind == "f" else "<u8") for one in columns)
-        self.files[f"data/{name}"] = np.stack([one.view("<u8") for one in wide], axis=1).tobytes()
-        return string(f"data/{name}")
+        file = f"{self._folder}/{name}"
+        self.files[file] = np.stack([one.view("<u8") for one in wide], axis=1).tobytes()
+        return string(file)
+
+
+def _runs(region: Region) -> tuple[Array, Array, Array]:
+    """The bit, the index and the length of each stretch of neighbouring values."""
+    goes_on = (np.diff(region.bits) == region.codec.bits) & (np.diff(region.indices) == 1)
+    starts = np.flatnonzero(np.append(True, ~goes_on))[: region.bits.size]
+    return region.bits[starts], region.indices[starts], np.diff(starts, append=region.bits.size)
 
 
 def _type(codec: Codec) -> str:

@@ -10,7 +10,7 @@ from kharness.languages.recording import Recording
 
 _FIXED = {
     "devices/opencl/c": ("opencl.h", "opencl.c", "memory.h", "memory.c"),
-    "languages/opencl/export/c": ("repro.h", "host.c", "judge.c", "run.c"),
+    "languages/opencl/export/c": ("repro.h", "host.c", "judge.c", "run.c", "oclgrind.c"),
 }
 _CONSTANTS = {
     "CL_": numbers.CHANNEL_ORDERS | numbers.CHANNEL_TYPES,
@@ -20,14 +20,18 @@ _CONSTANTS = {
 
 
 def program_files(recording: Recording) -> dict[str, bytes]:
-    host = HostCode(recording)
     fixed = {
         name: files("kharness").joinpath(f"{folder}/{name}").read_bytes()
         for folder, names in _FIXED.items()
         for name in names
     }
     fixed["constants.h"] = "\n".join([*_constants(), ""]).encode()
-    return fixed | ExpectedCode(recording, host.buffers).files | host.files
+    own: dict[str, bytes] = {}
+    layouts = [recording, *recording.alternatives]
+    for number, layout in enumerate(layouts, 1):
+        host = HostCode(layout, number, len(layouts))
+        own |= ExpectedCode(layout, host.buffers, number).files | host.files
+    return fixed | own
 
 
 def _constants() -> Iterator[str]:

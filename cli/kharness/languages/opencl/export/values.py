@@ -1,13 +1,16 @@
 """A by-value argument's bytes, as the C that gives them again."""
 
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from kharness.devices.protocol import Value
+from kharness.languages.opencl.arguments import fields_of
 from kharness.languages.opencl.export import c_text
 from kharness.tensors.dtypes import NUMPY_NAMES, Array
+
+_MOST_COUNTED = 2**61  # so that no step of the sum overflows
 
 
 class _Field(NamedTuple):
@@ -37,14 +40,29 @@ def setting(target: str, content: bytes, declared: str, types: Mapping[str, str]
     return [*lines, f"    set_value({target}, &value, sizeof value);", "}"]
 
 
+def counting(
+    target: str, values: Sequence[Value], declared: str, types: Mapping[str, str]
+) -> str | None:
+    """A line that passes the `i`th value, if they are integers an equal step apart."""
+    numbers = []
+    for value in values:
+        fields = list(_fields(value, declared, types)) if isinstance(value, bytes) else []
+        if len(fields) != 1 or fields[0].values.size > 1 or fields[0].values.dtype.kind == "f":
+            return None
+        numbers.append(int(fields[0].values[0]))
+    first, step = numbers[0], numbers[1] - numbers[0]
+    is_even = all(number == first + step * i for i, number in enumerate(numbers))
+    if not is_even or max(map(abs, numbers)) > _MOST_COUNTED:
+        return None
+    kind = f"cl_{fields[0].scalar}"
+    return f"SET_VALUE({target}, {kind}, ({kind})({first} + {step} * i));"
+
+
 def _fields(content: bytes, declared: str, types: Mapping[str, str]) -> Iterator[_Field]:
-    """The reverse of `arguments.pack`, which has accepted the type."""
-    bare, offset = declared.removeprefix("struct "), 0
-    for field in types.get(bare, types.get(declared, bare)).split(","):
-        name = re.sub(r"^unsigned$", "uint", field.strip()).replace("unsigned ", "u")
-        scalar = name.rstrip("0123456789")
-        count = int(name.removeprefix(scalar) or 1)
-        dtype, count = np.dtype(NUMPY_NAMES[scalar]), 4 if count == 3 else count
-        offset += -offset % (count * dtype.itemsize)
-        yield _Field(scalar, np.frombuffer(content, dtype, count, offset))
-        offset += count * dtype.itemsize
+    """The reverse of `arguments.pack`."""
+    offset = 0
+    for field in fields_of(declared, types):
+        dtype = np.dtype(NUMPY_NAMES[field.scalar])
+        offset += -offset % (field.room * dtype.itemsize)
+        yield _Field(field.scalar, np.frombuffer(content, dtype, field.room, offset))
+        offset += field.room * dtype.itemsize

@@ -16,6 +16,8 @@
 static Device device;
 static cl_event *events;
 static size_t event_count;
+static bool kernel_prints;
+static const char *running = "the launch";
 
 static const char *error_name(cl_int status) {
 #define NAME(code, name) \
@@ -34,7 +36,7 @@ static void must(cl_int status, const char *what) {
 // For a call that fails once a kernel has done harm.
 static void must_survive(cl_int status, const char *what) {
     if (status == CL_MEM_OBJECT_ALLOCATION_FAILURE) must(status, what);
-    if (status) finish(FAILED, "crash: %s gives %s after the launch", what, error_name(status));
+    if (status) finish(FAILED, "crash: %s gives %s after %s", what, error_name(status), running);
 }
 
 static bool is_gpu(cl_device_id id) {
@@ -61,7 +63,7 @@ static bool matches(cl_device_id id, const char *wanted) {
     return strcasestr(describe(id), wanted) != NULL;
 }
 
-void choose_device(const char *wanted) {
+const char *choose_device(const char *wanted) {
     // How kharness has PoCL compile.
     setenv("POCL_WORK_GROUP_SPECIALIZATION", "0", false);
     setenv("POCL_WORK_GROUP_METHOD", "loops", false);
@@ -81,6 +83,7 @@ void choose_device(const char *wanted) {
     }
     printf("device: %s\n", describe(chosen));
     must(open_device(&device, chosen), "opening the device");
+    return describe(chosen);
 }
 
 static bool lists_extension(const char *name) {
@@ -149,6 +152,7 @@ void require_subgroup_size(cl_kernel kernel, cl_uint dimensions, const size_t *l
 cl_program build_program(const char *file, const char *options) {
     restart_clock();  // each build has its own time
     const char *text = read_file(file, 0);
+    kernel_prints |= strstr(text, "printf") != NULL;
     cl_int status;
     cl_program program = clCreateProgramWithSource(device.context, 1, &text, NULL, &status);
     must(status, "clCreateProgramWithSource");
@@ -262,6 +266,12 @@ static void wait_for_launches(void) {
     }
 }
 
+void begin_stage(const char *name) {
+    wait_for_launches();
+    running = name;
+    blame(name);
+}
+
 void run_once(const Test *test, int fill) {
     for (Buffer *const *each = test->buffers; *each; each++) {
         Buffer *buffer = *each;
@@ -270,6 +280,7 @@ void run_once(const Test *test, int fill) {
     }
     test->launch();
     wait_for_launches();
+    if (kernel_prints) putchar('\n');  // it may have stopped in the middle of a line
     for (Buffer *const *each = test->buffers; *each; each++) {
         Buffer *buffer = *each;
         if (buffer->after == buffer->after_first) buffer->after = allocate(buffer->shape.size);

@@ -8,19 +8,35 @@
 
 enum { MOST_SHOWN = 8 };
 
-static void *table(const Region *region, const char *file, size_t record) {
+static void *table(const char *file, size_t count, size_t record) {
     if (!file) return NULL;
-    if (region->count > SIZE_MAX / record) finish(CANNOT_RUN, "%s is too large", file);
-    return read_file(file, region->count * record);
+    if (count > SIZE_MAX / record) finish(CANNOT_RUN, "%s is too large", file);
+    return read_file(file, count * record);
+}
+
+static void load_places(Region *region) {
+    const char *file = region->places_file;
+    if (region->count >= SIZE_MAX / sizeof(Place)) finish(CANNOT_RUN, "%s is too large", file);
+    Run *runs = table(file, region->run_count, sizeof(Run));
+    region->places = allocate((region->count + 1) * sizeof(Place));
+    uint64_t bits = (uint64_t)region->bits, last = (uint64_t)region->buffer->shape.size * 8 - bits;
+    size_t filled = 0;
+    for (const Run *run = runs; run < runs + region->run_count; run++) {
+        for (uint64_t i = 0; i < run->length; i++) {
+            Place place = {run->first.bit + i * bits, run->first.index + (int64_t)i};
+            if (filled == region->count || place.bit > last)
+                finish(CANNOT_RUN, "%s is damaged", file);
+            region->places[filled++] = place;
+        }
+    }
+    if (filled < region->count) finish(CANNOT_RUN, "%s is damaged", file);
+    free(runs);
 }
 
 static void load(Region *region, int sightings) {
-    region->places = table(region, region->places_file, sizeof(Place));
-    region->allowed = table(region, region->allowed_file, sizeof(Allowed));
-    region->seen = table(region, region->seen_file, (size_t)sightings * sizeof(Seen));
-    uint64_t last = (uint64_t)region->buffer->shape.size * 8 - (uint64_t)region->bits;
-    for (size_t i = 0; i < region->count; i++)
-        if (region->places[i].bit > last) finish(CANNOT_RUN, "%s is damaged", region->places_file);
+    load_places(region);
+    region->allowed = table(region->allowed_file, region->count, sizeof(Allowed));
+    region->seen = table(region->seen_file, region->count, (size_t)sightings * sizeof(Seen));
 }
 
 void load_tables(const Test *test) {

@@ -1,5 +1,5 @@
-// What main.c is written with. host.c calls OpenCL, judge.c looks at the results, and run.c
-// watches over both.
+// What main.c is written with. host.c calls OpenCL, judge.c looks at the results, oclgrind.c at a
+// simulator's log, and run.c watches over them.
 #pragma once
 
 #include <math.h>
@@ -38,12 +38,18 @@ typedef struct {
     unsigned char *fills, *before, *after, *after_first;
 } Buffer;
 
-// The records of a region's files. Each has one record for each value.
+// The records of a region's files. Those but Run have one record for each value.
 
 typedef struct {
     uint64_t bit;   // where the value starts in its buffer
     int64_t index;  // row-major in the region's axes, or else in elements from the data's start
 } Place;
+
+// Values that are neighbours both in the buffer and by index.
+typedef struct {
+    Place first;
+    uint64_t length;
+} Run;
 
 typedef struct {
     uint64_t lowest, highest;  // the right values lie from one to the other; these are their bits
@@ -74,7 +80,7 @@ typedef struct {
     const Buffer *buffer;
     Type type;
     int bits;
-    size_t count;
+    size_t count, run_count;
     const Axis *axes;
     int rules;
     const char *places_file, *allowed_file, *seen_file;  // the last repeats for each sighting
@@ -104,8 +110,12 @@ typedef struct {
 } Check;
 
 // All lists end with NULL.
-typedef struct {
+typedef struct Test {
     const char *title;
+    // A kernel may take one stride for several tensors, so it has to pass only one layout.
+    const char *layout;
+    const struct Test *alternative;
+    const char *const *oclgrind_reports;  // NULL, unless only Oclgrind shows the fault
     double timeout;  // seconds, for the launches of one run
     void (*build)(void);
     void (*launch)(void);  // NULL if the programs are only built
@@ -128,6 +138,8 @@ void set_null(cl_kernel kernel, cl_uint index);
 void set_local(cl_kernel kernel, cl_uint index, size_t bytes);
 void set_sampler(cl_kernel kernel, cl_uint index, bool normalised, cl_uint address, cl_uint filter);
 void set_value(cl_kernel kernel, cl_uint index, const void *value, size_t size);
+// Waits for the earlier stages, so that a crash is laid to the right one.
+void begin_stage(const char *name);
 void enqueue(cl_kernel kernel, cl_uint dimensions, const size_t *global, const size_t *local);
 // Passes a scalar or a vector.
 #define SET_VALUE(kernel, index, type, ...) \
@@ -135,7 +147,7 @@ void enqueue(cl_kernel kernel, cl_uint dimensions, const size_t *global, const s
 #define SIZES(...) ((const size_t[]){__VA_ARGS__})
 
 // host.c, for run.c.
-void choose_device(const char *wanted);
+const char *choose_device(const char *wanted);  // gives its name
 void create_buffer(Buffer *buffer);
 void run_once(const Test *test, int fill);
 
@@ -144,6 +156,10 @@ void load_tables(const Test *test);
 int judge_run(const Test *test, int fill, bool aloud);
 int judge_all_runs(const Test *test);
 
+// oclgrind.c. The first comes before OpenCL is loaded. The second ends the program on any report.
+void prepare_oclgrind(const char *const *known_reports);
+void judge_oclgrind_log(const char *const *known_reports);
+
 // run.c
 int reproduce(const Test *test, int argc, char **argv);
 // A size of 0 takes the file whatever its size. A zero byte follows the content.
@@ -151,6 +167,7 @@ void *read_file(const char *name, size_t size);
 void *allocate(size_t size);
 // Says who is to blame if the process now dies, or takes longer than `seconds`.
 void begin(const char *culprit, Verdict if_lost, double seconds);
+void blame(const char *culprit);
 void restart_clock(void);
 _Noreturn void finish(Verdict verdict, const char *format, ...)
     __attribute__((format(printf, 2, 3)));

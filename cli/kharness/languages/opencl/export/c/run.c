@@ -36,12 +36,17 @@ static volatile struct {
 } *progress;
 
 static char folder[4096];
+static bool reads_oclgrind_log;
 
 void begin(const char *culprit, Verdict if_lost, double seconds) {
     progress->culprit = culprit;
     progress->verdict = if_lost;
     progress->seconds = seconds;
     restart_clock();
+}
+
+void blame(const char *culprit) {
+    progress->culprit = culprit;
 }
 
 void restart_clock(void) {
@@ -94,42 +99,65 @@ void *read_file(const char *name, size_t size) {
     return content;
 }
 
-// With no fault to show, only a test that looked at every output has passed.
-static _Noreturn void conclude(const Test *test) {
-    bool is_whole = !*test->unjudged;
-    for (const char *const *text = test->unjudged; *text; text++) printf("not judged: %s\n", *text);
+// With no fault to show, only a test that looked at everything has passed.
+static bool is_whole(const Test *test) {
+    int gaps = 0;
+    for (const char *const *text = test->unjudged; *text; text++, gaps++)
+        printf("not judged: %s\n", *text);
     for (Check *const *check = test->checks; *check; check++) {
         if (!(*check)->is_unknown) continue;
         printf("not judged: %s holds values that its check, in Python, has not seen: %s\n",
                (*check)->seen[0]->description, (*check)->text);
-        is_whole = false;
+        gaps++;
     }
-    if (!is_whole) finish(UNDECIDED, "no fault showed, but see what was not judged, above");
-    finish(PASSED, "every value is right, and nothing else was written");
+    if (test->oclgrind_reports && !reads_oclgrind_log) {
+        printf("not judged: what only 'oclgrind ./repro' shows: %s\n", *test->oclgrind_reports);
+        gaps++;
+    }
+    return !gaps;
 }
 
-static _Noreturn void run(const Test *test, const char *device) {
-    double patience = fmax(test->timeout, LEAST_PATIENCE);
-    begin("opening the device", CANNOT_RUN, patience);
-    choose_device(device);
-    begin("the compiler", FAILED, patience);
-    test->build();
-    if (!test->launch) conclude(test);
+// Gives the number of runs that went wrong.
+static int run_all_fills(const Test *test) {
     begin("preparing the memory", CANNOT_RUN, INFINITY);
     for (Buffer *const *buffer = test->buffers; *buffer; buffer++) create_buffer(*buffer);
     load_tables(test);
     int failed_runs = 0;
     for (int fill = 0; fill < FILLS; fill++) {
         printf("run %d of %d, with %s poison\n", fill + 1, FILLS, FILL_NAMES[fill]);
-        begin("the kernel", FAILED, test->timeout + (fill ? 0 : FIRST_LAUNCH_GRACE));
+        // A simulator's slowness is no fault of the kernel's.
+        Verdict if_lost = reads_oclgrind_log ? CANNOT_RUN : FAILED;
+        begin("the kernel", if_lost, test->timeout + (fill ? 0 : FIRST_LAUNCH_GRACE));
         run_once(test, fill);
         begin("the host, after the kernel,", FAILED, INFINITY);
+        if (reads_oclgrind_log) judge_oclgrind_log(test->oclgrind_reports);
         if (!judge_run(test, fill, !failed_runs)) continue;
         if (failed_runs++) puts("  wrong too");
     }
-    if (failed_runs) finish(FAILED, "%d of %d runs went wrong", failed_runs, FILLS);
-    if (judge_all_runs(test)) finish(FAILED, "some values hold poison after every run");
-    conclude(test);
+    if (!failed_runs && judge_all_runs(test)) return FILLS;
+    return failed_runs;
+}
+
+static _Noreturn void run(const Test *first, const char *device) {
+    double patience = fmax(first->timeout, LEAST_PATIENCE);
+    begin("opening the device", CANNOT_RUN, patience);
+    if (first->oclgrind_reports) prepare_oclgrind(first->oclgrind_reports);
+    const char *name = choose_device(device);
+    reads_oclgrind_log = first->oclgrind_reports && strstr(name, "Oclgrind");
+    int failed_runs = 0;
+    bool is_undecided = false;
+    for (const Test *test = first; test; test = test->alternative) {
+        if (test->layout) puts(test->layout);
+        begin("the compiler", FAILED, patience);
+        test->build();
+        failed_runs = test->launch ? run_all_fills(test) : 0;
+        if (failed_runs) continue;
+        if (is_whole(test)) finish(PASSED, "every value is right, and nothing else was written");
+        is_undecided = true;
+    }
+    if (is_undecided) finish(UNDECIDED, "no fault is certain, but see what was not judged, above");
+    if (first->alternative) finish(FAILED, "every layout went wrong");
+    finish(FAILED, "%d of %d runs went wrong", failed_runs, FILLS);
 }
 
 static double now(void) {
