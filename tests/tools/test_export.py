@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+from contextlib import nullcontext
 from dataclasses import replace
 from importlib.util import find_spec
 from itertools import count
@@ -13,8 +14,10 @@ from unittest.mock import Mock
 import numpy as np
 import pytest
 import yaml
+from click.testing import CliRunner
 
 from kharness.catalogue.selection import Query, select
+from kharness.commands.main import cli
 from kharness.commands.outputs import save
 from kharness.core.errors import InputError
 from kharness.core.options import ExportRequest, Options
@@ -37,6 +40,7 @@ from support import ROOT
 
 GALLERY = ROOT / "tests" / "gallery"
 STRICT = ("-Wall", "-Wextra", "-Werror", "-trigraphs")
+QUICK_LINKER = ["-fuse-ld=gold"] if shutil.which("ld.gold") else []
 # pyopencl adds this to every build. With it, PoCL's cache serves the programs too.
 SAME_CACHE = {"POCL_EXTRA_BUILD_FLAGS": f"-I {Path(find_spec('pyopencl').origin).parent / 'cl'}"}
 # What the program must print for each kind of fault.
@@ -86,22 +90,27 @@ CATALOGUE = """
 
 
 class Programs:
-    """Builds exported folders. The files that all of them share are compiled once."""
+    """Builds exported folders. The same C is compiled once."""
 
     def __init__(self, folders):
-        self.folders, self.objects = folders, []
+        self.folders, self.objects, self.built = folders, [], {}
 
     def build(self, files):
         folder = self.folders.mktemp("repro")
         for name, content in files.items():
             (folder / name).parent.mkdir(exist_ok=True)
             (folder / name).write_bytes(content)
+        code = tuple(content for name, content in files.items() if name.endswith((".c", ".h")))
+        if code in self.built:
+            shutil.copy(self.built[code], folder)
+            return folder
+        self.built[code] = folder / "repro"
         own = [name for name in files if re.fullmatch(r"(main|layout_\d+)\.c", name)]
         if not self.objects:  # some warnings need the optimiser
             shared = [name for name in files if name.endswith(".c") and name not in own]
             subprocess.run(["cc", "-O1", *STRICT, "-c", *shared], cwd=folder, check=True)
             self.objects = list(folder.glob("*.o"))
-        command = ["cc", *STRICT, *own, *self.objects, "-o", "repro", "-ldl", "-lm"]
+        command = ["cc", *STRICT, *QUICK_LINKER, *own, *self.objects, "-o", "repro", "-ldl", "-lm"]
         subprocess.run(command, cwd=folder, check=True)
         return folder
 
@@ -125,6 +134,14 @@ def run(folder, *arguments, cwd="/", under=(), **env):
 @pytest.fixture(scope="module")
 def programs(tmp_path_factory):
     return Programs(tmp_path_factory)
+
+
+@pytest.fixture
+def kharness(project, monkeypatch):
+    """The command line, in this process and on the workers that are running already."""
+    monkeypatch.chdir(project.folder)
+    monkeypatch.setattr("kharness.commands.arguments.Runner", lambda _: nullcontext(project.runner))
+    return lambda *words: CliRunner().invoke(cli, words, catch_exceptions=False)
 
 
 def gallery_pair(case):
@@ -179,7 +196,7 @@ def test_a_gallery_fault_fails_when_exported_and_its_twin_passes(runner, program
     assert "every value is right" in text
 
 
-def test_the_documented_commands_work(project, programs):
+def test_the_documented_commands_work(project, programs, kharness):
     write_case(project, defines={"WRONG_AT": "$at"}, params={"at": 5})
     done = project.cli("export", "t.yaml", "--set", "at=[9,5,6]", "-o", "out")
     assert done.returncode == 0, done.stderr
@@ -197,12 +214,12 @@ def test_the_documented_commands_work(project, programs):
 
     (folder / "main.c").write_text("mine")
     again = ("export", "t.yaml", "--set", "at=9", "-o", "out", "--no-verify")
-    refused = project.cli(*again)
-    assert (refused.returncode, (folder / "main.c").read_text()) == (2, "mine")
+    refused = kharness(*again)
+    assert (refused.exit_code, (folder / "main.c").read_text()) == (2, "mine")
     assert "--force" in refused.stderr
     (folder / "data" / "old.bin").write_text("mine")
-    forced = project.cli(*again, "--force")
-    assert (forced.returncode, "of this export: repro, data/old.bin" in forced.stdout) == (0, True)
+    forced = kharness(*again, "--force")
+    assert (forced.exit_code, "of this export: repro, data/old.bin" in forced.stdout) == (0, True)
     assert (folder / "data" / "old.bin").read_text() == "mine"
     written = folder.rglob("*.*")
     assert (
@@ -221,10 +238,10 @@ def test_a_folder_is_not_printed_as_an_option(capsys):
     assert "cd ./-y && cc" in capsys.readouterr().out
 
 
-def test_a_skip_is_not_exported(project):
+def test_a_skip_is_not_exported(project, kharness):
     write_case(project, requires=["cl_no_such_thing"])
-    done = project.cli("export", "t.yaml", "-o", "out")
-    assert (done.returncode, "nothing was exported: it was skipped" in done.stdout) == (3, True)
+    done = kharness("export", "t.yaml", "-o", "out")
+    assert (done.exit_code, "nothing was exported: it was skipped" in done.stdout) == (3, True)
     assert not (project.folder / "out").exists()
 
 
@@ -238,11 +255,11 @@ def test_a_shader_is_not_exported(project):
         exported(project, backend="gl", kernel="main")
 
 
-def test_the_kernel_under_test_is_never_overwritten(project):
+def test_the_kernel_under_test_is_never_overwritten(project, kharness):
     project.write("kernel.cl", COPY)
     write_case(project, cases=[{"name": "c", "source": "kernel.cl"}])
-    done = project.cli("export", "t.yaml", "-o", ".", "--force")
-    assert (done.returncode, "it is also an input" in done.stderr) == (2, True)
+    done = kharness("export", "t.yaml", "-o", ".", "--force")
+    assert (done.exit_code, "it is also an input" in done.stderr) == (2, True)
     assert not (project.folder / "main.c").exists()
 
 
@@ -317,7 +334,8 @@ def test_a_program_that_builds_after_all_says_that_no_value_was_judged(project, 
 @pytest.mark.parametrize("at", [5, 9])
 def test_an_output_that_its_check_has_not_seen_is_undecided(project, programs, at):
     keys = {"expect": {}, "check": {"dst": "dst == src"}, "defines": {"WRONG_AT": at}}
-    code, text = programs.run(edited(exported(project, **keys).files, "x == WRONG_AT", "x == 2"))
+    files = recorded(write_case(project, **keys), project.runner, may_launch=True)
+    code, text = programs.run(edited(files, "x == WRONG_AT", "x == 2"))
     assert (code, "not judged: 'dst' holds values" in text) == (3, True)
 
 
@@ -409,7 +427,7 @@ def test_a_hole_on_any_data_fails(project, programs):
 
 
 def test_it_says_why_it_cannot_run(project, programs):
-    folder = programs.build(exported(project).files)
+    folder = programs.build(recorded(write_case(project), project.runner))
     elsewhere = shutil.copy(folder / "repro", project.folder)
     assert run(Path(elsewhere).parent, cwd=folder)[0] == 1
     assert run(folder, "--no-fork", "CPU")[0] == 1
@@ -512,7 +530,7 @@ def test_every_kind_of_image_arrives(project, programs):
     tensors["dst"] = {"shape": [6], "dtype": "float32", "role": "output"}
     last = ", ".join(f"i{kind}.reshape(-1)[-3]" for kind in places)
     keys = {"tensors": tensors, "expect": {"dst": f"np.array([{last}])"}, "global": [6]}
-    assert programs.run(exported(project, source, **keys).files)[0] == 0
+    assert programs.run(recorded(write_case(project, source, **keys), project.runner))[0] == 0
 
 
 def test_users_text_stays_text(project, programs):
@@ -610,7 +628,7 @@ def test_a_catalogue_of_format_1_keeps_its_wider_limit(project, programs):
     limits = {}
     for version in (1, 2):
         keys = {"expect": {"dst": "src * src"}, "checks": {}}
-        files = exported(project, source, version=version, **keys).files
+        files = recorded(write_case(project, source, version, **keys), project.runner)
         limits[version] = np.frombuffer(files["data/region_dst_body.allowed"])[3::4]
         assert programs.run(files)[0] == 0
     assert (limits[1] >= limits[2]).all()
@@ -624,7 +642,7 @@ def test_writable_padding_may_be_written(project, programs):
         tensors = {"src": {"shape": [8], "dtype": "float32"}}
         tensors["dst"] = dst | {"pad_writable": is_writable}
         keys = {"tensors": tensors, "expect": {"dst": "src[:7]"}, "defines": {"WRONG_AT": 9}}
-        codes.append(programs.run(exported(project, **keys).files)[0])
+        codes.append(programs.run(recorded(write_case(project, **keys), project.runner))[0])
     assert codes == [0, 1]
 
 
