@@ -120,17 +120,19 @@ class Recorder:
         self, survey: Survey, probe: Probe, variant: Variant, timeout: float
     ) -> Recording:
         tape, memory = self._taped(variant)
-        fills, untouched = [], []
+        fills = []
         for fill in Fill:
             tape.dispatched.clear()
-            untouched.append(memory.run(probe.data, fill).kept())
+            memory.run(probe.data, fill)
             fills.append(dict(tape.contents))
         storage = _storage(memory, tape, fills)
-        tables = Tables(memory, storage)
+        tables, steps = Tables(memory, storage), _steps(memory, tape)
+        # A check that counts by an output would take gigabytes with a large poison.
+        untouched = memory.run(probe.data, Fill.SMALL)
         return Recording(
             title=f"{variant.id} on '{probe.name}' data, seed {self.oracle.seed}",
             timeout=timeout,
-            steps=_steps(memory, tape),
+            steps=steps,
             requires=variant.requires,
             subgroup_size=variant.subgroup_size,
             storage=storage,
@@ -160,9 +162,7 @@ class Recorder:
             return found
         raise InputError(f"cannot make the '{wanted}' data again; is the reference repeatable?")
 
-    def _verdicts(
-        self, probe: Probe, tables: Tables, untouched: Sequence[Trial]
-    ) -> list[CheckVerdict]:
+    def _verdicts(self, probe: Probe, tables: Tables, untouched: Trial) -> list[CheckVerdict]:
         variant, checks = tables.variant, Checks(self.oracle, probe.draw)
         for name in variant.judged:
             has_values = name in probe.draw.expected and not probe.draw.free(name).all()

@@ -63,10 +63,10 @@ class Tables:
         name: str,
         checks: Checks,
         trials: Sequence[Trial],
-        untouched: Sequence[Trial],
+        untouched: Trial,
         has_hole: bool,
     ) -> CheckVerdict:
-        """`trials` is empty, or has a run with each fill. `untouched` has one with no launch.
+        """`trials` is empty, or has a run with each fill. `untouched` had no launch.
 
         `has_hole`: no element may be left unwritten.
         """
@@ -77,7 +77,7 @@ class Tables:
             poisoned = poisoned | (left & ~checks.free(name, outcomes[0]))
         blamed = [one.wrong if one.wrong.any() else poisoned for one in outcomes]
         text, tensors = self.variant.check[name].text, self.variant.tensors
-        named = [one for one in untouched[0].outputs if tensors[one].owner in parse(text).names]
+        named = [one for one in untouched.outputs if tensors[one].owner in parse(text).names]
         seen = []
         for output in dict.fromkeys([name, *named]):
             codec = tensors[output].codec
@@ -88,7 +88,7 @@ class Tables:
             Sighting(bool(outcome.wrong.any()), _unordered(name, checks, trial))
             for outcome, trial in zip(outcomes, trials, strict=True)
         ]
-        rejects_untouched = [_rejects(name, checks, trial) for trial in untouched]
+        rejects_untouched = _rejects(name, checks, untouched)
         return CheckVerdict(text, seen, sightings, rejects_untouched, bool(poisoned.any()))
 
     def _description(self, name: str, part: str) -> str:

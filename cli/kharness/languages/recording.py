@@ -100,8 +100,8 @@ class CheckVerdict(NamedTuple):
     seen: Sequence[Seen]
     """Its own output comes first."""
     sightings: Sequence[Sighting]
-    rejects_untouched: Sequence[bool]
-    """For each fill, whether it rejects the outputs as they are before the launch."""
+    rejects_untouched: bool
+    """Whether it rejects the outputs as they are before the launch with the small fill."""
     left_poison: bool
     """Whether the fills together show elements that hold poison, and have no leave to."""
 

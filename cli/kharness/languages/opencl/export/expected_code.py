@@ -58,7 +58,7 @@ class ExpectedCode:
         fields = {
             "text": string(check.text),
             "seen": f"(Region *[]){{{''.join(f'&{one}, ' for one in seen)}NULL}}",
-            "rejects_untouched": f"{{{', '.join(map(_truth, check.rejects_untouched))}}}",
+            "rejects_untouched": _truth(check.rejects_untouched),
             "left_poison": _truth(check.left_poison),
         }
         if check.sightings:

@@ -243,7 +243,7 @@ static bool fails_check(Check *check, int fill, bool aloud) {
         return true;
     }
     check->is_unknown = true;
-    if (!check->rejects_untouched[fill] || !is_untouched(check)) return false;
+    if (fill != SMALL_FILL || !check->rejects_untouched || !is_untouched(check)) return false;
     if (aloud)
         printf("%s is as it was before the launch, which fails: %s\n", check->seen[0]->description,
                check->text);

@@ -26,7 +26,7 @@ typedef enum { PASSED, FAILED, CANNOT_RUN, UNDECIDED } Verdict;
 
 // Memory that holds no data holds poison: the guard zones, any padding, and the outputs before the
 // launch. No single value shows every fault, so the kernels run once with each of four.
-enum { FILLS = 4 };
+enum { FILLS = 4, SMALL_FILL = 3 };
 
 // A buffer or an image.
 typedef struct {
@@ -102,8 +102,8 @@ typedef struct {
     Region **seen;  // its own output, and the others that it reads
     int sighting_count;
     const Sighting *sightings;
-    bool rejects_untouched[FILLS];  // the outputs as they are before the launch
-    bool left_poison;               // the fills together showed values that hold poison
+    bool rejects_untouched;  // the outputs as they are before the launch with SMALL_FILL
+    bool left_poison;        // the fills together showed values that hold poison
     // Set as the program runs.
     bool is_unknown;  // some run matched no sighting
     int latest;       // the sighting that the last run matched
