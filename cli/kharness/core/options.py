@@ -15,6 +15,10 @@ class ExportRequest:
     """False for a kernel that would take the worker with it."""
     unwritten: tuple[str, ...] = ()
     """Outputs with a `check` that were found to have a hole on every pattern."""
+    check_may_fail: bool = False
+    """Whether a `check` may be what found the fault, which then need not show on every run."""
+    sanitizer_reports: tuple[str, ...] = ()
+    """What the sanitizer says, of a fault that only it finds."""
 
 
 @dataclass(frozen=True)
@@ -51,5 +55,7 @@ class Options:
     """How many times to time a variant that passes."""
     remote: str | None = None
     """Where the device is, as `--remote` takes it; by default it is in the worker itself."""
+    send_ahead: bool = True
+    """Whether a remote device gets later patterns before the earlier ones are judged."""
     opener: Callable[[Any], Any] | None = None
     """Opens a requested device in place of the registry. The tests script faults through it."""

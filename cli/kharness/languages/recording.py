@@ -11,6 +11,11 @@ from kharness.tensors.codec import Codec
 from kharness.tensors.dtypes import Array
 from kharness.tensors.layout import Shape
 
+LIBRARIES = ("-ldl", "-lm")
+BUILD = f"cc *.c -o repro {' '.join(LIBRARIES)}"
+SANITIZER = "oclgrind"
+"""The command that runs an exported program under the sanitizer."""
+
 
 class Storage(NamedTuple):
     """An allocation. A dispatch knows it by its place in `Recording.storage`."""
@@ -73,11 +78,19 @@ class Region:
 
 
 class Seen(NamedTuple):
-    """An output that a check looked at. The arrays have a row for each fill."""
+    """An output that a check looked at. The arrays have a row for each sighting."""
 
     region: Region
     words: Array
     blamed: Array
+
+
+class Sighting(NamedTuple):
+    """One set of outputs that a check was shown."""
+
+    is_rejected: bool
+    unordered: int
+    """How many of its own output's first values the check sorts before it looks at them."""
 
 
 class CheckVerdict(NamedTuple):
@@ -86,8 +99,9 @@ class CheckVerdict(NamedTuple):
     text: str
     seen: Sequence[Seen]
     """Its own output comes first."""
-    rejected: Sequence[bool]
-    """For each fill."""
+    sightings: Sequence[Sighting]
+    rejects_untouched: bool
+    """Whether it rejects the outputs as they are before the launch with the small fill."""
     left_poison: bool
     """Whether the fills together show elements that hold poison, and have no leave to."""
 
@@ -104,4 +118,16 @@ class Recording:
     regions: Sequence[Region] = ()
     checks: Sequence[CheckVerdict] = ()
     unjudged: Sequence[str] = ()
-    """What a pass does not show."""
+    """Any of these keeps the program from passing."""
+    sanitizer_reports: Sequence[str] = ()
+    """As in `ExportRequest`."""
+    layout: str = ""
+    """How the tensors lie, if that is not as the catalogue states it."""
+    alternatives: Sequence["Recording"] = ()
+    """The same run with other layouts. A kernel has to pass one, or this."""
+
+    def files(self) -> dict[str, bytes]:
+        """Those of a program that repeats the run."""
+        exporter = self.steps[0].program.language.exporter()
+        assert exporter
+        return exporter(self)
