@@ -6,6 +6,7 @@ only missing, it is the line before or the line after the gap.
 """
 
 import json
+import os
 import re
 import shutil
 import statistics
@@ -21,6 +22,7 @@ import yaml
 
 GALLERY = Path(__file__).parent.parent / "tests" / "gallery"
 FIRST = 3
+CACHES = ("KHARNESS_CACHE_DIR", "POCL_CACHE_DIR", "MESA_SHADER_CACHE_DIR")
 # Its fault is a define that the catalogue leaves out, so no line of its source is wrong.
 NOT_IN_THE_SOURCE = {"defines/switch_missing"}
 
@@ -102,8 +104,11 @@ def measure(case: str) -> tuple[int | None, float, float]:
         arguments, faulty = prepare(case, Path(folder))
         report = Path(folder) / "report.json"
         command = [sys.executable, "-m", "kharness", "locate", *arguments, "--json", str(report)]
+        caches = dict.fromkeys(CACHES, folder)
         start = time.perf_counter()
-        subprocess.run([*command, "-j", "2"], stdout=subprocess.DEVNULL, check=False)
+        subprocess.run(
+            [*command, "-j", "2"], env=os.environ | caches, stdout=subprocess.DEVNULL, check=False
+        )
         seconds = time.perf_counter() - start
         [failure] = json.loads(report.read_text())["failures"]
     suspects, lines = failure["suspects"], failure["lines"]

@@ -17,7 +17,7 @@ from kharness.tools.mutate.scorer import users_of_lines
 def named_lines(subject: Subject) -> tuple[dict[Place, str], dict[Place, str]]:
     """The text of the lines that the compiler or a sanitizer names, and what names each."""
     source = _source(subject)
-    named = {}
+    named: dict[Place, str] = {}
     for finding in subject.findings:
         for clue in filter(lambda clue: "sanitizer" in clue, finding.diagnosis):
             named |= {place: "the sanitizer" for place in source if f" at {place}: " in clue}
