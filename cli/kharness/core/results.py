@@ -178,12 +178,12 @@ class Result:
     """What a failing variant printed."""
     timings: tuple[float, ...] = ()
     arguments: tuple[str, ...] = ()
-    """With evidence: each stage's first launch, a line per bound argument."""
+    """With all evidence: each stage's first launch, a line per bound argument."""
     subgroup_sizes: tuple[int | None, ...] = ()
-    """With evidence: the size at which each of those launches runs, where the driver tells."""
+    """With all evidence: the size at which each of those launches runs, where the driver tells."""
     evidence: Evidence | None = None
     arithmetic: Arithmetic | None = None
-    """With evidence: what its language lets the kernel do with floats."""
+    """With all evidence: what its language lets the kernel do with floats."""
     rules: Mapping[str, str] = field(default_factory=dict)
     """For each output, where its limit came from."""
     catalogue_version: int = 1

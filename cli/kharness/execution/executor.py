@@ -215,6 +215,8 @@ class _Attempt:
     def _unbuilt(self, stage: Stage, error: BuildError) -> Result:
         log, place = stage.program.map_log(str(error))
         self.logs.append(log)
+        if stage.program.unit.edited_from:  # nobody reads the advice, which is slow to find
+            return self._result(Status.FAIL, Finding(Kind.BUILD_ERROR, "the edit does not build"))
         finding = build_finding(log, place, stage)
         advice = (*subgroups.advice(self.executor.description, str(error)), *finding.diagnosis)
         return self._result(Status.FAIL, replace(finding, diagnosis=advice))

@@ -52,6 +52,11 @@ class Unit:
     hashes: Mapping[Path, str]
     """SHA-256 of each file read."""
     path: Path
+    edited_from: str | None = None
+    """The text of which this is one of many small edits, some of which may not build.
+
+    An edit declares no name at file scope, and changes no directive but for a macro's body.
+    """
 
     def origin_at(self, offset: int) -> Place:
         return self.origins[self.text.count("\n", 0, offset)]
@@ -99,6 +104,12 @@ class Program:
             return f"{place}:"
 
         return _POSITION.sub(mapped, log), next(iter(errors + others), None)
+
+
+def error_lines(log: str) -> list[int]:
+    """The lines of the compiled text on which the log has an error."""
+    found = (_POSITION.search(entry) for entry in log.splitlines() if "error" in entry.lower())
+    return [int(next(filter(None, match.groups()))) for match in found if match]
 
 
 def host_macros(defines: tuple[Define, ...], options: tuple[str, ...]) -> dict[str, str]:

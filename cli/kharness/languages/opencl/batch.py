@@ -6,16 +6,18 @@ are built alone, if the compiler has a use of its own for one of those names.
 """
 
 import re
+from bisect import bisect_left
 from collections.abc import Collection, Hashable, Mapping
 from functools import lru_cache
 
 from kharness.languages.entries import entries
 from kharness.languages.lexer import replaced
 from kharness.languages.opencl.outline import Outline, outline
-from kharness.languages.program import Program
+from kharness.languages.program import Program, error_lines
 
 SUFFIX = re.compile(r"_kh\d+_")
 
+_MEMBER = "// kharness: the next member\n"
 _NUMBER = re.compile(r"[-+]?\.?\d[\w.]*")
 # A compiler that ignored push_macro would let macros leak without a word. And an attribute that
 # shares its name with a function would be renamed, and then ignored.
@@ -39,7 +41,7 @@ def batch_key(program: Program, entry: str) -> Hashable | None:
     if any(option.startswith(("-D", "-U")) or "++" in option for option in program.options):
         return None
     deciding = sorted(d[:2] for d in program.defines if d.name in found.pragma_inputs)
-    return program.unit.text, program.options, tuple(deciding)
+    return program.unit.edited_from or program.unit.text, program.options, tuple(deciding)
 
 
 def suffix(number: int) -> str:
@@ -58,12 +60,21 @@ def join(members: Mapping[Program, Collection[str]], lean: bool) -> str:
         assert found is not None
         declared.update(found.names)
         macros = [*found.macros, *found.names]
-        parts += [f'#pragma push_macro("{name}")\n' for name in macros]
+        parts += [_MEMBER, *(f'#pragma push_macro("{name}")\n' for name in macros)]
         parts += [f"#define {name} {name}{suffix(number)}\n" for name in found.names]
         text = _lean(program.unit.text, frozenset(wanted)) if lean else program.unit.text
         parts += [program.header, text, "\n"]
         parts += [f'#undef {name}\n#pragma pop_macro("{name}")\n' for name in macros]
     return "".join([*parts, *map(_claim, sorted(declared))])
+
+
+def at_fault(members: Mapping[Program, Collection[str]], log: str) -> set[Program]:
+    """The members in whose text the log of their joint build has an error."""
+    text = join(members, lean=False)
+    starts = [text.count("\n", 0, match.start()) for match in re.finditer(_MEMBER, text)]
+    programs = list(members)
+    places = (bisect_left(starts, line) - 1 for line in error_lines(log))
+    return {programs[at] for at in places if 0 <= at < len(programs)}
 
 
 def _claim(name: str) -> str:
@@ -80,7 +91,7 @@ def _outline(program: Program) -> Outline | None:
         (d.name, "0" if _NUMBER.fullmatch(d.value) else f"{d.head[len(d.name) :]} {d.value}")
         for d in program.defines
     )
-    return outline(program.unit.text, frozenset(given))
+    return outline(program.unit.edited_from or program.unit.text, frozenset(given))
 
 
 @lru_cache(64)

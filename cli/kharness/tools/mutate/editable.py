@@ -8,7 +8,14 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
-from kharness.languages.lexer import Token, enclosed, inner_tokens, tokens
+from kharness.languages.lexer import (
+    CONTINUATION,
+    Token,
+    enclosed,
+    inner_tokens,
+    tokens,
+    without_comments,
+)
 
 _TYPE = re.compile(r"(?:u?(?:char|short|int|long)|half|float|double|bool)\d*|void|size_t|\w+_t")
 _KEYWORDS = ("return", "else", "do", "case", "goto")
@@ -18,12 +25,18 @@ _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 class Stretch:
     """A macro's body, or all that lies outside directives. Indices past its ends give ""."""
 
-    def __init__(self, found: list[Token]) -> None:
+    def __init__(self, found: list[Token], source: str) -> None:
+        self.source = source
         self.words = [token.text for token in found]
         self.spans = [(token.start, token.end) for token in found]
 
     def __getitem__(self, index: int) -> str:
         return self.words[index] if 0 <= index < len(self.words) else ""
+
+    def text(self, first: int, last: int) -> str:
+        """These tokens as they are written, on one line."""
+        written = without_comments(self.source[self.spans[first][0] : self.spans[last][1]])
+        return " ".join(CONTINUATION.sub("", written).split())
 
     @cached_property
     def partner(self) -> dict[int, int]:
@@ -104,10 +117,10 @@ class Stretch:
 
 def editable(text: str) -> Iterator[Stretch]:
     found = list(tokens(text))
-    yield Stretch([token for token in found if not token.is_directive])
+    yield Stretch([token for token in found if not token.is_directive], text)
     for directive in found:
         if directive.text == "#define":
             body = inner_tokens(text, directive)[3:]  # after the #, the word and the name
             if directive.operands.startswith(f"{directive.macro}("):
                 body = body[len(enclosed([token.text for token in body], 0)) + 2 :]
-            yield Stretch(body)
+            yield Stretch(body, text)

@@ -68,6 +68,8 @@ class Reducer:
     options: Options
     effort: Effort = Effort()
     seen: Callable[[Result], None] = lambda result: None
+    asks_again: Callable[[Result], bool] = lambda result: True
+    """Whether the smallest failure gets its second opinions."""
 
     def selection(self, selection: Selection) -> Shrinking:
         def watch(result: Result) -> bool:
@@ -176,7 +178,9 @@ class _Search:
         """The smallest point of the trail that fails again when run as `kharness run` would."""
         for point in reversed(self.shrinker.trail):
             alone = Selection([self.domain.choice(point)])
-            run = self.reducer.runner.run(alone, self.reducer.options)
+            run = self.reducer.runner.run(
+                alone, self.reducer.options, asks_again=self.reducer.asks_again
+            )
             if run.interrupted:
                 raise KeyboardInterrupt
             if self._answer(run.results[0]) is Answer.FAILS:
