@@ -140,7 +140,8 @@ def programs(tmp_path_factory):
 def kharness(project, monkeypatch):
     """The command line, in this process and on the workers that are running already."""
     monkeypatch.chdir(project.folder)
-    monkeypatch.setattr("kharness.commands.arguments.Runner", lambda _: nullcontext(project.runner))
+    running = nullcontext(project.runner)
+    monkeypatch.setattr("kharness.commands.arguments.Runner", lambda *_: running)
     return lambda *words: CliRunner().invoke(cli, words, catch_exceptions=False)
 
 
