@@ -114,10 +114,11 @@ def measure(case: str) -> tuple[int | None, float, float]:
     suspects, lines = failure["suspects"], failure["lines"]
     ranks = [rank for rank, one in enumerate(suspects, 1) if one["line"] in faulty]
     drawn = min(FIRST, lines)
-    chance = 1 - comb(lines - min(lines, len(ranks)), drawn) / comb(lines, drawn)
+    innocent = sum(place["line"] not in faulty for place in failure["searched"])
+    chance = 1 - comb(innocent, drawn) / comb(lines, drawn)
     facts = [f"rank {ranks[0] if ranks else '-'} of {lines} lines", f"{seconds:.1f} s"]
     facts.append("stands out" if failure["stands_out"] else "nothing stands out")
-    if any(one["edit"] for one in suspects):
+    if any(one["suggestion"] for one in suspects):
         facts.append("with a suggestion")
     print(f"{case}: {', '.join(facts)}", flush=True)
     return min(ranks, default=None), seconds, chance

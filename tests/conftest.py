@@ -50,6 +50,7 @@ def _private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("KHARNESS_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("PYTHONPATH", str(Path(__file__).parent), os.pathsep)  # workers import `piped`
+        patch.setenv("KHARNESS_MAX_OPINION_SECONDS", "900")  # a busy machine must not lose one
         for name in ("GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY", "FORCE_COLOR"):
             patch.delenv(name, raising=False)
         yield

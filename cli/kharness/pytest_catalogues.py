@@ -125,7 +125,9 @@ class Catalogues:
             return self.given.maxfail == 1 and failed and answered
 
         selection = Selection([test.choice for test in by_id.values()])
-        run = Runner(self.pool).run(selection, self.options, enough)
+        run = Runner(self.pool).run(
+            selection, self.options, enough, asks_again=lambda result: False
+        )
         if run.interrupted:
             raise KeyboardInterrupt
         self._results |= {by_id[result.id]: result for result in run.results}

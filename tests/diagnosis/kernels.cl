@@ -39,3 +39,24 @@ __kernel void reads_past_the_end(ARGUMENTS) {
 __kernel void doubles(ARGUMENTS) { dst[Y * W + X] = 2.0f * src[Y * W + X]; }
 
 __kernel void copies(ARGUMENTS) { dst[Y * W + X] = src[Y * W + X]; }
+
+__kernel void narrow_path(ARGUMENTS) {
+    if (X < W - (W <= 9)) dst[Y * W + X] = src[Y * W + X];
+}
+
+__kernel void clears(ARGUMENTS) { dst[Y * W + X] = 0; }
+
+__kernel void copies_if_told(ARGUMENTS, __global const float *between) {
+    if (between[0]) dst[Y * W + X] = src[Y * W + X];
+}
+
+__kernel void doubles_with_gaps(ARGUMENTS, int pitch) {
+    dst[Y * W + X] = src[Y * pitch + X] * (pitch == W ? 1 : 2);
+}
+
+// Mirrors its rows by mistake, and writes far away if two inputs are equal.
+__kernel void needs_distinct_values(ARGUMENTS, int H) {
+    long twins = -1;
+    for (int i = 0; i < H * W; i++) twins += src[i] == src[Y * W + X];
+    dst[Y * W + X + (twins << 40)] = src[Y * W + W - 1 - X];
+}

@@ -27,3 +27,11 @@ cases:
      tensors: {dst: {shape: [H, W], dtype: float32, role: output, padding: [[0, 0], [0, 3]]}}}
   - {name: unchecked_stage, tensors: *between, stages: *stages}
   - {name: checked_stage, tensors: *between, stages: *stages, expect: {between: 2 * src}}
+  - {name: narrow_path, kernel: narrow_path}
+  - name: starved_stage
+    tensors: *between
+    stages: [{name: first, kernel: clears, args: {dst: between}}, {name: second, kernel: copies_if_told}]
+  - {name: doubles_with_gaps, kernel: doubles_with_gaps, args: {pitch: "src.stride[0]"}}
+  - {name: needs_distinct_values, kernel: needs_distinct_values}
+  - {name: stated_table, kernel: needs_distinct_values,
+     tensors: {src: {shape: [H, W], dtype: float32, data: "np.sqrt(2 + np.arange(H * W)).reshape(H, W)"}}}

@@ -12,6 +12,7 @@ from kharness.execution import opinions
 from kharness.execution.jobs import result_for
 from kharness.judge import diagnosis
 from kharness.report.grouping import group_failures
+from kharness.tools.explain.explanation import explain, with_opinions
 
 pytestmark = pytest.mark.needs("oclgrind")
 
@@ -29,10 +30,7 @@ def clues(result):
 
 @pytest.fixture(scope="module")
 def run(runner):
-    with pytest.MonkeyPatch.context() as patch:
-        for bound in ("SECONDS", "PATIENCE"):  # a busy machine must not lose an opinion
-            patch.setattr(opinions, bound, 600.0)
-        return runner.run(select(Query([CATALOGUE])), Options(evidence="failures"))
+    return runner.run(select(Query([CATALOGUE])), Options(evidence="failures"))
 
 
 @pytest.fixture(scope="module")
@@ -49,6 +47,7 @@ def shown(run):
         ("narrow_domain", "only the last column"),
         ("last_column_lost", "only the last column"),
         ("stops_at_eight", "only the last column"),
+        ("narrow_path", "only the last column"),
     ],
 )
 def test_a_remainder_is_named_only_if_another_size_bears_it_out(shown, case, clue):
@@ -102,6 +101,44 @@ def test_a_stage_is_blamed_only_once_those_before_it_are_checked(shown):
     assert "'between'" in unchecked.notes[-1]
 
 
+def test_a_stage_that_stores_nothing_may_have_been_told_to(shown):
+    [finding] = shown["starved_stage"].findings
+    assert (finding.kind, finding.stage) == (Kind.UNWRITTEN, None)
+    assert finding.notes[-1].startswith("stage 'first' or 'second' is at fault")
+
+
+def test_a_failure_with_gaps_keeps_the_clues_of_its_values(shown):
+    factor, gaps = clues(shown["doubles_with_gaps"])
+    assert factor == "2 times too large"
+    assert "may be ignored" in gaps
+
+
+def test_stated_data_is_never_changed_to_check_a_clue(shown):
+    [finding] = shown["stated_table"].findings
+    assert finding.kind is Kind.MISMATCH
+    assert not any("no diagnosis" in note for note in finding.notes)
+    assert not any("holds src" in clue for clue in finding.diagnosis)
+
+
+def test_a_crash_on_the_data_that_checks_a_clue_leaves_the_finding_standing(shown):
+    [finding] = shown["needs_distinct_values"].findings
+    assert (finding.kind, finding.tensor, finding.diagnosis) == (Kind.MISMATCH, "dst", ())
+    assert any("there is no diagnosis" in note for note in finding.notes)
+
+
+def test_a_report_on_the_data_that_checks_a_clue_is_no_finding(runner):
+    selection = select(Query([CATALOGUE], ["needs_distinct_values"]))
+    [result] = runner.run(selection, Options(sanitize=True)).results
+    assert result.kinds == {Kind.MISMATCH}
+
+
+def test_explain_says_what_run_does(runner, shown):
+    [choice] = select(Query([CATALOGUE], ["blocks_of_8"])).choices
+    alone = explain(choice.variant(), runner, Options())
+    found = with_opinions(alone, choice, runner, Options())
+    assert clues(found.result) == clues(shown["blocks_of_8"])
+
+
 def test_a_fault_in_diagnosis_leaves_the_finding_standing(shown, monkeypatch):
     def broken(faults):
         yield "a first clue"
@@ -133,7 +170,7 @@ class Script:
         }
         self.asked = []
 
-    def heard(self, status, *findings, seconds=opinions.SECONDS, **options):
+    def heard(self, status, *findings, seconds=900, **options):
         def stream(variants, options):
             for index, variant in enumerate(variants):
                 self.asked.append(options)
@@ -158,8 +195,8 @@ def test_each_group_is_asked_about_once_and_keeps_its_verdict():
 def test_reruns_are_bounded_in_number_and_time(finding, most):
     script = Script(finding, groups=30)
     script.heard(Status.SKIP)
-    assert [options.patience for options in script.asked] == [opinions.PATIENCE] * most
-    late, slow = Script(finding), Script(finding, seconds=60.0)
+    assert [options.patience for options in script.asked] == [600] * most
+    late, slow = Script(finding), Script(finding, seconds=700.0)
     late.heard(Status.PASS, seconds=0)
     slow.heard(Status.PASS)
     assert late.asked == slow.asked == []
@@ -199,6 +236,7 @@ def test_values_that_are_only_written_without_optimisation_are_told():
         (f"{SOURCE}:12: warning: division by zero is undefined", True),
         (f"warning: {SOURCE}:12: unused variable 'x'", False),
         (f"warning: {SOURCE}:3: 'convert_float_sat' macro redefined", False),
+        (f"warning: {SOURCE}:19: division by zero is undefined", False),  # another kernel's helper
         ("warning: /usr/include/driver.h:12: division by zero is undefined", False),
     ],
 )

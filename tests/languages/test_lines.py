@@ -140,6 +140,17 @@ def test_each_line_is_executed_missed_or_not_live(project, backend, files, keys)
     assert named(together.in_part) == ({("k.cl", 18)} if "k.cl" in files else set())
 
 
+def test_each_use_of_a_macro_has_its_own_statements(project):
+    source = """\
+#define STORE(v) do { dst[get_global_id(0)] = (v); } while (0)
+kernel void k(global const float *src, global float *dst) {
+    STORE(src[get_global_id(0)]);
+    if (N > 1000) STORE(1.0f);
+}
+"""
+    assert named(combined(traced(project, {"k.cl": source})).in_part) == {("k.cl", 4)}
+
+
 def test_the_data_can_be_chosen_and_stages_add_up(project):
     source = """\
 kernel void k(global const float *src, global float *dst) {

@@ -161,3 +161,15 @@ def test_what_was_left_is_counted_and_named(draws_of):
         "pairs of values: 494 of 500 ran",
         "  not run: W=9, B=16; W=25, B=16; W=41, B=16 and 3 more",
     ]
+
+
+def test_a_remainder_counts_as_run_only_after_a_whole_block(draws_of):
+    draws = draws_of("domain: {W: {min: 1, max: 31}}", body="dst[W % 16] = 0;")
+
+    def met_after(widths):
+        for width in widths:
+            draws.record(next(row.point for row in draws.pool.rows if row.values["W"] == width))
+        return next(one.met for one in coverage(draws, 0, None).goals if one.of == ("W % 16",))
+
+    assert met_after(range(1, 16)) == 0
+    assert met_after([25]) == 1

@@ -14,7 +14,7 @@ from kharness.report.json_reader import read_results
 from kharness.tools.locate.candidates import edits_by_line
 from kharness.tools.locate.editor import edited
 from kharness.tools.locate.effects import Effect, effect_of
-from kharness.tools.locate.locator import Locator
+from kharness.tools.locate.locator import USUAL_EDITS, Locator
 from kharness.tools.locate.ranking import Clues, ranked, stands_out
 from kharness.tools.locate.search import Tried
 from kharness.tools.mutate.mutants import Change, Mutant
@@ -43,9 +43,10 @@ def write(project, body, sizes="[8]", more="", before=""):
     return project.write("c.yaml", CATALOGUE.format(sizes=sizes, more=more))
 
 
-def located(runner, query, seconds=None, edits=None):
+def located(runner, query, seconds=1e6, edits=USUAL_EDITS):
+    """With so many seconds, the number of edits ends the search on any machine."""
     locator = Locator(select(query), runner, Options(), seconds)
-    locator.most_edits = edits or locator.most_edits
+    locator.most_edits = edits
     return locator.locate(locator.first_run())
 
 
@@ -78,7 +79,9 @@ def test_a_fault_in_a_header_reaches_every_report(project):
     assert "(x &lt; 4 ? src[x] : -src[x])" in page
     passed, failed = read_results(project.folder / "r.json").results
     assert (passed.suspects, failed.suspects[0].place) == ((), Place("copy.h", 2))
-    assert failed.suspects[0].edit.startswith("--- copy.h\n+++ copy.h\n@@ -2 +2 @@\n-#define")
+    assert failed.suspects[0].edit.startswith("--- copy.h\n+++ copy.h\n@@ -1,2 +1,2 @@\n // <b>")
+    assert failed.suspects[0].suggestion.passed == 2
+    assert "assumes that the catalogue and the reference are right" in page
 
 
 def test_the_command_gives_the_line_that_a_compiler_names(project):

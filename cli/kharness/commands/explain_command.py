@@ -14,7 +14,7 @@ from kharness.core.results import Exit, Run, Status
 from kharness.execution.runner import Runner
 from kharness.report.json_file import encode
 from kharness.report.terminal import make_console, say
-from kharness.tools.explain.explanation import explain, first_failing
+from kharness.tools.explain.explanation import explain, first_failing, with_opinions
 from kharness.tools.explain.report import explanation_to_json, print_explanation, print_replay
 from kharness.tools.explain.reproduction import claim, replay, reproduction
 from kharness.tools.explain.saved_data import actual_outputs
@@ -61,11 +61,13 @@ def command(
     choices, commit = (selection.choices, None) if rev is None else at_revision(selection, rev)
     index, seen = first_failing([choice.variant() for choice in choices], runner, options)
     choice = choices[index]
-    found = explain(choice.variant(), runner, options, seen)
+    found = with_opinions(explain(choice.variant(), runner, options, seen), choice, runner, options)
     if locate:
         alone = Run((found.result,), selected=1)
-        [located] = with_suspects(alone, Selection(list(choices)), runner, options).results
-        found = replace(found, result=located)
+        located = with_suspects(alone, Selection(list(choices)), runner, options)
+        if located.interrupted:
+            raise KeyboardInterrupt
+        found = replace(found, result=located.results[0])
     found = replace(found, result=at_commit(found.result, commit))
     print_explanation(console, found, listing)
     if len(choices) > 1:

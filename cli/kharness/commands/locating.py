@@ -13,7 +13,8 @@ def with_suspects(run: Run, selection: Selection, runner: Runner, options: Optio
     from kharness.tools.locate.locator import Locator  # most runs never pay for these
     from kharness.tools.locate.report import doubts
 
+    searcher = Runner(runner.scheduler, is_search=True)  # a lost link ends only the search
     with progress(make_console(), None, "runs to locate the fault") as advance:
-        found = Locator(selection, runner, options, seen=lambda: advance(False)).locate(run)
+        found = Locator(selection, searcher, options, seen=lambda: advance(False)).locate(run)
     warn(doubts(found))
     return found.annotated

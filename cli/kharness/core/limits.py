@@ -13,6 +13,7 @@ class Limit(Enum):
     MAX_EXPRESSION = 10_000
     MAX_CACHE_BYTES = 1 << 30
     MAX_SILENCE = 15  # seconds without a word from a remote device
+    MAX_OPINION_SECONDS = 30  # for all the second opinions of a run
 
     def current(self) -> int:
         text = os.environ.get(f"KHARNESS_{self.name}")

@@ -8,12 +8,13 @@ from kharness.core.errors import Place
 
 
 class Statement(NamedTuple):
-    """One statement as it is written, however often macros copy it."""
+    """One statement as it is written. A macro's counts anew for each line that uses the macro."""
 
     place: Place
     """Where it ends."""
     offset: int
     """Tells it from the others of its line."""
+    used_at: Place
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,15 @@ class Lines:
 
     @property
     def in_part(self) -> frozenset[Place]:
-        """Executed lines with a statement that was not, as in `if (never) return;`."""
-        return frozenset(one.place for one in self.statements_missed) & self.executed
+        """Executed lines with a statement that was not, as in `if (never) return;`.
+
+        A macro's statement that ran for another use is missed where it is used.
+        """
+        ran = {(one.place, one.offset) for one in self.statements_run}
+        return self.executed & {
+            one.used_at if (one.place, one.offset) in ran else one.place
+            for one in self.statements_missed
+        }
 
 
 def combined(parts: Iterable[Lines]) -> Lines:

@@ -39,6 +39,8 @@ class Options:
     cache: bool = True
     confirm: bool = True
     """Whether a batched or cached program that fails is built again, alone, to be sure."""
+    diagnoses: bool = True
+    """Whether a failure gets clues and advice, some of which take launches on other data."""
     optimise: bool = True
     compile_only: bool = False
     export: ExportRequest | None = None

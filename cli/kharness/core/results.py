@@ -128,6 +128,21 @@ class Evidence:
 
 
 @dataclass(frozen=True)
+class Proposal:
+    """An edit that mends a failing case, and how far it was tried."""
+
+    before: tuple[str, ...]
+    after: tuple[str, ...]
+    """The lines that it changes, as the compiler gets them."""
+    passed: int
+    """Selected variants."""
+    fuzzed: int
+    """Variants from the domain. With no domain, the case's own ran again on other data."""
+    still_failing: int
+    """Variants of other cases, which failed before too."""
+
+
+@dataclass(frozen=True)
 class Suspect:
     """A line that may be at fault. It has no say in a verdict."""
 
@@ -139,7 +154,8 @@ class Suspect:
     evidence: str = ""
     """One sentence."""
     edit: str | None = None
-    """A unified diff with which the selection passes."""
+    """The suggestion as a unified diff, if the file holds its lines as the compiler gets them."""
+    suggestion: Proposal | None = None
 
     @property
     def place(self) -> Place:

@@ -70,6 +70,7 @@ class Executor:
             start = time.perf_counter()
             attempt = self._confirmed(variant, job.options)
             result = replace(attempt.result, seconds=time.perf_counter() - start)
+            self.watch.has_diagnosed = False
             yield Reply(result, attempt.spent)
 
     @cached_property
@@ -318,6 +319,10 @@ class _Attempt:
     def _reopen(self, variant: Variant) -> DeviceMemory:
         return DeviceMemory(self.executor.device, variant, self._bound(variant), self._launching)
 
+    def _begin_diagnosis(self) -> bool:
+        self.executor.watch.has_diagnosed = self.options.diagnoses
+        return self.options.diagnoses
+
     def _verdict(self, memory: DeviceMemory, oracle: Oracle) -> Verdict:
         """A sanitizer's reports, from whichever run, say more than the wrong values do."""
         options, verdict = self.options, Verdict()
@@ -325,7 +330,7 @@ class _Attempt:
             memory.run(oracle.data(Pattern("mixed")), Fill.NAN)
         if not (memory.reports or options.only_races):
             self.through_halves = through_halves(memory, lambda: oracle.data(Pattern("mixed")))
-            session = Session(self._reopen, self.executor.watch.announce)
+            session = Session(self._reopen, self.executor.watch.announce, self._begin_diagnosis)
             verdict = Trials(memory, Survey(oracle), options, session).verdict()
             self.executor.watch.announce("", False)
         if memory.reports:

@@ -28,6 +28,7 @@ _SLOW_UNDER_SANITIZER = (
     "the sanitizer slows a kernel, and the compiling that a driver does at its first launch; "
     "it may only need a longer --timeout"
 )
+_NOT_AGAIN = Finding(Kind.NONDETERMINISTIC, "failed on one run and passed on another")
 _DOING = {
     Phase.SETUP: "opening the device",
     Phase.BATCH: "preparing the builds",
@@ -172,6 +173,7 @@ def _lost(
     """Deal with a worker that died of `cause`, or hung if that is None."""
     (phase, _), output = worker.watch.read(), worker.capture.text()
     probe, only_warns = worker.watch.probe()
+    has_diagnosed = worker.watch.has_diagnosed
     worker.stop()
     job = task.job
     plain = replace(job.options, batch=False, cache=False)
@@ -194,7 +196,12 @@ def _lost(
     may_be_ahead = job.options.remote and job.options.send_ahead and probe not in ("", "mixed")
     can_be_indirect = task.device and task.device.fingerprint and job.options != plain
     is_edit = variant.stages[0].program.unit.edited_from  # many crash, and none is a verdict
-    if may_be_ahead and phase in (Phase.LAUNCH, Phase.HOST):
+    if has_diagnosed:
+        # The data that a clue was checked on may be to blame, and it has no say in the verdict.
+        failed = result_for(variant, Status.FAIL, identity, findings=(_NOT_AGAIN,))
+        undiagnosed = replace(job.options, diagnoses=False)
+        queue.appendleft(replace(alone, options=undiagnosed, unless_red=failed))
+    elif may_be_ahead and phase in (Phase.LAUNCH, Phase.HOST):
         # An earlier pattern may have failed unseen, and turning a check off could then hide it.
         in_order = replace(job.options, send_ahead=False)
         queue.appendleft(replace(alone, options=in_order, unless_red=None if check else result))

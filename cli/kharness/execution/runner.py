@@ -4,14 +4,14 @@ import os
 import shlex
 import time
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
-from kharness.catalogue.selection import Selection
+from kharness.catalogue.selection import Choice, Selection
 from kharness.catalogue.variant import Variant
 from kharness.core.errors import InputError, shown
 from kharness.core.limits import Limit
@@ -58,6 +58,7 @@ class Runner:
     def __init__(self, scheduler: Scheduler | None = None, is_search: bool = False) -> None:
         """A search draws conclusions from results, so one that a lost link cost must end it."""
         self.scheduler, self._is_search = scheduler or Pool(core_count()), is_search
+        self._opinion_seconds = Limit.MAX_OPINION_SECONDS.current()
         self.cut_off = ""
         """Why a search was ended so, if it was."""
 
@@ -112,6 +113,21 @@ class Runner:
         found = dict(self.stream(variants, options))
         return [found[index] for index in range(len(variants))]
 
+    def with_opinions(
+        self,
+        failures: Mapping[int, Result],
+        choices: Sequence[Choice],
+        options: Options,
+        is_hurried: bool = False,
+    ) -> dict[int, Result]:
+        """Failures, by their index in `choices`, with what further runs say of them."""
+        if not failures:
+            return {}
+        from kharness.execution.opinions import with_opinions  # a green run never pays for it
+
+        seconds = self._opinion_seconds
+        return with_opinions(failures, choices, options, self._bare, seconds, is_hurried)
+
     def run(
         self,
         selection: Selection,
@@ -133,14 +149,9 @@ class Runner:
                     if stop_after(result):
                         break
             failed = {i: r for i, r in found.items() if r.status is Status.FAIL and asks_again(r)}
-            if failed:
-                from kharness.execution import opinions  # a green run never pays for it
-
-                is_cut_short = len(found) < len(variants)
-                seconds = opinions.HURRIED_SECONDS if is_cut_short else opinions.SECONDS
-                found |= opinions.with_opinions(
-                    failed, selection.choices, options, self._bare, seconds
-                )
+            found |= self.with_opinions(
+                failed, selection.choices, options, len(found) < len(variants)
+            )
         except KeyboardInterrupt:
             interrupted = True
         return Run(

@@ -10,7 +10,8 @@ from enum import IntEnum
 
 _RECORD = struct.Struct("dq")
 _PROBE = struct.Struct("?255p")
-_SIZE = _RECORD.size + _PROBE.size
+_DIAGNOSED = _RECORD.size + _PROBE.size
+_SIZE = _DIAGNOSED + 1
 _LEAST_PATIENCE = 60.0
 _CODEGEN_GRACE = 2.0
 
@@ -47,12 +48,21 @@ class Watch:
         self._memory[: _RECORD.size] = _RECORD.pack(time.monotonic() - seconds, phase)
 
     def announce(self, probe: str, only_warns: bool) -> None:
-        self._memory[_RECORD.size :] = _PROBE.pack(only_warns, probe.encode())
+        self._memory[_RECORD.size : _DIAGNOSED] = _PROBE.pack(only_warns, probe.encode())
 
     def probe(self) -> tuple[str, bool]:
         """As last announced."""
-        only_warns, name = _PROBE.unpack(self._memory[_RECORD.size :])
+        only_warns, name = _PROBE.unpack(self._memory[_RECORD.size : _DIAGNOSED])
         return name.decode(errors="replace"), only_warns
+
+    @property
+    def has_diagnosed(self) -> bool:
+        """Whether the variant at hand has failed, and may since have run on other data."""
+        return bool(self._memory[_DIAGNOSED])
+
+    @has_diagnosed.setter
+    def has_diagnosed(self, value: bool) -> None:
+        self._memory[_DIAGNOSED] = value
 
     @contextmanager
     def during(self, phase: Phase) -> Iterator[None]:

@@ -36,8 +36,7 @@ def attribute(
     def attributed(finding: Finding) -> Finding:
         index = stage_of(finding)
         unchecked = _unchecked(memory, index, writers, checked)
-        is_own = finding.kind in _DAMAGE or (finding.tensor or "") not in writers
-        if is_own or not unchecked:
+        if finding.kind in _DAMAGE or not unchecked:
             return replace(finding, stage=stages[index].name)
         return replace(finding, notes=(*finding.notes, _doubt(memory, index, unchecked, checked)))
 

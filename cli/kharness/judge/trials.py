@@ -39,6 +39,8 @@ class Session(NamedTuple):
     """Other memory for the same kernels."""
     announce: Callable[[str, bool], None]
     """Takes each probe's name and whether it can only warn, in case the worker dies in it."""
+    begin_diagnosis: Callable[[], bool]
+    """Tells that the findings are settled, and answers whether to seek clues to them."""
 
 
 class Trials:
@@ -176,7 +178,8 @@ class Trials:
         if seen and probe.warning is None:
             for expectation in expectations.values() if self.options.evidence == "all" else ():
                 expectation.refine_fully()  # an explanation shows the limits that it saves
-            return failure(probe, memory, expectations, checks, seen, self.passed)
+            begin = self.session.begin_diagnosis
+            return failure(probe, memory, expectations, checks, seen, self.passed, begin)
         if seen and probe.warning:
             self.cautions[probe.warning.check] = probe.warning.text
         self.passed.append(probe._replace(draw=probe.draw._replace(data={}, expected={}, masks={})))

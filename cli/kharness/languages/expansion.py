@@ -29,6 +29,8 @@ class Word(NamedTuple):
     """Those of the unit that had a part in it."""
     written: tuple[int, int]
     """Its line, and its offset there. Line 0 if the host gave it."""
+    used_on: int
+    """The line that calls the macro which it came through, or else its own."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,7 +137,8 @@ class _Tracer(Preprocessor):
                 line = getattr(token, "written_on", 0)
                 through = map(silent_lines, set(getattr(token, "expanded_from", ())))
                 lines = frozenset({token.lineno, line}.union(*through)) - {0}
-                yield Word(str(token.value), lines, (line, getattr(token, "written_at", 0)))
+                offset = getattr(token, "written_at", 0)
+                yield Word(str(token.value), lines, (line, offset), token.lineno or line)
 
         if self.errors:
             self.problem = f"an #error seems to be reached: {self.errors[0][1]}"
@@ -151,7 +154,8 @@ class _Tracer(Preprocessor):
         found = super().macro_expand_args(macro, args)
         for token in found:
             text = str(token.value)
-            if "kharness_given_" in text and text[15:-7] not in self.numbers:  # pasted or quoted
+            whole = _STAND_IN.fullmatch(text)
+            if not (whole and whole[1] in self.numbers):  # any in it are pasted or quoted
                 self.needed.update(_STAND_IN.findall(text))
         return found
 

@@ -21,7 +21,8 @@ class _Run(NamedTuple):
     """Statements that share a mark, by the lines of the unit."""
 
     lines: frozenset[int]
-    ends: frozenset[tuple[int, int]]
+    ends: frozenset[tuple[int, int, int]]
+    """Of each last word: its line, its offset there, and the line that uses it."""
 
 
 @dataclass(frozen=True)
@@ -47,8 +48,9 @@ class Marked:
 
     def _statements(self, runs: Sequence[_Run]) -> frozenset[Statement]:
         ends = (end for run in runs for end in run.ends)
+        origins = self.original.origins
         return frozenset(
-            Statement(self.original.origins[line - 1], at) for line, at in ends if line
+            Statement(origins[line - 1], at, origins[use - 1]) for line, at, use in ends if line
         )
 
 
@@ -103,7 +105,7 @@ def _marked_text(language: Language, expansion: Expansion, entry: str) -> tuple[
 def _run(found: Sequence[Word], words: Sequence[str], spans: Sequence[Span]) -> _Run:
     own = (at for span in spans for at in own_words(words, span))
     lines = frozenset(line for at in own for line in found[at].lines)
-    return _Run(lines, frozenset(found[last].written for _, last in spans))
+    return _Run(lines, frozenset((*found[at].written, found[at].used_on) for _, at in spans))
 
 
 def _cleaned(found: Sequence[Word]) -> list[Word]:

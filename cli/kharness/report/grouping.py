@@ -86,6 +86,8 @@ def overview(group: Group) -> Iterator[tuple[str, str]]:
         finding = symptom.example
         when = f", exactly when {symptom.rule}" if symptom.rule else ""
         yield "group", f"{finding.kind} in {symptom.count} of them{when}"
+        if symptom.rule:
+            yield "note", f"  {symptom.rule.basis}"
         if mark_of(group.example, finding) not in shown:
             yield "note", f"  such as {headline(finding)}"
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
-from kharness.core.results import Finding, Kind, Result, Run, Status
+from kharness.core.results import Finding, Kind, Proposal, Result, Run, Status
 from kharness.core.words import counted
 
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
@@ -52,14 +52,30 @@ def explanation(result: Result) -> Iterator[tuple[str, str]]:
     for suspect in result.suspects:
         yield "diagnosis", f"suspect: {suspect.place}: {suspect.evidence}"
         yield "log", f"    {suspect.source}"
-        if suspect.edit:
-            yield "note", "  suggestion, not applied:"
-            yield from (("log", f"    {line}") for line in suspect.edit.splitlines()[2:])
+        if proposal := suspect.suggestion:
+            yield from (("note", f"  {line}") for line in proposal_terms(proposal))
+            yield from (("log", f"    {line}") for line in proposed_lines(proposal))
     for title, text in (("compiler log", result.log), ("output", result.output)):
         if text and (title == "output") != (Kind.BUILD_ERROR in result.kinds):
             yield "note", f"{title}:"
             yield from (("log", f"  {line}") for line in _without_echoes(text, title))
     yield "rerun", f"rerun: {result.rerun}"
+
+
+def proposal_terms(proposal: Proposal) -> Iterator[str]:
+    """What is known of a suggested edit, and what is not."""
+    further = "the case on other data (it has no 'domain' to fuzz)"
+    if proposal.fuzzed:
+        further = counted(proposal.fuzzed, "fuzzed variant")
+    passed = counted(proposal.passed, "selected variant")
+    yield f"suggestion, not applied: it passes {passed}, and {further}"
+    if proposal.still_failing:
+        yield f"other cases still fail in {counted(proposal.still_failing, 'variant')}"
+    yield "it assumes that the catalogue and the reference are right; if not, it may do harm"
+
+
+def proposed_lines(proposal: Proposal) -> list[str]:
+    return [f"-{line}" for line in proposal.before] + [f"+{line}" for line in proposal.after]
 
 
 def _without_echoes(text: str, title: str) -> list[str]:

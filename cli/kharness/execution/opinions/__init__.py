@@ -12,28 +12,30 @@ from dataclasses import replace
 
 from kharness.catalogue.selection import Choice
 from kharness.catalogue.variant import Variant
+from kharness.core.limits import Limit
 from kharness.core.options import Options
 from kharness.core.results import Kind, Result
 from kharness.execution.opinions.dense import Dense
 from kharness.execution.opinions.opinion import Opinion, Rerun, Subject
 from kharness.execution.opinions.sanitized import Sanitized
-from kharness.execution.opinions.sizes import OtherSizes
+from kharness.execution.opinions.sizes import OtherSizes, SameRemainder
 from kharness.execution.opinions.unoptimised import Unoptimised
 from kharness.execution.opinions.warnings import CompilerWarnings
 from kharness.judge.likeness import alike, example_of
 
 Stream = Callable[[Sequence[Variant], Options], Generator[tuple[int, Result], None, None]]
 
-SECONDS = 30.0
-"""For all the opinions of a run. A rerun usually takes under a second."""
-HURRIED_SECONDS = 10.0
-"""The same for a run that was told to stop early."""
-PATIENCE = 20.0
-"""For one rerun, which may have to start a worker and compile on a busy machine."""
+SECONDS = Limit.MAX_OPINION_SECONDS.value
+"""For all the opinions of a run, by default. A rerun usually takes under a second."""
+_PATIENCE = 2 / 3
+"""The share for one rerun, which may have to start a worker and compile on a busy machine."""
+_HURRIED = 1 / 3
+"""The share for all of them, in a run that was told to stop early."""
 
 # The cheapest come first, in case time runs out. A later one's clue goes before an earlier one's.
 _OPINIONS: Sequence[Opinion] = (
     OtherSizes(),
+    SameRemainder(),
     Dense(),
     CompilerWarnings(),
     Sanitized(),
@@ -46,10 +48,12 @@ def with_opinions(
     choices: Sequence[Choice],
     options: Options,
     stream: Stream,
-    seconds: float = SECONDS,
+    seconds: float,
+    is_hurried: bool = False,
 ) -> dict[int, Result]:
     """Failures, by their index in `choices`, with what further runs say of them."""
-    deadline = time.monotonic() + seconds
+    deadline = time.monotonic() + seconds * (_HURRIED if is_hurried else 1)
+    patience = seconds * _PATIENCE
     indices = {result.id: index for index, result in failures.items()}
     usual = replace(options, evidence="none", timings=0, confirm=False)
     subjects = []
@@ -59,25 +63,30 @@ def with_opinions(
         others = [member for member in members if member is not example]
         subjects.append(Subject(example, others, choices[indices[example.id]], options, usual))
     for opinion in _OPINIONS:
-        asked = _asked(opinion, subjects)
-        answers = _answers([rerun for _, reruns in asked for rerun in reruns], stream, deadline)
+        asked = _asked(opinion, subjects, patience)
+        every = [rerun for _, reruns in asked for rerun in reruns]
+        answers = _answers(every, stream, deadline, patience)
         for subject, reruns in asked:
             opinion.hear(subject, [answers.pop(0) for _ in reruns])
     return {indices[one.id]: one for s in subjects for one in (s.result, *s.others)}
 
 
-def _asked(opinion: Opinion, subjects: Sequence[Subject]) -> list[tuple[Subject, list[Rerun]]]:
+def _asked(
+    opinion: Opinion, subjects: Sequence[Subject], patience: float
+) -> list[tuple[Subject, list[Rerun]]]:
     """A subject may be heard with no rerun, as its own result can hold the answer."""
     asked, room = [], opinion.most_groups
     for subject in filter(opinion.is_due, subjects):
-        is_quick = subject.result.seconds < PATIENCE
+        is_quick = subject.result.seconds < patience
         reruns = opinion.reruns(subject) if room and is_quick else []
         room -= bool(reruns)
         asked.append((subject, reruns))
     return asked
 
 
-def _answers(reruns: Sequence[Rerun], stream: Stream, deadline: float) -> list[Result | None]:
+def _answers(
+    reruns: Sequence[Rerun], stream: Stream, deadline: float, patience: float
+) -> list[Result | None]:
     """In order. There is none for a rerun that time did not allow."""
     answers: list[Result | None] = [None] * len(reruns)
     together: dict[Options, list[int]] = defaultdict(list)
@@ -87,7 +96,7 @@ def _answers(reruns: Sequence[Rerun], stream: Stream, deadline: float) -> list[R
         if (left := deadline - time.monotonic()) <= 0:
             break
         variants = [reruns[number].variant for number in numbers]
-        with closing(stream(variants, replace(options, patience=min(PATIENCE, left)))) as results:
+        with closing(stream(variants, replace(options, patience=min(patience, left)))) as results:
             for index, result in results:
                 answers[numbers[index]] = result
                 if time.monotonic() > deadline:

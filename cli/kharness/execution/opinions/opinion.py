@@ -2,14 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import ClassVar, NamedTuple
 
 from kharness.catalogue.selection import Choice
 from kharness.catalogue.variant import Variant
 from kharness.core.options import Options
-from kharness.core.results import Result, Status
+from kharness.core.results import Remainder, Result, Status
 from kharness.judge.likeness import OPINIONS
 
 Answers = Sequence[Result | None]
@@ -35,6 +35,8 @@ class Subject:
     """The same for a rerun, which needs no evidence and no confirming build."""
     has_cause: bool = False
     """Whether an opinion has found the cause, so that dearer ones can be spared."""
+    passing_widths: dict[Remainder, int] = field(default_factory=dict)
+    """For each guess, the narrowest block of which a whole number passes."""
 
     @cached_property
     def variant(self) -> Variant:

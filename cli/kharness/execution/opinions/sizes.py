@@ -1,4 +1,4 @@
-"""A failure at a size that leaves no remainder, to learn whether its last indices are one."""
+"""A failure at other sizes, to learn whether its last indices are a remainder."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -27,13 +27,54 @@ class OtherSizes(Opinion):
     def hear(self, subject: Subject, answers: Answers) -> None:
         if not any(map(has_passed, answers)):
             return
-        settled = set()
         for (guess, width, _), answer in zip(_trials(subject), answers, strict=True):
             # Where narrow blocks are the cause, a multiple of wider ones passes too.
-            if has_passed(answer) and guess not in settled:
-                settled.add(guess)
+            if has_passed(answer):
+                subject.passing_widths.setdefault(guess, width)
+
+
+class SameRemainder(Opinion):
+    """A fault in a path for small sizes also passes at a longer axis, but does not come back."""
+
+    most_groups = OtherSizes.most_groups
+
+    def is_due(self, subject: Subject) -> bool:
+        return bool(subject.passing_widths)
+
+    def reruns(self, subject: Subject) -> list[Rerun]:
+        return [Rerun(variant, subject.options) for _, _, variant in _returns(subject)]
+
+    def hear(self, subject: Subject, answers: Answers) -> None:
+        for (guess, width, _), answer in zip(_returns(subject), answers, strict=False):
+            if answer and any(_fits(own, guess, width) for own in _guesses(answer)):
                 subject.result = _glossed(subject.result, guess, width)
                 subject.others = [_glossed(other, guess, width) for other in subject.others]
+
+
+def _guesses(result: Result) -> list[Remainder]:
+    return list(dict.fromkeys(one for finding in result.findings for one in finding.remainders))
+
+
+def _fits(own: Remainder, guess: Remainder, width: int) -> bool:
+    return (own.tensor, own.axis) == (guess.tensor, guess.axis) and width in own.widths
+
+
+def _length(subject: Subject, guess: Remainder) -> int:
+    return subject.variant.tensors[guess.tensor].shape[guess.axis]
+
+
+def _filled(length: int, width: int) -> int:
+    """The next odd number of whole blocks, in elements."""
+    blocks = -(-length // width)
+    return (blocks if blocks % 2 else blocks + 1) * width
+
+
+def _returns(subject: Subject) -> Iterator[tuple[Remainder, int, Variant]]:
+    """For each length that passed, the next one with the failure's own remainder."""
+    for guess, width in subject.passing_widths.items():
+        length = _length(subject, guess)
+        if variant := _lengthened(subject, guess, _filled(length, width) + length % width):
+            yield guess, width, variant
 
 
 def _trials(subject: Subject) -> Iterator[tuple[Remainder, int, Variant]]:
@@ -41,12 +82,10 @@ def _trials(subject: Subject) -> Iterator[tuple[Remainder, int, Variant]]:
 
     A shorter one would also pass if the kernel simply stopped at some index.
     """
-    for guess in dict.fromkeys(one for f in subject.result.findings for one in f.remainders):
-        length = subject.variant.tensors[guess.tensor].shape[guess.axis]
+    for guess in _guesses(subject.result):
+        length = _length(subject, guess)
         for width in guess.widths[:_MOST_WIDTHS]:
-            blocks = -(-length // width)
-            odd_blocks = blocks if blocks % 2 else blocks + 1
-            if not (variant := _lengthened(subject, guess, odd_blocks * width)):
+            if not (variant := _lengthened(subject, guess, _filled(length, width))):
                 break  # a pass at a wider block would not rule this one out
             yield guess, width, variant
 
@@ -54,7 +93,7 @@ def _trials(subject: Subject) -> Iterator[tuple[Remainder, int, Variant]]:
 def _lengthened(subject: Subject, guess: Remainder, wanted: int) -> Variant | None:
     """By raising one parameter within its domain. The largest is the likeliest to be the size."""
     case, params = subject.choice.case, subject.choice.params
-    more = wanted - subject.variant.tensors[guess.tensor].shape[guess.axis]
+    more = wanted - _length(subject, guess)
     whole = [name for name, value in params.items() if type(value) is int]
     for stride in range(1, _LONGEST_STRIDE + 1):
         for name in sorted(whole, key=lambda name: -params[name]):
@@ -76,7 +115,7 @@ def _glossed(result: Result, guess: Remainder, width: int) -> Result:
     def glossed(finding: Finding) -> Finding:
         clues = list(finding.diagnosis)
         for own in finding.remainders:
-            if (own.tensor, own.axis) == (guess.tensor, guess.axis) and width in own.widths:
+            if _fits(own, guess, width):
                 longer = f"{own.phrase} ({own.gloss} {width})"
                 clues = [c if longer in c else c.replace(own.phrase, longer, 1) for c in clues]
         return replace(finding, diagnosis=tuple(clues))

@@ -8,7 +8,7 @@ from kharness.catalogue.variant import Variant
 from kharness.core.errors import Place
 from kharness.core.results import FATAL_KINDS, Kind
 from kharness.execution.opinions.opinion import Answers, Opinion, Rerun, Subject
-from kharness.languages.entries import entries
+from kharness.languages.liveness import live_lines
 
 _MOST_SHOWN = 3
 _LABEL = re.compile(r"\bwarning(?: \w+)?: ", re.IGNORECASE)  # NVIDIA's GLSL adds a number
@@ -44,27 +44,20 @@ class CompilerWarnings(Opinion):
 
 
 def _warnings(log: str, variant: Variant) -> Iterator[str]:
-    """Those in another kernel of the file have nothing to do with this failure."""
+    """Those in code that the entry point cannot reach have nothing to do with this failure."""
     units = [stage.program.unit for stage in variant.stages]
-    own = {stage.kernel for stage in variant.stages}
-    foreign = [
-        (unit.origin_at(entry.start), unit.origin_at(entry.end))
-        for unit in units
-        for entry in entries(unit.text)
-        if entry.name not in own
-    ]
+    live = {line for one in variant.stages for line in live_lines(one.program, one.kernel, {})}
     files = "|".join({re.escape(place.file) for unit in units for place in unit.origins})
     for line in filter(_LABEL.search, log.splitlines()):
         if found := re.match(rf"({files}):(\d+):\s*(.+)", _LABEL.sub("", line, 1).strip()):
             place = Place(found[1], int(found[2]))
-            is_foreign = any(first <= place <= last for first, last in foreign)
-            if not is_foreign and _may_matter(found[3], variant):
+            if _may_matter(found[3], place in live, variant):
                 yield f"the compiler warns at {place}: {found[3]}"
 
 
-def _may_matter(warning: str, variant: Variant) -> bool:
+def _may_matter(warning: str, is_live: bool, variant: Variant) -> bool:
     """Libraries redefine a driver's macros by the dozen. It matters when the case's own is lost."""
     if redefined := _REDEFINED.search(warning):
         heads = (head for stage in variant.stages for head in stage.program.macros)
         return redefined[1] in {head.partition("(")[0] for head in heads}
-    return not _HARMLESS.search(warning)
+    return is_live and not _HARMLESS.search(warning)

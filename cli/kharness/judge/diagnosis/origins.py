@@ -55,7 +55,8 @@ def _account(faults: Faults, source: Tensor, data: Array, should: Array) -> str 
         return tensor.name + tensor.label(tuple(map(int, np.unravel_index(flat, tensor.shape))))
 
     at = faults.sample.at
-    if faults.kind == Kind.MISMATCH and (arrived := _arrivals(faults, data, should)):
+    may_change = source.name in faults.free_inputs  # stated data may be a table that must hold
+    if faults.kind == Kind.MISMATCH and may_change and (arrived := _arrivals(faults, data, should)):
         pick, came = min(arrived.items())
         if not _follows(faults, source, came, at[pick]):
             return None

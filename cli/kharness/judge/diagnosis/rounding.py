@@ -34,7 +34,8 @@ def rounding_sized(faults: Faults) -> Iterator[str]:
         is_sized = 1 / 128 <= typical / np.finfo(dtype).eps <= 1 and _small(faults, dtype)
         if is_sized and _is_erratic(faults, dtype):
             name = _NAMES[dtype]
-            yield f"errors are the size of {name} rounding: a step may be in {name} precision"
+            causes = f"a step in {name} precision, or terms that cancel"  # both are erratic
+            yield f"errors are the size of {name} rounding: look for {causes}"
             return
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from kharness.catalogue.selection import Choice
 from kharness.catalogue.variant import Variant
 from kharness.core.options import Options
 from kharness.core.results import Kind, Output, Result, Status
@@ -87,6 +88,16 @@ def explain(
     only = (pattern,) if any("pattern" in f.details for f in result.findings) else ()
     unoptimised = run(replace(variant, xfail=()), optimise=False, patterns=only)
     return replace(found, unoptimised=unoptimised, effect=_effect(result, unoptimised))
+
+
+def with_opinions(
+    found: Explanation, choice: Choice, runner: Runner, options: Options
+) -> Explanation:
+    """With what `run` would add to a failure."""
+    if found.result.status is not Status.FAIL:
+        return found
+    heard = runner.with_opinions({0: found.result}, [choice], options)
+    return replace(found, result=heard[0])
 
 
 def _effect(usual: Result, unoptimised: Result) -> Effect:

@@ -63,7 +63,8 @@ def coverage(draws: Draws, variants: int, lines: LineCoverage | None) -> Coverag
 def _goals(progress: Progress) -> Goals:
     """A variant may meet a goal that the sample of the domain did not show."""
     family, met = progress.family, progress.met
-    total = family.total if family.kind == "pair" else len({*family.keys(), *met})
-    left = islice((key for key in family.keys() if key not in met), _MISSES_LISTED)  # noqa: SIM118
+    keys = family.keys()  # those of a pair are made one by one, as there may be millions
+    total = family.total if family.kind == "pair" else len({*keys, *met})
+    left = islice((key for key in keys if key not in met), _MISSES_LISTED)
     missed = [dict(zip(family.labels, key, strict=True)) for key in dict.fromkeys(left)]
     return Goals(family.kind, family.labels, total, len(met), missed)

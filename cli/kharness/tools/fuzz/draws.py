@@ -46,8 +46,9 @@ class Progress:
         return number if not self._is_choosy[number] or self.family.prefers(row) else 0
 
     def record(self, row: Row) -> None:
-        self.is_due[self.goal(row)] = False
-        if (key := self.family.key(row)) is not None:
+        goal, key = self.goal(row), self.family.key(row)
+        self.is_due[goal] = False
+        if key is not None and (goal or key not in self._numbers):
             self.met.add(key)
 
 

@@ -45,7 +45,8 @@ class Location:
     suspects: tuple[Suspect, ...] = ()
     suggestion: Suggestion | None = None
     stores: tuple[Place, ...] = ()
-    lines: int = 0
+    lines: tuple[Place, ...] = ()
+    """Those that had edits to try."""
     tried: int = 0
     untried: int = 0
     halted: str | None = None
@@ -56,11 +57,15 @@ class Location:
         is_named = Kind.BUILD_ERROR in self.result.kinds and bool(self.suspects)
         return is_named or stands_out(self.suspects)
 
-    @property
-    def leading(self) -> tuple[Suspect, ...]:
-        """The few that have at least half the score of the first."""
+    def leading(self, id: str) -> tuple[Suspect, ...]:
+        """The few that have at least half the score of the first, for a like failure's report.
+
+        That variant may not even compile the line, so the evidence names the one that it is about.
+        """
         few = self.suspects[:_SHOWN_IN_REPORTS]
-        return tuple(one for one in few if one.score >= few[0].score / 2)
+        about = "" if id == self.result.id else f"in {self.result.id}, "
+        strong = (one for one in few if one.score >= few[0].score / 2)
+        return tuple(replace(one, evidence=about + one.evidence) for one in strong)
 
 
 @dataclass(frozen=True)
@@ -70,16 +75,20 @@ class Locating:
     unsearched: tuple[str, ...]
     """Failing cases for which there was no room or time."""
     interrupted: bool
+    cut_off: str = ""
+    """Why the remote device went out of reach, if it did."""
 
     @property
     def exit_code(self) -> Exit:
+        if self.cut_off:
+            return Exit.BAD_INPUT
         return Exit.INTERRUPTED if self.interrupted else self.run.exit_code
 
     @property
     def annotated(self) -> Run:
         """The run, in which each failure has the suspects that stand out."""
         found = {
-            id: location.leading
+            id: location.leading(id)
             for location in self.locations
             if location.stands_out
             for id in location.alike
@@ -97,7 +106,7 @@ class Locator:
         seconds: float | None = None,
         seen: Callable[[], None] = lambda: None,
     ) -> None:
-        """`seconds` count from now, and lift the limit on the number of edits."""
+        """`runner` is a search's. `seconds` count from now, and lift the limit on the edits."""
         self.selection, self.runner, self.seen = selection, runner, seen
         self.options = replace(options, evidence="none")
         self.start, self.seconds = time.monotonic(), seconds or math.inf
@@ -125,26 +134,30 @@ class Locator:
         self.interrupted = run.interrupted
         waiting, locations = list(_failures(run)), list[Location]()
         while waiting and len(locations) < MOST_CASES and not self.interrupted:
-            if (left := self.start + self.seconds - time.monotonic()) <= 0:
+            left = self.start + self.seconds - time.monotonic()
+            if left <= 0 or self.runner.cut_off:
                 break
             share = left / min(len(waiting), MOST_CASES - len(locations))
             try:
                 location = self._one(
                     waiting[0], run, LONGEST_SECONDS if math.isinf(left) else share
                 )
-            except (
-                InputError
-            ) as error:  # such as a bad domain, which must not cost a run its report
+            except InputError as error:  # a bad domain, say, must not cost a run its report
                 location = Location(waiting[0][0], waiting[0][0], frozenset(), halted=str(error))
             except KeyboardInterrupt:
-                self.interrupted = True
+                self._stop()
                 break
             locations.append(location)
             waiting = [
                 same for same in waiting[1:] if any(r.id not in location.alike for r in same)
             ]
         unsearched = tuple(same[0].case for same in waiting)
-        return Locating(run, tuple(locations), unsearched, self.interrupted)
+        return Locating(run, tuple(locations), unsearched, self.interrupted, self.runner.cut_off)
+
+    def _stop(self) -> str:
+        """A lost link unwinds a search as Ctrl-C does. Gives the reason."""
+        self.interrupted = not self.runner.cut_off
+        return self.runner.cut_off or "interrupted"
 
     def _one(self, failures: Sequence[Result], run: Run, seconds: float) -> Location:
         start, alike = time.monotonic(), frozenset(result.id for result in failures)
@@ -175,7 +188,8 @@ class Locator:
         search, halted = Search(subject, self.runner, self.options, self.seen), None
         try:
             options = replace(self.options, cache=False)
-            vetting = Vetting(self.selection, run, self.runner, options, after(1), self.seen)
+            before = {result.id: result.status for result in run.results}
+            vetting = Vetting(self.selection, before, self.runner, options, after(1), self.seen)
             vetted: set[Mutant] = set()
             for _ in search.rounds(_field(edits, clues), self.most_edits, after(_EDITING)):
                 search.cross_check([t for t in search.best() if t.effect.passes], after(_CHECKING))
@@ -187,7 +201,7 @@ class Locator:
         except (Halted, InputError) as reason:
             halted = str(reason)
         except KeyboardInterrupt:
-            self.interrupted, halted = True, "interrupted"
+            halted = self._stop()
         clues.tried = search.tried
         failed = {result.id for result in run.results if result.status is Status.FAIL}
         return replace(
@@ -197,7 +211,7 @@ class Locator:
             suspects=tuple(ranked(clues)),
             suggestion=clues.suggestion,
             stores=tuple(stores(search.tried)),
-            lines=len(edits),
+            lines=tuple(edits),
             tried=search.attempts.total(),
             untried=sum(map(len, edits.values())) - search.attempts.total(),
             halted=halted,
@@ -231,6 +245,6 @@ def _suggestion(search: Search, vetting: Vetting, vetted: set[Mutant]) -> Sugges
     for cure in cures:
         if cure not in vetted and len(vetted) < _VETTED:
             vetted.add(cure)
-            if suggestion := vetting.suggestion(cure, search.subject.result.case):
+            if suggestion := vetting.suggestion(cure, search.subject):
                 return suggestion
     return None

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from kharness.core.errors import Place
 from kharness.core.results import Suspect
 from kharness.core.words import counted
+from kharness.tools.locate.files import diff_of, runs_on
 from kharness.tools.locate.search import Tried
 from kharness.tools.locate.suggestion import Suggestion
 
@@ -51,7 +52,7 @@ def stands_out(suspects: Sequence[Suspect]) -> bool:
     if not suspects or suspects[0].score < _LEAST:
         return False
     is_all_alike = 1 < rivals(suspects) == len(suspects) and suspects[0].score <= 1 / _MOST
-    return bool(suspects[0].edit) or (rivals(suspects) <= _FEW and not is_all_alike)
+    return bool(suspects[0].suggestion) or (rivals(suspects) <= _FEW and not is_all_alike)
 
 
 def stores(tried: Sequence[Tried]) -> list[Place]:
@@ -67,7 +68,7 @@ def _is_store(tried: Tried) -> bool:
 
 def _suspect(place: Place, tried: Sequence[Tried], clues: Clues) -> Suspect:
     best = max(tried, key=lambda one: one.merit, default=None)
-    score, evidence, edit = 0.0, [], None
+    score, evidence, edit, proposal = 0.0, [], None, None
     if place in clues.named:
         score += _NAMED
         evidence.append(f"{clues.named[place]} names this line")
@@ -77,12 +78,15 @@ def _suspect(place: Place, tried: Sequence[Tried], clues: Clues) -> Suspect:
     if best and best.merit:
         score += best.merit
         if clues.suggestion and clues.suggestion.mutant.place == place:
-            score, edit = score + _SUGGESTED, clues.suggestion.diff
+            score += _SUGGESTED
+            edit, proposal = diff_of(clues.suggestion.mutant), clues.suggestion.proposal
         evidence.append("".join(_told(best)))
-    if place in clues.shared and not edit:
+    if place in clues.shared and not proposal:
         score *= _IN_A_HEADER
     source = clues.source[place].strip()
-    return Suspect(*place, round(score / _MOST, 3), source, "; ".join(evidence), edit)
+    if score and runs_on(place, source):
+        evidence.append("the line only begins here, and is joined from the strings that follow")
+    return Suspect(*place, round(score / _MOST, 3), source, "; ".join(evidence), edit, proposal)
 
 
 def _told(tried: Tried) -> Iterator[str]:

@@ -5,16 +5,20 @@ from dataclasses import asdict
 from typing import Any
 
 from rich.console import Console
+from rich.segment import Segment, Segments
+from rich.style import Style
 
+from kharness.core.results import Kind, Proposal, Run
 from kharness.core.words import counted, first_few
 from kharness.report.json_file import result_to_json, run_to_json
 from kharness.report.terminal import print_run, say
-from kharness.report.text import headline, summary
+from kharness.report.text import headline, printable, proposal_terms, proposed_lines, summary
+from kharness.tools.locate.files import diff_of
 from kharness.tools.locate.locator import Locating, Location
 from kharness.tools.locate.ranking import rivals
-from kharness.tools.locate.suggestion import Suggestion
 
 USUALLY_SHOWN = 5
+_DIFF_STYLES = {"-": "red", "+": "green"}
 
 
 def print_locating(console: Console, found: Locating, shown: int, seconds: float) -> None:
@@ -22,7 +26,7 @@ def print_locating(console: Console, found: Locating, shown: int, seconds: float
     if not found.locations:
         print_run(console, run)
         if not found.unsearched:
-            say(console, "no variant has failed, so there is nothing to locate", "bold")
+            say(console, _no_failure(run), "bold")
     for location in found.locations:
         _print_location(console, location, shown)
     if found.unsearched:
@@ -31,13 +35,24 @@ def print_locating(console: Console, found: Locating, shown: int, seconds: float
         say(console, f"{summary(run)}; {seconds:.1f} s in all (seed {run.seed})", "bold red")
 
 
+def _no_failure(run: Run) -> str:
+    if len(run.results) == run.selected:
+        return "no variant has failed, so there is nothing to locate"
+    if run.interrupted:
+        return "the run was stopped before any variant had failed"
+    return "the time ran out before any variant had failed; give a longer --time, or choose with -k"
+
+
 def doubts(found: Locating) -> Iterator[str]:
-    """For a report that shows only the suspects that stand out: the failures that have none."""
+    """For a report that shows only the suspects that stand out: what it would leave unsaid."""
     for location in found.locations:
         if not location.stands_out:
             yield f"--locate: {location.result.case}: {_doubt(location)}"
+        elif location.halted and Kind.BUILD_ERROR not in location.result.kinds:
+            yield f"--locate: {location.result.case}: the search stopped: {location.halted}"
     if found.unsearched:
-        yield f"--locate did not search {first_few(found.unsearched, 5)}"
+        why = f": {found.cut_off}" if found.cut_off else ""
+        yield f"--locate did not search {first_few(found.unsearched, 5)}{why}"
 
 
 def _print_location(console: Console, location: Location, shown: int) -> None:
@@ -55,15 +70,16 @@ def _print_location(console: Console, location: Location, shown: int) -> None:
         say(console, f"   {suspect.evidence}")
     if location.suspects:
         say(console)
-    if location.suggestion:
-        _print_suggestion(console, location.suggestion)
+    if suggestion := location.suggestion:
+        _print_suggestion(console, suggestion.proposal, diff_of(suggestion.mutant))
     if location.stores:
         places = first_few(list(map(str, location.stores)), 3)
         say(console, f"wrong values are written through {places}")
     if location.halted and location.stands_out:
         say(console, f"the search stopped: {location.halted}", "yellow")
     if location.tried:
-        tried = f"{counted(location.tried, 'edit')} tried among {counted(location.lines, 'line')}"
+        lines = counted(len(location.lines), "line")
+        tried = f"{counted(location.tried, 'edit')} tried among {lines}"
         more = f"; a longer --time tries up to {location.untried:,} more"
         say(console, tried + more if location.untried and not location.suggestion else tried, "dim")
     say(console)
@@ -79,16 +95,17 @@ def _doubt(location: Location) -> str:
     return "nothing stands out: no edit that was tried matches the failure well"
 
 
-def _print_suggestion(console: Console, suggestion: Suggestion) -> None:
-    further = "the case on other data (it has no 'domain' to fuzz)"
-    if suggestion.fuzzed:
-        further = f"{counted(suggestion.fuzzed, 'fuzzed variant')}"
-    passed = counted(len(suggestion.passed), "selected variant")
-    say(console, f"suggestion, not applied: it passes {passed}, and {further}", "bold")
-    if suggestion.still_failing:
-        say(console, f"other cases still fail in {counted(suggestion.still_failing, 'variant')}")
-    for line in suggestion.diff.splitlines():
-        say(console, line, {"-": "red", "+": "green"}.get(line[0], "dim"))
+def _print_suggestion(console: Console, proposal: Proposal, diff: str | None) -> None:
+    for number, line in enumerate(proposal_terms(proposal)):
+        say(console, line, "" if number else "bold")
+    if not diff:
+        say(console, "make it by hand, as the file does not hold these lines in this form:")
+    for line in diff.split("\n")[:-1] if diff else proposed_lines(proposal):
+        # `say` would expand tabs and hide a CRLF, and then the patch would not apply.
+        code = line.removesuffix("\r")
+        text = "\t".join(map(printable, code.split("\t"))) + line[len(code) :]
+        style = Style.parse(_DIFF_STYLES.get(line[0], "dim"))
+        console.print(Segments([Segment(text, style), Segment.line()]), soft_wrap=True)
     say(console)
 
 
@@ -111,7 +128,8 @@ def _location_to_json(location: Location) -> dict[str, Any]:
         "stands_out": location.stands_out,
         "suspects": list(map(asdict, location.suspects)),
         "stores": [place._asdict() for place in location.stores],
-        "lines": location.lines,
+        "lines": len(location.lines),
+        "searched": [place._asdict() for place in location.lines],
         "tried": location.tried,
         "untried": location.untried,
         "halted": location.halted,

@@ -1,6 +1,5 @@
 """Runs edits on a failing variant, most of them on the lines that have shown the most promise."""
 
-import math
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -18,12 +17,7 @@ from kharness.tools.locate.editor import edited
 from kharness.tools.locate.effects import Effect, effect_of
 from kharness.tools.locate.subject import Subject
 from kharness.tools.mutate.mutants import Mutant
-from kharness.tools.mutate.runs import (
-    COLD_PATIENCE,
-    LEAST_TIMEOUT,
-    never_built,
-    with_programs,
-)
+from kharness.tools.mutate.runs import COLD_PATIENCE, never_built, timeout_for, with_programs
 
 _ROUND = 32  # fixed, so that the edits tried do not depend on the number of workers
 _CROSS_CHECKED, _CROSS_CHECKED_ON_A_LINE = 12, 2
@@ -42,6 +36,12 @@ class Field(NamedTuple):
 
 class Halted(Exception):
     """Edits cannot tell anything more. It holds the reason."""
+
+
+def require_verdict(result: Result) -> None:
+    """An error says nothing of the kernel, so nothing may be concluded from it."""
+    if result.status is Status.ERROR:
+        raise Halted(f"{result.id} could not be judged: {result.findings[0].message}")
 
 
 @dataclass
@@ -93,6 +93,8 @@ class Search:
         variants = [edited(variant, tried.mutant, self.slim) for tried, variant in work]
         answers: dict[Mutant, list[bool]] = defaultdict(list)
         for index, result in self._stream(variants, self.options, until):
+            if result.status not in (Status.PASS, Status.FAIL):
+                continue  # the edit stays unchecked
             tried, variant = work[index]
             answers[tried.mutant].append(self._agrees(tried, variant, result))
             if len(given := answers[tried.mutant]) == len(self._witnesses(tried)):
@@ -108,13 +110,15 @@ class Search:
         It also sets the timeout, which must allow for the code generation of a new program.
         """
         if Kind.TIMEOUT in self.subject.result.kinds:
-            self._allow(LEAST_TIMEOUT)
+            self._allow(0)
         for slim in (True, False):
             self.slim = slim
             cold = with_programs(edited(self.subject.variant, None, self.slim), never_built)
             runs = [one for _, one in self._stream([cold, cold], self._on_failing_data(), until)]
             if len(runs) < 2:
                 raise Halted("the time ran out before any edit was tried")
+            for one in runs:
+                require_verdict(one)
             if all(one.kinds & self.subject.result.kinds for one in runs):
                 break
         if any(one.status is not Status.FAIL for one in runs):
@@ -125,8 +129,7 @@ class Search:
         return runs[0], is_same and Kind.NONDETERMINISTIC not in runs[0].kinds
 
     def _allow(self, seconds: float) -> None:
-        timeout = min(self.options.timeout, max(LEAST_TIMEOUT, math.ceil(seconds)))
-        self.options = replace(self.options, timeout=timeout)
+        self.options = replace(self.options, timeout=timeout_for(seconds, self.options))
 
     def _stream(
         self, variants: Sequence[Variant], options: Options, until: float
@@ -135,9 +138,6 @@ class Search:
             return
         with closing(self.runner.stream(variants, options)) as results:
             for index, result in results:
-                for finding in result.findings:
-                    if finding.details.get("during") == "link":
-                        raise Halted(finding.message)
                 self.seen()
                 yield index, result
                 if time.monotonic() >= until:
@@ -176,8 +176,8 @@ class Search:
         return [subject.variant, *subject.passing] if has_passed_some_data else [*subject.passing]
 
     def _agrees(self, tried: Tried, variant: Variant, result: Result) -> bool:
-        if result.status is not Status.FAIL:
-            return result.status is Status.PASS
+        if result.status is Status.PASS:
+            return True
         if variant is not self.subject.variant or tried.effect.passes:
             return False
         # It has spared the data that comes before the failing pattern.

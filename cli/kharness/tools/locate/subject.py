@@ -8,7 +8,7 @@ from typing import NamedTuple
 from kharness.catalogue.selection import Selection
 from kharness.catalogue.variant import Variant
 from kharness.core.results import Finding, Kind, Result, Run, Status
-from kharness.tools.shrink.reducer import Reducer, differences, failing_cases
+from kharness.tools.shrink.reducer import Reducer, differences, failing_cases, smallest_of
 
 # With fewer elements than the first, wrong and right ones cannot be told apart, and edits pass by
 # chance. With more than the second, judging an edit takes longer than building it.
@@ -32,6 +32,8 @@ class Subject:
     """The nearest first."""
     findings: tuple[Finding, ...]
     """Of all the selected variants that fail so, with their second opinions."""
+    unselected: tuple[Variant, ...]
+    """The failures that shrinking met outside the selection."""
 
     @property
     def pattern(self) -> str | None:
@@ -51,13 +53,14 @@ def subject_of(
         return Ran(wider.choice(point).variant(), result)
 
     passes = [r for r in run.results if r.case == failures[0].case and r.status is Status.PASS]
-    smallest = original = min(failures, key=lambda result: sum(domain.including(result.params)[1]))
+    smallest = original = smallest_of(domain, failures)
+    met: tuple[Result, ...] = ()
     # Each step of shrinking a hang would take a whole timeout.
     if domain.case.model.domain and not original.kinds & {Kind.TIMEOUT, Kind.BUILD_ERROR}:
-        [shrunk] = reducer.cases([(domain, [original])])
+        shrunk = reducer.reduced(domain, original)
         if shrunk.interrupted:
             raise KeyboardInterrupt
-        smallest = shrunk.smallest
+        smallest, met = shrunk.smallest, shrunk.failing
         passes += [shrunk.neighbour] if shrunk.neighbour else []
     known = [
         ran(result) for result in {r.id: r for r in (smallest, original, failures[-1])}.values()
@@ -67,9 +70,11 @@ def subject_of(
     nearest = [ran(result).variant for result in passes[: 1 + _FREE_WITNESSES]]
     # Those with the subject's program cost no build.
     free = [one for one in nearest[1:] if one.program_identity == chosen.variant.program_identity]
-    others = [one.variant for one in known if one is not chosen]
+    others = tuple(one.variant for one in known if one is not chosen)
     findings = tuple(finding for result in failures for finding in result.findings)
-    return Subject(*chosen, smallest, tuple(others[-1:]), (*nearest[:1], *free), findings)
+    selected = {choice.id for choice in selection.choices}
+    unselected = tuple(ran(result).variant for result in met if result.id not in selected)
+    return Subject(*chosen, smallest, others, (*nearest[:1], *free), findings, unselected)
 
 
 def _elements(variant: Variant) -> int:

@@ -1,22 +1,25 @@
-"""Decides whether an edit is worth suggesting: it must pass the selection, and then a fuzz."""
+"""Decides whether an edit is worth suggesting: it must mend all known failures, and pass a fuzz."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence, Set
 from contextlib import closing
 from dataclasses import dataclass, replace
 
 from kharness.catalogue.selection import Selection
 from kharness.catalogue.variant import Variant
 from kharness.core.options import Options
-from kharness.core.results import Run, Status
+from kharness.core.results import Proposal, Result, Status
 from kharness.execution.pool import Results
 from kharness.execution.runner import Runner
 from kharness.tools.fuzz.fuzzer import Plan, fuzz
+from kharness.tools.locate.search import Halted, require_verdict
+from kharness.tools.locate.subject import Subject
 from kharness.tools.mutate.mutants import Mutant
 from kharness.tools.mutate.runs import mutated
 from kharness.tools.shrink.reducer import Reducer
 
 _FUZZED = 24
+_OUT_OF_TIME = "the time ran out before an edit that passes was tried on enough variants"
 
 
 @dataclass(frozen=True)
@@ -24,18 +27,7 @@ class Suggestion:
     mutant: Mutant
     passed: frozenset[str]
     """The ids of the selected variants that pass with it."""
-    still_failing: int
-    """Variants of other cases, which failed before too."""
-    fuzzed: int
-    """Variants from the domain. With no domain, the case's own ran again on other data."""
-
-    @property
-    def diff(self) -> str:
-        file = self.mutant.place.file
-        lines = [f"--- {file}", f"+++ {file}"]
-        for place, before, after in self.mutant.changes:
-            lines += [f"@@ -{place.line} +{place.line} @@", f"-{before}", f"+{after}"]
-        return "".join(f"{line}\n" for line in lines)
+    proposal: Proposal
 
 
 class _EditedRunner(Runner):
@@ -52,22 +44,26 @@ class _EditedRunner(Runner):
 @dataclass(frozen=True)
 class Vetting:
     selection: Selection
-    run: Run
-    """Without any edit."""
+    before: dict[str, Status]
+    """Of each variant without any edit. Those that have not run are added when they matter."""
     runner: Runner
     options: Options
     until: float
     seen: Callable[[], None]
 
-    def suggestion(self, mutant: Mutant, case: str) -> Suggestion | None:
-        """None too if the time runs out, as the edit is then unproven."""
-        runner = _EditedRunner(self.runner, mutant)
-        before = {result.id: result.status for result in self.run.results}
-        judged = (Status.PASS, Status.FAIL, None)
-        choices = [choice for choice in self.selection.choices if before.get(choice.id) in judged]
+    def suggestion(self, mutant: Mutant, subject: Subject) -> Suggestion | None:
+        """None if a variant fails with the edit. Halts if it can be neither proved nor refuted."""
+        runner, case = _EditedRunner(self.runner, mutant), subject.result.case
+        if self._passed(runner, subject.unselected, self.options) is None:
+            return None
+        unknown = [one.variant() for one in self.selection.choices if one.id not in self.before]
+        for result in self._results(self.runner, unknown, self.options):
+            self.before[result.id] = result.status
+        judged = (Status.PASS, Status.FAIL)
+        choices = [choice for choice in self.selection.choices if self.before[choice.id] in judged]
         own = [choice for choice in choices if choice.case.id == case]
         others = [choice for choice in choices if choice.case.id != case]
-        excused = {choice.id for choice in others if before.get(choice.id) is Status.FAIL}
+        excused = {choice.id for choice in others if self.before[choice.id] is Status.FAIL}
         variants = [choice.variant() for choice in (*own, *others)]
         if (passed := self._passed(runner, variants, self.options, excused)) is None:
             return None
@@ -75,33 +71,55 @@ class Vetting:
         if own[0].case.model.domain:
             fuzzed = self._fuzzed(Selection(own), Reducer(runner, other_data))
         else:
-            fuzzed = 0 if self._passed(runner, variants[: len(own)], other_data, set()) else None
+            fuzzed = 0 if self._passed(runner, variants[: len(own)], other_data) else None
         if fuzzed is None:
             return None
-        return Suggestion(mutant, passed, len(excused - passed), fuzzed)
+        _, old, new = zip(*mutant.changes, strict=True)
+        proposal = Proposal(old, new, len(passed), fuzzed, len(excused - passed))
+        return Suggestion(mutant, passed, proposal)
 
     def _passed(
-        self, runner: Runner, variants: Sequence[Variant], options: Options, excused: set[str]
+        self,
+        runner: Runner,
+        variants: Sequence[Variant],
+        options: Options,
+        excused: Set[str] = frozenset(),
     ) -> frozenset[str] | None:
         passed: set[str] = set()
-        if time.monotonic() >= self.until:
-            return None
-        with closing(runner.stream(variants, options)) as results:
-            for count, (_, result) in enumerate(results, 1):
-                self.seen()
+        with closing(self._results(runner, variants, options)) as results:
+            for result in results:
+                require_verdict(result)
                 if result.status is Status.PASS:
                     passed.add(result.id)
                 elif result.id not in excused:
                     return None
-                if count < len(variants) and time.monotonic() >= self.until:
-                    return None
         return frozenset(passed)
 
-    def _fuzzed(self, selection: Selection, reducer: Reducer) -> int | None:
+    def _results(
+        self, runner: Runner, variants: Sequence[Variant], options: Options
+    ) -> Generator[Result, None, None]:
+        if not variants:
+            return
+        self._seconds_left()
+        with closing(runner.stream(variants, options)) as results:
+            for count, (_, result) in enumerate(results, 1):
+                self.seen()
+                yield result
+                if count < len(variants):
+                    self._seconds_left()
+
+    def _seconds_left(self) -> float:
+        """Halts if there are none."""
         if (left := self.until - time.monotonic()) <= 0:
-            return None
+            raise Halted(_OUT_OF_TIME)
+        return left
+
+    def _fuzzed(self, selection: Selection, reducer: Reducer) -> int | None:
         watched = replace(reducer, seen=lambda result: self.seen())
-        run = fuzz(selection, watched, Plan(count=_FUZZED, seconds=left, shrink=False)).run
+        plan = Plan(count=_FUZZED, seconds=self._seconds_left(), shrink=False)
+        run = fuzz(selection, watched, plan).run
         if run.interrupted:
             raise KeyboardInterrupt
+        for result in run.results:
+            require_verdict(result)
         return run.counts[Status.PASS] if run.ok else None

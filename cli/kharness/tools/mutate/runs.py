@@ -19,8 +19,8 @@ from kharness.tools.mutate.score import Fate, Outcome
 _MUTANTS_PER_WORKER = 4
 _ROUNDS = (1, 3, 8, 24)
 """Variants tried on a mutant in each round; the last repeats. Most mutants die in the first."""
-LEAST_TIMEOUT = 2.0
-PATIENCE, COLD_PATIENCE = 10, 3
+_LEAST_TIMEOUT = 2.0
+_PATIENCE, COLD_PATIENCE = 10, 3
 """The timeout in multiples of the original's time: in the baseline, and with a fresh build."""
 
 
@@ -83,6 +83,11 @@ def never_built(program: Program) -> Program:
     return program.language.salted(program, f"KHARNESS_{time.time_ns()}")
 
 
+def timeout_for(seconds: float, options: Options) -> float:
+    """Long enough for a run of so many seconds, within --timeout."""
+    return min(options.timeout, max(_LEAST_TIMEOUT, math.ceil(seconds)))
+
+
 class MutantRunner:
     def __init__(
         self,
@@ -94,8 +99,7 @@ class MutantRunner:
     ) -> None:
         self.runner, self.deadline, self.decided = runner, deadline, decided
         self.options = replace(options, cache=False, confirm=False)
-        self.timeout = min(options.timeout, LEAST_TIMEOUT)
-        self._allow(PATIENCE * max(result.seconds for result in baseline.results))
+        self.timeout = timeout_for(_PATIENCE * max(r.seconds for r in baseline.results), options)
         self.kills: Counter[str] = Counter()
         self.timed: set[str] = set()
 
@@ -142,7 +146,7 @@ class MutantRunner:
     def _allow(self, seconds: float) -> bool:
         """Raise the timeout to this, within --timeout. Whether it rose."""
         before = self.timeout
-        self.timeout = min(self.options.timeout, max(before, math.ceil(seconds)))
+        self.timeout = max(before, timeout_for(seconds, self.options))
         return self.timeout > before
 
     def _record(self, run: MutantRun, result: Result) -> None:

@@ -65,7 +65,7 @@ def mutate(
     start = time.perf_counter()
     variants = [choice.variant() for choice in selection.choices]
     mutants = _within(_shuffled(variants, options.seed), budget.lines)
-    baseline = runner.run(selection, options)
+    baseline = runner.run(selection, options, asks_again=lambda result: False)
     if baseline.exit_code is not Exit.OK:
         return Score(baseline, seconds=baseline.seconds, interrupted=baseline.interrupted)
     deadline = time.monotonic() + (budget.seconds or math.inf)

@@ -27,6 +27,18 @@ class Effort:
 
 
 @dataclass(frozen=True)
+class Reduced:
+    """What a search found, before a regression case is made of it."""
+
+    smallest: Result
+    neighbour: Result | None
+    failing: tuple[Result, ...]
+    """Every failure that it met, of whatever kind."""
+    complete: bool
+    interrupted: bool
+
+
+@dataclass(frozen=True)
 class Shrunk:
     kind: Kind
     original: Result
@@ -84,14 +96,17 @@ class Reducer:
     def cases(self, failing: Sequence[tuple[Domain, Sequence[Result]]]) -> Iterator[Shrunk]:
         """Shrink the smallest of each case's failures."""
         for domain, results in failing:
-            original = _smallest(domain, results)
+            original = smallest_of(domain, results)
             shrunk = _Search(self, *domain.including(original.params), original).shrunk()
             yield shrunk
             if shrunk.interrupted:
                 return
 
+    def reduced(self, domain: Domain, original: Result) -> Reduced:
+        return _Search(self, *domain.including(original.params), original).reduced()
 
-def _smallest(domain: Domain, results: Sequence[Result]) -> Result:
+
+def smallest_of(domain: Domain, results: Sequence[Result]) -> Result:
     return min(results, key=lambda result: size_of(domain.including(result.params)[1]))
 
 
@@ -118,8 +133,8 @@ class _Search:
         ):  # each such failure costs a worker, so ask for no more than needed
             self.shrinker.widest_batch = 2
 
-    def shrunk(self) -> Shrunk:
-        reducer, case, interrupted = self.reducer, self.domain.case, False
+    def reduced(self) -> Reduced:
+        interrupted = False
         try:
             complete = self.shrinker.shrink(self.start)
             point, smallest = self._confirmed()
@@ -128,22 +143,33 @@ class _Search:
             complete, interrupted, passing = False, True, []
             point, smallest = self.shrinker.best, self.results[self.shrinker.best]
         nearest = min(passing, key=lambda other: self._distance(point, other), default=None)
+        return Reduced(
+            smallest=smallest,
+            neighbour=self.results[nearest] if nearest else None,
+            failing=tuple(r for r in self.results.values() if r.status is Status.FAIL),
+            complete=complete and point == self.shrinker.best,
+            interrupted=interrupted,
+        )
+
+    def shrunk(self) -> Shrunk:
+        reducer, case, found = self.reducer, self.domain.case, self.reduced()
+        smallest = found.smallest
         return Shrunk(
             kind=self.kind,
             original=self.results[self.start],
             smallest=smallest,
-            neighbour=self.results[nearest] if nearest else None,
+            neighbour=found.neighbour,
             regression=regression(
                 case, smallest.params, self.kind, reducer.runner, reducer.options
             ),
             tried=len(self.results) - 1,
-            complete=complete and point == self.shrinker.best,
+            complete=found.complete,
             without_domain=tuple(
                 name
                 for name, value in smallest.params.items()
                 if type(value) is int and value > 1 and name not in case.model.domain
             ),
-            interrupted=interrupted,
+            interrupted=found.interrupted,
         )
 
     def _admits(self, point: Point) -> bool:
