@@ -171,8 +171,6 @@ class Result:
     place: Place
     """The case in its catalogue."""
     backend: str = ""
-    let: Mapping[str, Any] = field(default_factory=dict)
-    """Those of the case's `let` values that are a number, a flag or a text."""
     kernels: tuple[str, ...] = ()
     """Each stage's entry point, or its file name for a shader."""
     findings: tuple[Finding, ...] = ()
@@ -195,8 +193,6 @@ class Result:
     timings: tuple[float, ...] = ()
     arguments: tuple[str, ...] = ()
     """With all evidence: each stage's first launch, a line per bound argument."""
-    subgroup_sizes: tuple[int | None, ...] = ()
-    """With all evidence: the size at which each of those launches runs, where the driver tells."""
     evidence: Evidence | None = None
     arithmetic: Arithmetic | None = None
     """With all evidence: what its language lets the kernel do with floats."""
@@ -204,6 +200,10 @@ class Result:
     """For each output, where its limit came from."""
     catalogue_version: int = 1
     uses_local_memory: bool = False
+    subgroup_sizes: tuple[int | None, ...] = ()
+    """With all evidence: the size in each stage's first launch, where the driver tells."""
+    let: Mapping[str, Any] = field(default_factory=dict)
+    """Those of the case's `let` values that are a number, a flag or a text."""
     remote: str | None = None
     """Where the device is, if not on this machine."""
     exported: Mapping[str, bytes] = field(default_factory=dict)
