@@ -36,6 +36,13 @@ def test_regions_are_named_in_the_tensors_terms(bench, where, clue):
     assert b.clues(spoiled(b.want, where)) == [clue]
 
 
+def test_one_column_that_is_spared_makes_no_border_of_the_others(bench):
+    b = bench(NHW)
+    assert b.clues(spoiled(b.want, s_[..., np.arange(11) != 4])) == []
+    uneven = spoiled(b.want, s_[..., [0, 9, 10]])
+    assert b.clues(uneven) == ["only the first 1 and the last 2 columns"]
+
+
 def test_two_sides_of_the_border(bench):
     b = bench(NHW)
     got = spoiled(spoiled(b.want, s_[:, 0]), s_[..., -2:])

@@ -235,6 +235,8 @@ def test_values_that_are_only_written_without_optimisation_are_told():
         (f"warning: {SOURCE}:12: division by zero is undefined", True),
         (f"{SOURCE}:12: warning: division by zero is undefined", True),
         (f"warning: {SOURCE}:12: unused variable 'x'", False),
+        (f"warning: {SOURCE}:12: AVX vector return without 'avx512f' changes the ABI", False),
+        (f"warning: {SOURCE}:12: assigning to 'int *' discards qualifiers", False),
         (f"warning: {SOURCE}:3: 'convert_float_sat' macro redefined", False),
         (f"warning: {SOURCE}:19: division by zero is undefined", False),  # another kernel's helper
         ("warning: /usr/include/driver.h:12: division by zero is undefined", False),

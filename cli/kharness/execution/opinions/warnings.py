@@ -13,7 +13,10 @@ from kharness.languages.liveness import live_lines
 _MOST_SHOWN = 3
 _LABEL = re.compile(r"\bwarning(?: \w+)?: ", re.IGNORECASE)  # NVIDIA's GLSL adds a number
 _REDEFINED = re.compile(r"'(\w+)' macro redefined")
-_HARMLESS = re.compile(r"\bunused\b|\bextension\b|#pragma|newline|deprecated", re.IGNORECASE)
+_HARMLESS = re.compile(
+    r"\bunused\b|\bextension\b|#pragma|newline|deprecated|changes the ABI|discards qualifiers",
+    re.IGNORECASE,
+)
 # Any other failure has been confirmed on a plain build, and carries its log.
 _UNCONFIRMED = {*FATAL_KINDS, Kind.NONDETERMINISTIC, Kind.RACE, Kind.BARRIER_DIVERGENCE}
 

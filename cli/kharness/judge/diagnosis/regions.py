@@ -66,6 +66,8 @@ def _run(axis: Axis, hit: Mask) -> _Span | None:
         before, after = int(hit.argmin()), int(hit[::-1].argmin())
         if before + after != count:
             return None
+        if before != after and length - count < min(before, after):
+            return None  # a narrow gap off the middle is no sign of a border
         ends = "first and last" if count == 2 else f"first {before} and the last"
         return _Span(f"the {ends} {axis.steps(after)}", count * count)
     if axis.noun == "part":

@@ -12,7 +12,7 @@ from kharness.tensors.dtypes import Array
 
 def not_finite(faults: Faults) -> Iterator[str]:
     if faults.all(lambda e: np.isnan(e.got)):
-        yield "every wrong value is NaN: look for 0/0, inf/inf, inf - inf, or a root of a negative"
+        yield "every wrong value is NaN: look for 0/0, inf/inf, inf - inf, or sqrt or log below 0"
     elif faults.all(lambda e: np.isinf(e.got) & np.isfinite(e.want)):
         yield "every wrong value is infinite: look for an overflow, a division by zero or log(0)"
     elif faults.all(lambda e: ~np.isfinite(e.got) & np.isfinite(e.want)):
