@@ -19,10 +19,10 @@ from kharness.execution.runner import Runner
 
 real = Runner.run
 
-def spy(self, selection, *rest):
+def spy(self, selection, *rest, **named):
     with open("calls", "a") as calls:
         print(json.dumps([choice.id for choice in selection.choices]), file=calls)
-    return real(self, selection, *rest)
+    return real(self, selection, *rest, **named)
 
 Runner.run = spy
 """

@@ -142,6 +142,7 @@ def test_a_symptom_that_only_some_have_is_still_told(sweep):
         "fails exactly when W > 8",
         "  this rests on 108 variants against 216",
         "stray-write in 36 of them, exactly when W > 8 and pad > 1",
+        "  this rests on 36 variants against 288; pad > 1 was tried only at pad=2",
         "  such as stray-write: 1 value written",
     ]
 

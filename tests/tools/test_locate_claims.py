@@ -138,6 +138,7 @@ def test_explain_stops_at_ctrl_c(selection, monkeypatch):
     found = SimpleNamespace(result=FAILED)
     monkeypatch.setattr(explain_command, "first_failing", lambda *given: (0, None))
     monkeypatch.setattr(explain_command, "explain", lambda *given: found)
+    monkeypatch.setattr(explain_command, "with_opinions", lambda *given: found)
     monkeypatch.setattr(explain_command, "with_suspects", lambda *_: Run((), 1, interrupted=True))
     done = CliRunner().invoke(explain_command.command, ["c.yaml", "--locate"])
     assert done.output.strip() == "Aborted!"

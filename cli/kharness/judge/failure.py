@@ -119,7 +119,10 @@ def _with_clues(
             remedies = list(harsh_only(Survey(checks.oracle), probe.draw))
     if not is_explained:
         tensors, launch = memory.variant.tensors, launcher(memory)
-        findings = tuple(diagnosed(f, evidence, expectations, tensors, launch) for f in findings)
+        has_gaps = probe.name == GAPS
+        findings = tuple(
+            diagnosed(one, evidence, expectations, tensors, launch, has_gaps) for one in findings
+        )
     *others, last = findings
     return (*others, replace(last, diagnosis=(*last.diagnosis, *remedies)))
 

@@ -54,7 +54,9 @@ def diagnosed(
     expectations: Mapping[str, Expectation],
     tensors: Mapping[str, Tensor],
     launch: Launch,
+    has_gaps: bool = False,
 ) -> Finding:
+    """With `has_gaps`, the layout is kharness's own, so where elements lie is no clue."""
     found: list[str] = []
     remainders: list[Remainder] = []
     name, count = finding.tensor or "", finding.details.get("count")
@@ -62,7 +64,10 @@ def diagnosed(
     # Two findings of one kind share a mask, which may say more than either of them does.
     if mask is not None and np.count_nonzero(mask) == count:
         output, expectation = evidence.outputs[name], expectations.get(name)
-        sought = clues(Faults(finding.kind, output, mask, expectation, launch, remainders))
+        faults = Faults(finding.kind, output, mask, expectation, launch, remainders)
+        sought = _arithmetic_clues(faults) if has_gaps else clues(faults)
+    elif has_gaps:
+        return finding
     elif finding.details.get("region") == "padding" and mask is None and len(stray) == count:
         sought = overruns(tensors[name], stray, remainders)
     else:
@@ -77,6 +82,12 @@ def diagnosed(
         note = f"diagnosis stopped early: {type(error).__name__}: {error}"
         finding = replace(finding, notes=(*finding.notes, note))
     return replace(finding, diagnosis=(*found, *finding.diagnosis), remainders=tuple(remainders))
+
+
+def _arithmetic_clues(faults: Faults) -> Iterator[str]:
+    """Those that a wrong stride or offset cannot mimic."""
+    if faults.kind == Kind.MISMATCH and faults.expectation is not None:
+        yield from list(arithmetic.factor(faults)) or arithmetic.offset(faults)
 
 
 def account_of(faults: Faults) -> str | None:

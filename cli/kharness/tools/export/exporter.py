@@ -120,8 +120,9 @@ def _request(variant: Variant, result: Result, needs_sanitizer: bool) -> ExportR
 
 
 def _reports(result: Result) -> tuple[str, ...]:
-    """In the sanitizer's own words."""
-    messages = (re.sub(r" \(\d+ times\)$", "", one.message) for one in result.findings)
+    """In the sanitizer's own words, without the tensor and the count that kharness adds."""
+    added = r"(, at offset .*| \(\d+ times\))$"
+    messages = (re.sub(added, "", one.message) for one in result.findings)
     return tuple(dict.fromkeys(messages))
 
 
