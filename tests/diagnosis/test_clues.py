@@ -43,10 +43,28 @@ def test_one_column_that_is_spared_makes_no_border_of_the_others(bench):
     assert b.clues(uneven) == ["only the first 1 and the last 2 columns"]
 
 
+def test_a_shuffle_that_spares_the_ends_is_no_reversal(bench):
+    b = bench(NHW)
+    clues = b.clues(b.want[:, [0, 4, 3, 2, 1, 5]])
+    assert clues[0] == "only rows 1 to 4"
+    assert not any("reversed" in clue for clue in clues)
+
+
 def test_two_sides_of_the_border(bench):
     b = bench(NHW)
     got = spoiled(spoiled(b.want, s_[:, 0]), s_[..., -2:])
     assert b.clues(got) == ["only the border: the first row and last 2 columns"]
+
+
+def test_a_side_that_passes_the_middle_is_no_border(bench):
+    b = bench(NHW)
+    got = spoiled(b.want, s_[..., [0, 10]])
+    nearly_all = spoiled(got, s_[:, 1:])
+    nearly_all[:, 3, [1, 9]] = b.want[:, 3, [1, 9]]
+    assert b.clues(nearly_all) == []
+    assert b.clues(spoiled(got, s_[:, 4:])) == [
+        "only the border: the last 2 rows, first column and last column"
+    ]
 
 
 @pytest.mark.parametrize(

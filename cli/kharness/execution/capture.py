@@ -4,7 +4,8 @@ import os
 import re
 
 _KEPT_BYTES = 8192
-_TALLY = re.compile(r"^\d+ warnings? generated\.$\n?", re.MULTILINE)  # clang's, after each build
+# Clang prints this after each build, even a trial one whose failure is not the user's.
+_TALLY = re.compile(r"^(\d+ warnings? and )?\d+ (warning|error)s? generated\.$\n?", re.MULTILINE)
 
 
 class Capture:

@@ -156,7 +156,8 @@ def _within(faults: Faults, axis: Axis) -> Iterator[tuple[str, Move]]:
     yield f"every {axis.steps(1)} repeats the first", _on_axis(axis, np.zeros_like)
     if np.ptp(np.unravel_index(faults.sample.at, faults.shape)[axis.number]) == 0:
         return  # one index that holds another's values is no sign of a reversal
-    yield f"reversed in {axis.name}", _on_axis(axis, lambda i: axis.length - 1 - i)
+    if faults.mask.take([0, -1], axis.number).any():  # a reversal does not spare the ends
+        yield f"reversed in {axis.name}", _on_axis(axis, lambda i: axis.length - 1 - i)
     for lanes in (2, 4, 8):
         if lanes < axis.length:
             flip = _on_axis(axis, _xor(lanes - 1))

@@ -123,6 +123,8 @@ def _border(faults: Faults) -> str | None:
         inside = plane[top : height - bottom, left : width - right]
         if inside.any() or not (top + bottom and left + right):
             continue
+        if max(top, bottom) > height / 2 or max(left, right) > width / 2:
+            continue  # a side that passes the middle is no border
         region = (plane.size - inside.size) * (faults.mask.size // plane.size)
         guesses = math.prod(side + 1 for side in (top, bottom, left, right))
         if not unlikely(confined(faults.count, region, faults.mask.size), guesses):
