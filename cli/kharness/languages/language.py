@@ -163,8 +163,11 @@ class Language(ABC):
 
     def build_batch(
         self, device: Device, members: Mapping[Program, Collection[str]], optimise: bool, save: bool
-    ) -> dict[tuple[Program, str], Kernel]:
-        """The members' entry points, in one program. What is missing must be built alone."""
+    ) -> Mapping[tuple[Program, str], Kernel | None]:
+        """The members' entry points, in one program. What is missing must be built alone.
+
+        None stands for an edit in which the compiler found an error.
+        """
         return {}
 
     @abstractmethod

@@ -31,10 +31,13 @@ class Builder:
         self.device, self.description = device, device.describe()
         self.cache = BinaryCache()
         self._ready: OrderedDict[str, Ready] = OrderedDict()
+        self._refused: set[str] = set()
+        """The keys of this job's edits that had an error in their batch."""
 
     def plan(self, stages: Iterable[Stage], options: Options) -> list[Batch]:
         """Load what the cache has, and group what it lacks. `get` builds whatever is left."""
         self._release_oldest()
+        self._refused.clear()
         if self.description.fingerprint is None:
             return []
         batches: dict[Hashable, dict[str, Stage]] = defaultdict(dict)
@@ -56,11 +59,15 @@ class Builder:
             built = language.build_batch(self.device, members, options.optimise, options.cache)
         except BuildError:
             return
-        found = {k: built.get((programs[s.program.text], s.kernel)) for k, s in batch.items()}
+        named = {key: (programs[stage.program.text], stage.kernel) for key, stage in batch.items()}
+        found = {key: built[member] for key, member in named.items() if member in built}
+        self._refused |= {key for key, kernel in found.items() if kernel is None}
         self._keep({key: kernel for key, kernel in found.items() if kernel}, options, direct=False)
 
     def get(self, stage: Stage, options: Options) -> Ready:
         key, program = self._key(stage, options), stage.program
+        if key in self._refused and not options.confirm:
+            raise BuildError("the edit did not build in its batch")
         if key not in self._ready:
             language = program.language
             build = language.build_sanitized if options.sanitize else language.build

@@ -93,7 +93,7 @@ class OpenClC(Language):
 
     def build_batch(
         self, device: Device, members: Mapping[Program, Collection[str]], optimise: bool, save: bool
-    ) -> dict[tuple[Program, str], Kernel]:
+    ) -> Mapping[tuple[Program, str], Kernel | None]:
         options = _options(next(iter(members)), optimise)
         names = {
             (program, entry): entry + batch.suffix(number)
@@ -110,7 +110,8 @@ class OpenClC(Language):
             rest = {program: own for program, own in members.items() if program not in unbuilt}
             if not unbuilt or len(rest) < 2:
                 raise
-            return self.build_batch(device, rest, optimise, save)
+            refused = dict.fromkeys(member for member in names if member[0] in unbuilt)
+            return {**refused, **self.build_batch(device, rest, optimise, save)}
         if save and device.describe().saving_compiles_all and {*built.entries} - {*names.values()}:
             # The whole batch has shown that every kernel builds. The spare ones would only cost.
             device.release(built.program)
