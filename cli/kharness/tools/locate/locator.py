@@ -21,8 +21,8 @@ from kharness.tools.locate.suggestion import Suggestion, Vetting
 from kharness.tools.mutate.mutants import Mutant
 from kharness.tools.shrink.reducer import Effort, Reducer
 
-# An edit costs one build, about 0.2 s of a core on PoCL, so these take 16 s on two cores.
-USUAL_EDITS = 160
+# An edit costs one build, about 0.2 s of a core on PoCL, so these take 13 s on two cores.
+USUAL_EDITS = 128
 LONGEST_SECONDS = 120.0
 """For one failure, unless `--time` is given."""
 MOST_CASES = 3
