@@ -125,8 +125,9 @@ class Catalogues:
             return self.given.maxfail == 1 and failed and answered
 
         selection = Selection([test.choice for test in by_id.values()])
+        # xdist hands out a few tests at a time, so each failure would be a group of its own.
         run = Runner(self.pool).run(
-            selection, self.options, enough, asks_again=lambda result: False
+            selection, self.options, enough, asks_again=lambda result: not self.distributed
         )
         if run.interrupted:
             raise KeyboardInterrupt
