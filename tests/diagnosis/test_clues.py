@@ -158,7 +158,8 @@ def test_an_element_that_only_equals_another_is_not_said_to_come_from_it(bench):
 def test_a_rough_formula_is_not_taken_for_a_step_in_half_precision(bench):
     b = bench(NHW, "np.exp(src)")
     [clue] = b.clues(lambda x: np.exp(x.astype("f2").astype("f4")))
-    assert clue.endswith("half rounding: look for a step in half precision, or terms that cancel")
+    causes = "a step in half precision, or terms that cancel"
+    assert clue == f"errors are the size of half rounding: look for {causes}"
     assert b.clues(lambda x: np.exp(x) + 2e-4 * np.sin(5 * x)) == []
 
 

@@ -77,11 +77,6 @@ def test_a_defect_that_the_sweep_misses_is_found_and_shrunk(
     assert failure.complete
 
 
-def first_hand(result):
-    """Its findings, less the words that second opinions add to if time allows."""
-    return [{**f, "diagnosis": None, "second_opinions": None} for f in result["findings"]]
-
-
 def test_the_rerun_command_and_the_pasted_case_both_reproduce(project):
     top = "sets: [{pad: 1}, {pad: 2, H: 4}]"
     write(project, "if (H == 9 && pitch > H) v += 1;", top, "defines: {MASK: 0x10, 'F(a,b)': a}")
@@ -98,7 +93,7 @@ def test_the_rerun_command_and_the_pasted_case_both_reproduce(project):
         found = project.json("r.json")
         [again] = found["results"] if command == "run" else [found["shrunk"][0]["smallest"]]
         assert again["id"] == failure["smallest"]["id"]
-        assert first_hand(again) == first_hand(failure["smallest"])
+        assert again["findings"] == failure["smallest"]["findings"]
 
     with (project.folder / "k.yaml").open("a") as catalogue:
         catalogue.write(failure["yaml"])

@@ -16,7 +16,7 @@ from kharness.core.results import COMPILED_ONLY, Finding, Kind, Result, Status
 from kharness.devices.protocol import BuildError, Device, Unsupported
 from kharness.execution import subgroups
 from kharness.execution.capture import Capture
-from kharness.execution.jobs import Job, Reply, result_for
+from kharness.execution.jobs import FAILED_BY_CHANCE, Job, Reply, result_for
 from kharness.execution.races import NO_DETECTOR
 from kharness.execution.watch import Phase, Watch
 from kharness.judge.build_errors import build_finding
@@ -133,7 +133,7 @@ class Executor:
             for _ in range(_ROUNDS)
         )
         if not is_steady:
-            first.add(Finding(Kind.NONDETERMINISTIC, "failed on one run and passed on another"))
+            first.add(FAILED_BY_CHANCE)
             return first
         if first.result.status is Status.FAIL:
             warnings = (*plain.result.warnings, _ONLY_INDIRECTLY)

@@ -10,6 +10,8 @@ from kharness.core.results import Finding, Kind, Result, Status
 from kharness.devices.protocol import DeviceRequest, Identity
 from kharness.devices.registry import subgroup_size_to_open
 
+FAILED_BY_CHANCE = Finding(Kind.NONDETERMINISTIC, "failed on one run and passed on another")
+
 
 def request_for(variant: Variant, options: Options) -> DeviceRequest:
     return DeviceRequest(

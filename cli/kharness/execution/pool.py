@@ -16,7 +16,7 @@ from kharness.core.options import Options
 from kharness.core.results import Finding, Kind, Result, Status
 from kharness.devices.protocol import Description
 from kharness.execution.disk import blamed_on_disk
-from kharness.execution.jobs import Job, Lost, Reply, out_of_reach, result_for
+from kharness.execution.jobs import FAILED_BY_CHANCE, Job, Lost, Reply, out_of_reach, result_for
 from kharness.execution.process import Worker, new_worker
 from kharness.execution.watch import Phase
 from kharness.tensors.harsh import FAMILIES
@@ -28,7 +28,6 @@ _SLOW_UNDER_SANITIZER = (
     "the sanitizer slows a kernel, and the compiling that a driver does at its first launch; "
     "it may only need a longer --timeout"
 )
-_NOT_AGAIN = Finding(Kind.NONDETERMINISTIC, "failed on one run and passed on another")
 _DOING = {
     Phase.SETUP: "opening the device",
     Phase.BATCH: "preparing the builds",
@@ -198,7 +197,7 @@ def _lost(
     is_edit = variant.stages[0].program.unit.edited_from  # many crash, and none is a verdict
     if has_diagnosed:
         # The data that a clue was checked on may be to blame, and it has no say in the verdict.
-        failed = result_for(variant, Status.FAIL, identity, findings=(_NOT_AGAIN,))
+        failed = result_for(variant, Status.FAIL, identity, findings=(FAILED_BY_CHANCE,))
         undiagnosed = replace(job.options, diagnoses=False)
         queue.appendleft(replace(alone, options=undiagnosed, unless_red=failed))
     elif may_be_ahead and phase in (Phase.LAUNCH, Phase.HOST):
