@@ -5,7 +5,7 @@ import gc
 import os
 import signal
 import sys
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from importlib import import_module
 from pkgutil import iter_modules
 from typing import Any
@@ -14,10 +14,9 @@ import click
 
 from kharness import commands
 from kharness.core.errors import DISK_FULL, InputError
-from kharness.execution.process import spare_workers
+from kharness.execution.process import early_server
 
 _SUFFIX = "_command"
-_EARLY_WORKERS = 2
 _COLLECT_AFTER = 100_000  # allocations; nearly all that this process makes, it keeps
 
 
@@ -72,8 +71,8 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    # Two workers load while this process imports the rest and reads the catalogues.
-    with spare_workers(_EARLY_WORKERS if sys.argv[1:2] == ["run"] else 0):
+    # It loads while this process imports the rest and reads the catalogues.
+    with early_server() if sys.argv[1:2] == ["run"] else nullcontext():
         gc.set_threshold(_COLLECT_AFTER)
         atexit.register(gc.freeze)  # or the interpreter would end by collecting all of it
         cli(prog_name="kharness")

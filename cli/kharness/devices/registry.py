@@ -5,6 +5,7 @@ another machine has a second module, with `devices(request)` and `connect(reques
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 from types import ModuleType
 from typing import cast
@@ -43,6 +44,12 @@ def _module(api: str) -> ModuleType:
         return import_module(f"kharness.devices.{APIS[api]}")
     except ImportError as error:
         raise Unsupported(f"cannot load the {api} back end: {error}") from None
+
+
+def preload() -> None:
+    """Import the binding that takes longest. No driver loads until it is asked for its devices."""
+    with suppress(Unsupported):
+        _module("opencl")
 
 
 def _remote_module(api: str) -> ModuleType:

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
 from kharness.catalogue.variant import Variant
@@ -9,8 +10,16 @@ from kharness.core.options import Options
 from kharness.core.results import Finding, Kind, Result, Status
 from kharness.devices.protocol import DeviceRequest, Identity
 from kharness.devices.registry import subgroup_size_to_open
+from kharness.execution.watch import Watch
 
 FAILED_BY_CHANCE = Finding(Kind.NONDETERMINISTIC, "failed on one run and passed on another")
+
+
+def serve(connection: Connection, watch: Watch) -> None:
+    """A worker's `Service`. It is named here so that the parent need not import the executor."""
+    from kharness.execution import worker
+
+    worker.serve(connection, watch)
 
 
 def request_for(variant: Variant, options: Options) -> DeviceRequest:

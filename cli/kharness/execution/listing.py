@@ -1,11 +1,12 @@
 """Lists devices. Each driver is asked in a worker of its own, where it may die or hang."""
 
 from collections.abc import Iterable
+from contextlib import ExitStack, closing
 
-from kharness.core.errors import InputError, cause_of_exit
+from kharness.core.errors import InputError
 from kharness.devices.protocol import DeviceRequest, Identity
-from kharness.execution.jobs import Lost
-from kharness.execution.process import Worker
+from kharness.execution.jobs import Lost, serve
+from kharness.execution.process import Worker, Workers
 
 _SECONDS = 60
 _REMOTE_SECONDS = 900  # the agent may have to be built first
@@ -15,14 +16,13 @@ def devices_of(
     backends: Iterable[str], remote: str | None = None
 ) -> dict[str, list[Identity] | str]:
     """Each back end's devices, or the reason that it has none."""
-    workers = {name: Worker() for name in backends}
-    try:
-        for name, worker in workers.items():
+    with closing(Workers()) as workers, ExitStack() as started:
+        asked = {}
+        for name in backends:
+            asked[name] = worker = workers.start(serve)
+            started.callback(worker.stop)
             worker.connection.send(DeviceRequest(name, remote=remote))
-        return {name: _answer(worker, remote) for name, worker in workers.items()}
-    finally:
-        for worker in workers.values():
-            worker.stop()
+        return {name: _answer(worker, remote) for name, worker in asked.items()}
 
 
 def _answer(worker: Worker, remote: str | None) -> list[Identity] | str:
@@ -31,7 +31,7 @@ def _answer(worker: Worker, remote: str | None) -> list[Identity] | str:
     try:
         answer: list[Identity] | str | Lost = worker.connection.recv()
     except (EOFError, OSError):
-        answer = Lost(cause_of_exit(worker.process))
+        answer = Lost(worker.cause_of_exit())
     if not isinstance(answer, Lost):
         return answer
     if answer.is_link:

@@ -11,13 +11,20 @@ from typing import Protocol
 from kharness.catalogue.checks import CHECKS
 from kharness.catalogue.checks import warning as silenceable
 from kharness.catalogue.variant import Variant
-from kharness.core.errors import cause_of_exit
 from kharness.core.options import Options
 from kharness.core.results import Finding, Kind, Result, Status
 from kharness.devices.protocol import Description
 from kharness.execution.disk import blamed_on_disk
-from kharness.execution.jobs import FAILED_BY_CHANCE, Job, Lost, Reply, out_of_reach, result_for
-from kharness.execution.process import Worker, new_worker
+from kharness.execution.jobs import (
+    FAILED_BY_CHANCE,
+    Job,
+    Lost,
+    Reply,
+    out_of_reach,
+    result_for,
+    serve,
+)
+from kharness.execution.process import Worker, Workers
 from kharness.execution.watch import Phase
 from kharness.tensors.harsh import FAMILIES
 
@@ -79,12 +86,14 @@ class Pool:
     def __init__(self, size: int) -> None:
         self.size = size
         self._idle: list[Worker] = []
+        self._workers = Workers()
 
     def close(self) -> None:
         for worker in self._idle:  # all at once, as each takes a while to go
             worker.kill()
         while self._idle:
             self._idle.pop().stop()
+        self._workers.close()
 
     def run(self, jobs: Iterable[Job]) -> Results:
         queue = deque(jobs)
@@ -107,7 +116,7 @@ class Pool:
             worker = next((w for needs in wanted for w in self._idle if w.needs == needs), None)
             if worker:
                 self._idle.remove(worker)
-            worker = worker or new_worker()
+            worker = worker or self._workers.start(serve)
             busy[worker] = _Task(job, fresh=worker.needs is None)
             worker.needs = job.needs
             started.append(worker)
@@ -134,7 +143,7 @@ class Pool:
         try:
             message: Description | Reply | Lost = worker.connection.recv()
         except (EOFError, OSError):
-            message = Lost(cause_of_exit(worker.process))
+            message = Lost(worker.cause_of_exit())
         if isinstance(message, Lost) and message.is_link:
             worker.stop()
             yield _cut_off(busy.pop(worker), queue, message.cause)

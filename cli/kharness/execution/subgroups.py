@@ -22,7 +22,8 @@ def require_offered(description: Description, wanted: int) -> None:
 def running_size(device: Device, call: Call, wanted: int | None) -> int | None:
     if FEATURE not in device.describe().features:
         return None
-    return device.subgroup_size(call.kernel.program, call.kernel.entry, call.work_size[1], wanted)
+    kernel = call.kernel
+    return device.subgroup_size(kernel.program, kernel.launched, call.work_size[1], wanted)
 
 
 def require_running(device: Device, stage: Stage, calls: Sequence[Call], wanted: int) -> None:

@@ -54,6 +54,13 @@ class Tripwire(Struct, frozen=True):
     """If given, a change is nobody's fault, and is kept under this name."""
 
 
+class Switch(Struct, frozen=True):
+    """An entry point that stands for several kernels. It takes one more argument than they do."""
+
+    entry: str
+    choice: bytes
+
+
 class Kernel(Struct, frozen=True):
     """An entry point on a device, and what was learnt while it was built. Keys are parameters."""
 
@@ -79,6 +86,12 @@ class Kernel(Struct, frozen=True):
     uses_local_memory: bool = False
     constants: dict[str, bytes] = {}
     """The values that one launch has compiled into it. Empty as it is built."""
+    switch: Switch | None = None
+
+    @property
+    def launched(self) -> str:
+        """The entry point that the device knows it by."""
+        return self.switch.entry if self.switch else self.entry
 
 
 class Misfit(NamedTuple):

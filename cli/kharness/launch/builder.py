@@ -89,7 +89,7 @@ class Builder:
         except BuildError:
             return False
         for other, kernel in saved.kernels.items():
-            if kernel.entry in built.entries:
+            if kernel.launched in built.entries:
                 self._ready.setdefault(other, Ready(replace(kernel, program=built.program), False))
         return key in self._ready
 

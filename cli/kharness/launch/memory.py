@@ -339,8 +339,10 @@ class DeviceMemory:
     def _dispatch(self, call: Call) -> protocol.Dispatch:
         values = tuple(self._value(argument, call) for argument in call.arguments)
         kernel = call.kernel
+        if kernel.switch:
+            values += (kernel.switch.choice,)
         sizes = (*call.work_size, self.variant.subgroup_size)
-        return protocol.Dispatch(kernel.program, kernel.entry, values, *sizes)
+        return protocol.Dispatch(kernel.program, kernel.launched, values, *sizes)
 
     def _value(self, argument: Argument, call: Call) -> protocol.Value:
         parameter, value = argument.parameter, argument.value

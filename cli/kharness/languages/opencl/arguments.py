@@ -25,6 +25,12 @@ def opaque_kind(type_name: str) -> ParameterKind | None:
     return _OPAQUE.get(bare) or ("other-image" if _OTHER_IMAGE.fullmatch(bare) else None)
 
 
+def is_built_in_number(type_name: str) -> bool:
+    """A scalar or a vector, by the name that a driver gives it."""
+    match = _VECTOR.fullmatch(type_name)
+    return bool(match and match[1] in NUMPY_NAMES)
+
+
 def parse_declaration(text: str) -> Parameter:
     """One entry of a catalogue's `signature`, such as `global const float *src`."""
     pattern = r"(?:(?:__)?(global|constant|local)\s+)?(\w[\w\s]*?)(\s*\*\s*|\s+)(\w+)"

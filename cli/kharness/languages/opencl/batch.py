@@ -18,6 +18,7 @@ from kharness.languages.program import Program, error_lines
 SUFFIX = re.compile(r"_kh\d+_")
 
 _MEMBER = "// kharness: the next member\n"
+_ONLY_CALLED = "__inline__ __attribute__((__always_inline__)) "
 _NUMBER = re.compile(r"[-+]?\.?\d[\w.]*")
 # A compiler that ignored push_macro would let macros leak without a word. And an attribute that
 # shares its name with a function would be renamed, and then ignored.
@@ -51,7 +52,7 @@ def suffix(number: int) -> str:
 def join(members: Mapping[Program, Collection[str]], lean: bool) -> str:
     """One source for programs of one batch key, each with the entry points that it is for.
 
-    In a `lean` one no code is generated for the other kernels, so it may hide their errors.
+    In a `lean` one the other kernels have code only where they are called, which may hide errors.
     """
     parts = [_SAFEGUARDS]
     declared: set[str] = set()
@@ -97,4 +98,4 @@ def _outline(program: Program) -> Outline | None:
 @lru_cache(64)
 def _lean(text: str, wanted: frozenset[str]) -> str:
     spare = (entry for entry in entries(text) if entry.name not in wanted)
-    return replaced(text, ((entry.start, entry.start, "__inline__ ") for entry in spare))
+    return replaced(text, ((entry.start, entry.start, _ONLY_CALLED) for entry in spare))

@@ -18,7 +18,7 @@ from kharness.languages.language import Halves, Kernel, Language, LaunchSize, Mi
 from kharness.languages.lexer import Words, names_in
 from kharness.languages.live_words import live_words
 from kharness.languages.marks import MARKS, Function
-from kharness.languages.opencl import arguments, batch, marks
+from kharness.languages.opencl import arguments, batch, marks, switch
 from kharness.languages.opencl.arithmetic import arithmetic
 from kharness.languages.opencl.branches import decided
 from kharness.languages.opencl.image_formats import misfits
@@ -86,7 +86,7 @@ class OpenClC(Language):
             return kernel
 
     def is_optimised(self, program: Program) -> bool:
-        return "-cl-opt-disable" not in " ".join(program.options).split()
+        return _optimises(program.options)
 
     def batch_key(self, program: Program, entry: str) -> Hashable | None:
         return batch.batch_key(program, entry)
@@ -112,13 +112,12 @@ class OpenClC(Language):
                 raise
             refused = dict.fromkeys(member for member in names if member[0] in unbuilt)
             return {**refused, **self.build_batch(device, rest, optimise, save)}
-        if save and device.describe().saving_compiles_all and {*built.entries} - {*names.values()}:
-            # The whole batch has shown that every kernel builds. The spare ones would only cost.
-            device.release(built.program)
-            built = device.compile(batch.join(members, lean=True), options)
         found = {member: name for member, name in names.items() if name in built.entries}
         kernels = {member: _kernel(device, built, name, "") for member, name in found.items()}
-        return _with_signatures(device, kernels, options)
+        kernels = _with_signatures(device, kernels, options)
+        if save and kernels and device.describe().saving_compiles_all:
+            return _with_less_code(device, members, kernels, options)
+        return kernels
 
     def arithmetic(
         self, device: Device, kernel: Kernel, program: Program, entry: str, halves: Halves
@@ -221,6 +220,35 @@ def _kernel(device: Device, built: Built, entry: str, log: str) -> Kernel:
     )
 
 
+def _with_less_code(
+    device: Device,
+    members: Mapping[Program, Collection[str]],
+    kernels: dict[tuple[Program, str], Kernel],
+    options: Sequence[str],
+) -> dict[tuple[Program, str], Kernel]:
+    """The whole batch has shown that every kernel builds. This one has as few as will do."""
+    whole = next(iter(kernels.values()))
+    # Unoptimised, the private memory of all members would be on the stack at once.
+    added, behind = switch.switches(kernels if _optimises(options) else {})
+    if not behind and whole.entry_count == len(kernels):
+        return kernels
+    apart = {
+        program: [entry for entry in wanted if (program, entry) not in behind]
+        for program, wanted in members.items()
+    }
+    try:
+        built = device.compile(batch.join(apart, lean=True) + added, options)
+    except BuildError:
+        return kernels
+    device.release(whole.program)
+    moved = {"program": built.program, "entry_count": len(built.entries)}
+    rebuilt = {
+        member: structs.replace(kernel, switch=behind.get(member), **moved)
+        for member, kernel in kernels.items()
+    }
+    return {member: one for member, one in rebuilt.items() if one.launched in built.entries}
+
+
 def _with_signatures(
     device: Device, kernels: dict[tuple[Program, str], Kernel], options: Sequence[str]
 ) -> dict[tuple[Program, str], Kernel]:
@@ -257,6 +285,10 @@ def _image_uses(device: Device, program: Program, entry: str) -> list[Use]:
 
 def _options(program: Program, optimise: bool) -> tuple[str, ...]:
     return program.options if optimise else (*program.options, "-cl-opt-disable")
+
+
+def _optimises(options: Sequence[str]) -> bool:
+    return "-cl-opt-disable" not in " ".join(options).split()
 
 
 def _compiles_half(device: Device) -> bool:

@@ -1,8 +1,5 @@
 """Asks a device's compiler about a source. The driver lives in a child, which may die or hang."""
 
-import socket
-import subprocess
-import sys
 from collections.abc import Mapping, Sequence
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
@@ -10,11 +7,12 @@ from typing import Any, NamedTuple
 from kharness.core.errors import InputError
 from kharness.devices.protocol import BuildError, Device, DeviceRequest, Parameter, Unsupported
 from kharness.devices.registry import open_device
+from kharness.execution.process import Workers
+from kharness.execution.watch import Watch
 from kharness.languages.live_words import predefined_macros
 from kharness.languages.program import Program
 
 _PATIENCE = 120  # seconds for one answer
-_START = f"from {__name__} import serve; serve()"
 
 
 class Build(NamedTuple):
@@ -28,22 +26,15 @@ class Compiler:
     """Once there is no device, `absence` says why, and every answer is empty."""
 
     def __init__(self, request: DeviceRequest) -> None:
-        ours, theirs = socket.socketpair()
-        with theirs:
-            self._child = subprocess.Popen(
-                [sys.executable, "-P", "-c", _START],
-                stdin=theirs.fileno(),
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-            )
-        self._connection = Connection(ours.detach())
+        self._workers = Workers()
+        self._child = self._workers.start(serve)
+        self._connection = self._child.connection
         self._connection.send(request)
         self.absence = ""
 
     def close(self) -> None:
-        self._child.kill()
-        self._child.wait()
-        self._connection.close()
+        self._child.stop()
+        self._workers.close()
 
     def predefined(self, program: Program) -> Mapping[str, str]:
         """Of the macros that the source tests, those that the compiler defines by itself."""
@@ -67,9 +58,8 @@ class Compiler:
         return answer
 
 
-def serve() -> None:
+def serve(connection: Connection, watch: Watch) -> None:
     """The child. Text for an answer is the reason why there is no device."""
-    connection = Connection(0)
     request, question = connection.recv(), connection.recv()
     try:
         device = open_device(request)
