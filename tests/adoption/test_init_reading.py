@@ -5,7 +5,7 @@ import yaml
 
 from kharness.languages.files import SourceFiles
 from kharness.languages.includes import Request
-from kharness.languages.registry import LANGUAGES
+from kharness.languages.registry import language_of
 from kharness.tools.init.analysis import analyse
 from kharness.tools.init.choice import chosen_entries
 from kharness.tools.init.compiler import Build
@@ -27,7 +27,7 @@ class NoCompiler:
 def case(project):
     def draft(source, **given):
         unit = SourceFiles().unit(Request(project.write("k.cl", source)), given)
-        setting = Setting(LANGUAGES["opencl"], NoCompiler(), given, {}, ())
+        setting = Setting(language_of("opencl"), NoCompiler(), given, {}, ())
         [(name, entry)] = chosen_entries(setting, unit, ()).items()
         lines = Draft(analyse(setting, unit, name, entry), setting.language).lines()
         return yaml.safe_load("\n".join(lines))

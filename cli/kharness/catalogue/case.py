@@ -24,7 +24,7 @@ from kharness.core.errors import InputError, Place, shown
 from kharness.core.limits import Limit
 from kharness.languages.files import SourceFiles
 from kharness.languages.language import Language
-from kharness.languages.registry import LANGUAGES
+from kharness.languages.registry import language_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +65,7 @@ class Case:
 
     @property
     def language(self) -> Language:
-        return LANGUAGES[self.model.backend or ""]
+        return language_of(self.model.backend or "")
 
     @cached_property
     def warnings(self) -> tuple[str, ...]:

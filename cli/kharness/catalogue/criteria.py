@@ -1,16 +1,13 @@
 """Resolves what one variant asks of its outputs and of its device."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping
 
 from kharness.catalogue.contents import data_file
 from kharness.catalogue.expressions import parse
+from kharness.catalogue.features import SUBGROUP_SIZE, SUBGROUPS
 from kharness.catalogue.schema import CaseModel
 from kharness.catalogue.scope import Scope
 from kharness.tensors.spec import DataFile, Generated, Python, Tensor
-
-SUBGROUP_SIZE = "subgroup_size"
-_SUBGROUPS = "subgroups"
 
 
 def expected_of(
@@ -57,20 +54,9 @@ def requirements(model: CaseModel, scope: Scope) -> tuple[tuple[str, ...], int |
     size = scope.value(needs.pop(SUBGROUP_SIZE, None), path)
     if size is True or isinstance(size, list | tuple):
         raise scope.error(f"give one size, such as requires: {{{SUBGROUP_SIZE}: 32}}", path)
-    count = scope.value(needs.get(_SUBGROUPS), ("requires", _SUBGROUPS))
+    count = scope.value(needs.get(SUBGROUPS), ("requires", SUBGROUPS))
     if isinstance(count, int | float) and count > 1:
-        message = f"'{_SUBGROUPS}' is true or false; for a size, write {SUBGROUP_SIZE}: {count}"
-        raise scope.error(message, ("requires", _SUBGROUPS))
+        message = f"'{SUBGROUPS}' is true or false; for a size, write {SUBGROUP_SIZE}: {count}"
+        raise scope.error(message, ("requires", SUBGROUPS))
     features = tuple(name for name, raw in needs.items() if scope.flag(raw, ("requires", name)))
     return features, scope.whole(size, path, 1)[0] if size else None
-
-
-def respelling(lacking: Iterable[str]) -> str:
-    """The tail of a skip's reason. Any name may be an extension's, so a wrong one is no error."""
-
-    def bare(name: str) -> str:
-        return re.sub("[-_ ]", "", name.lower()).removesuffix("s")
-
-    known = {bare(name): name for name in ("fp16", "fp64", "images", _SUBGROUPS, SUBGROUP_SIZE)}
-    meant = (known[bare(name)] for name in lacking if known.get(bare(name), name) != name)
-    return "".join(f"; did you mean '{name}'?" for name in meant)

@@ -20,7 +20,7 @@ from kharness.catalogue.scope import Locate
 from kharness.catalogue.validation import merge, validate
 from kharness.core.errors import InputError, Place, suggestion
 from kharness.languages.files import SourceFiles
-from kharness.languages.registry import LANGUAGES
+from kharness.languages.registry import language_of
 
 _STAGE_KEYS = {field.alias or name for name, field in LaunchModel.model_fields.items()} - {"name"}
 
@@ -94,7 +94,7 @@ def _check_stage(stage: StageModel, case: CaseModel, locate: Locate) -> None:
     owner = f"'{stage.name or case.name}'"
     if not (stage.source and all(stage.source)):
         raise InputError(f"{owner} needs 'source'", locate(("source",)))
-    require(stage, LANGUAGES[case.backend or ""].required_keys, owner, locate(()))
+    require(stage, language_of(case.backend or "").required_keys, owner, locate(()))
     if (stage.global_size is None) == (stage.groups is None):
         raise InputError(f"{owner} needs one launch size: 'global' or 'groups'", locate(()))
 

@@ -58,6 +58,6 @@ class Options:
     remote: str | None = None
     """Where the device is, as `--remote` takes it; by default it is in the worker itself."""
     send_ahead: bool = True
-    """Whether a remote device gets later patterns before the earlier ones are judged."""
+    """Whether later patterns are drawn, and sent to a remote device, before earlier ones pass."""
     opener: Callable[[Any], Any] | None = None
     """Opens a requested device in place of the registry. The tests script faults through it."""

@@ -236,6 +236,7 @@ class Report(Struct, frozen=True):
 
 class Completion(Struct, frozen=True):
     seconds: float
+    """A device need only measure them if it was opened `for_timing`."""
     reports: tuple[Report, ...] = ()
     is_last: bool = False
     """The device must be opened anew before it judges another kernel."""

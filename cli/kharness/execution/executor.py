@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cache, cached_property
 from typing import Any
 
-from kharness.catalogue.criteria import respelling
+from kharness.catalogue.features import respelling
 from kharness.catalogue.variant import Stage, Variant
 from kharness.core.arithmetic import Arithmetic, together
 from kharness.core.errors import InputError, Place

@@ -16,12 +16,15 @@ import time
 import traceback
 from contextlib import suppress
 from multiprocessing.connection import Connection
-from typing import NoReturn
+from typing import NoReturn, get_args
+
+import numpy.random  # noqa: F401 (NumPy would import it in each child)
 
 from kharness.devices.registry import preload
 from kharness.execution import worker  # noqa: F401 (for the children)
 from kharness.execution.process import Ask, Service
 from kharness.execution.watch import Phase, Watch
+from kharness.languages.registry import Backend, language_of
 
 _PR_SET_PDEATHSIG = 1
 _SECONDS_TO_EXIT = 5
@@ -32,6 +35,8 @@ _libc = ctypes.CDLL(None)
 def main() -> NoReturn:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     preload()
+    for backend in get_args(Backend):
+        language_of(backend)
     sys.dont_write_bytecode = True  # leave no __pycache__ beside the user's references
     gc.freeze()  # spare every later collection a walk over the imported modules
     channel = socket.socket(fileno=int(sys.argv[1]))

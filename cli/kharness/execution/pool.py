@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from multiprocessing.connection import wait
 from typing import Protocol
 
@@ -96,11 +97,15 @@ class Pool:
         self._workers.close()
 
     def run(self, jobs: Iterable[Job]) -> Results:
-        queue = deque(jobs)
+        coming, queue = iter(jobs), deque[Job]()
         busy: dict[Worker, _Task] = {}
         try:
-            while queue or busy:
+            while True:
+                queue += islice(coming, max(0, self.size - len(busy) - len(queue)))
                 self._assign(queue, busy)
+                queue += islice(coming, 0 if queue else 1)  # made while the workers are busy
+                if not busy:
+                    return
                 ready = wait([worker.connection for worker in busy], _POLL_SECONDS)
                 for worker in list(busy):
                     yield from self._attend(worker, worker.connection in ready, queue, busy)
@@ -201,7 +206,8 @@ def _lost(
     identity = task.device.identity if task.device else None
     findings = (_fatal_finding(cause, phase, probe, job.options),)
     result = result_for(variant, status, identity, findings=findings, output=output)
-    may_be_ahead = job.options.remote and job.options.send_ahead and probe not in ("", "mixed")
+    runs_ahead = (Phase.HOST, Phase.LAUNCH) if job.options.remote else (Phase.HOST,)
+    may_be_ahead = phase in runs_ahead and job.options.send_ahead and probe not in ("", "mixed")
     can_be_indirect = task.device and task.device.fingerprint and job.options != plain
     is_edit = variant.stages[0].program.unit.edited_from  # many crash, and none is a verdict
     if has_diagnosed:
@@ -209,7 +215,7 @@ def _lost(
         failed = result_for(variant, Status.FAIL, identity, findings=(FAILED_BY_CHANCE,))
         undiagnosed = replace(job.options, diagnoses=False)
         queue.appendleft(replace(alone, options=undiagnosed, unless_red=failed))
-    elif may_be_ahead and phase in (Phase.LAUNCH, Phase.HOST):
+    elif may_be_ahead:
         # An earlier pattern may have failed unseen, and turning a check off could then hide it.
         in_order = replace(job.options, send_ahead=False)
         queue.appendleft(replace(alone, options=in_order, unless_red=None if check else result))

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
@@ -11,6 +12,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
+from kharness.catalogue.resolved import Resolved
 from kharness.catalogue.selection import Choice, Selection
 from kharness.catalogue.variant import Variant
 from kharness.core.errors import InputError, shown
@@ -142,7 +144,7 @@ class Runner:
         start, interrupted = time.perf_counter(), False
         found: dict[int, Result] = {}
         try:
-            variants = [choice.variant() for choice in selection.choices]
+            variants = Resolved(selection.choices)
             with closing(self.stream(variants, options)) as results:
                 for index, result in results:
                     found[index] = result
@@ -166,7 +168,10 @@ class Runner:
 
 
 def plan(variants: Sequence[Variant], options: Options, workers: int) -> Iterator[Job]:
-    """Jobs of about equal size, keeping the variants of one program together."""
+    """Jobs of about equal size, keeping the variants of one program together.
+
+    Every variant is looked at before the first job is made, so a bad one stops all of them.
+    """
     devices: dict[Hashable, dict[Hashable, list[int]]] = defaultdict(lambda: defaultdict(list))
     for index, variant in enumerate(variants):
         devices[request_for(variant, options)][variant.program_identity].append(index)
@@ -209,6 +214,13 @@ def _completed(result: Result, variant: Variant, options: Options) -> Result:
     here = Path.cwd()
     return replace(
         with_xfails(result, variant),
+        # Equal to the worker's copies, but shared with the other results.
+        params=variant.params,
+        case=variant.case,
+        place=variant.place,
+        backend=variant.backend,
+        device=result.device and sys.intern(result.device),
+        driver=result.driver and sys.intern(result.driver),
         seed=options.seed,
         remote=options.remote,
         sources={_shown_in(path, here): digest for path, digest in variant.sources.items()},

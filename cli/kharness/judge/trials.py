@@ -29,6 +29,8 @@ from kharness.tensors.dtypes import bits
 from kharness.tensors.poison import Fill
 
 _LATER_FILLS = {"positive": Fill.LOW, "wide": Fill.LOW, "ties": Fill.SMALL}  # else HIGH
+_SMALL_BYTES = 1 << 17
+_DRAWN_TOGETHER = 8
 _OVER_LIMIT = f"within the limit of 'version: 1' but not of the reference's rounding; {UPGRADE}"
 
 
@@ -57,6 +59,7 @@ class Trials:
         self.vacuity = Vacuity(self.variant)
         self.coverage = Coverage(self.variant)
         self._announced = ("", False)
+        self._is_small = sum(one.nbytes for one in self.variant.tensors.values()) <= _SMALL_BYTES
 
     def verdict(self) -> Verdict:
         evidence = None
@@ -115,7 +118,9 @@ class Trials:
     def _sent_ahead(self, probes: Iterator[Probe]) -> Iterator[Probe]:
         """The same probes. A distant device works on the next ones while one is judged.
 
-        That begins once the first has passed, as most faults show there.
+        A small variant's are drawn several at a time for any device: a launch pushes the reference
+        out of the processor's caches. Both begin once the first has passed, as most faults show
+        there.
         """
         waiting: deque[Probe] = deque()
         try:
@@ -125,6 +130,8 @@ class Trials:
                 room = self.memory.room_ahead // len(self._fills(probe)) if may_send else 0
                 if room:
                     self._send(probe, self.memory)
+                elif may_send and self._is_small and len(waiting) < _DRAWN_TOGETHER:
+                    continue
                 while len(waiting) > room:
                     yield waiting.popleft()
         except (InputError, MemoryError):  # it counts only if the earlier probes pass

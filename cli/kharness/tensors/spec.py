@@ -1,6 +1,7 @@
 """One variant's tensor, with every expression but real Python already evaluated."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import prod
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -111,11 +112,11 @@ class Tensor:
     is_view: bool = False
     """Whether the catalogue places it, by `strides`, `offset` or `within`."""
 
-    @property
+    @cached_property
     def shape(self) -> Shape:
         return self.layout.shape + self.inner
 
-    @property
+    @cached_property
     def reference_shape(self) -> Shape:
         return self.shape[: len(self.shape) - len(self.codec.inner)]
 
@@ -123,7 +124,7 @@ class Tensor:
     def element(self) -> str:
         return self.encoding or self.dtype
 
-    @property
+    @cached_property
     def codec(self) -> Codec:
         return codec_for(self.dtype if self.encoding == STRUCT else self.element)
 
@@ -141,7 +142,7 @@ class Tensor:
     def nbytes(self) -> int:
         return -(-self.layout.size * self.bits // 8)
 
-    @property
+    @cached_property
     def owner(self) -> str:
         """The name under which the catalogue declares it."""
         return self.field.struct if self.field else self.name

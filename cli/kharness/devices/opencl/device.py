@@ -44,7 +44,7 @@ def connect(request: protocol.DeviceRequest) -> "OpenCL":
         os.environ.setdefault(name, value)
     found = found_devices("opencl")
     identity = protocol.choose(list(found), request.names)
-    return OpenCL(identity, found[identity])
+    return OpenCL(identity, found[identity], request.for_timing)
 
 
 @dataclass
@@ -64,13 +64,14 @@ class _Buffer:
 
 
 class OpenCL:
-    def __init__(self, identity: Identity, handle: Any) -> None:
+    def __init__(self, identity: Identity, handle: Any, for_timing: bool = False) -> None:
         os.environ.pop("PYOPENCL_BUILD_OPTIONS", None)  # the user's own host would not obey it
         warnings.simplefilter("ignore", cl.CompilerWarning)  # the log comes back with the build
         self.handle, self.facts = handle, facts_of(handle)
+        self._for_timing = for_timing
         try:
             self.context = cl.Context([handle])
-            profiling = cl.command_queue_properties.PROFILING_ENABLE
+            profiling = cl.command_queue_properties.PROFILING_ENABLE if for_timing else 0
             self.queue = cl.CommandQueue(self.context, handle, profiling)
             self._shares = not identity.is_gpu and shares_host_memory(self.queue)
         except cl.Error as error:
@@ -198,7 +199,8 @@ class OpenCL:
                 self.queue.finish()
             if any(event.command_execution_status < 0 for event in events):
                 raise DeviceLost("the driver reports that a command failed")
-            nanoseconds = sum(event.profile.end - event.profile.start for event in events)
+            timed = events if self._for_timing else ()
+            nanoseconds = sum(event.profile.end - event.profile.start for event in timed)
         return protocol.Completion(nanoseconds / 1e9)
 
     def release(self, handle: int) -> None:

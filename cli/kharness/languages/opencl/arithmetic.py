@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 
 from kharness.core.arithmetic import Allowance, Arithmetic, loosest
 from kharness.languages.accuracy import TEN_BITS, TRIGONOMETRY, for_reference, may_have_floats
@@ -21,9 +21,9 @@ def arithmetic(
 ) -> Arithmetic:
     """Both callables are slow, and are asked only if the text leaves the answer open."""
     live, options = cache(live), set(program.options)
-    text = " ".join([without_comments(program.text), *options])
+    texts = (program.header, program.unit.text, " ".join(options))
     loose: list[tuple[str, Allowance]] = []
-    if _FAST.search(text) or re.search(r"\b(native|half)_\s*##", text):
+    if any(map(_may_be_fast, texts)):
         loose += _fast_functions(live())
     if options & _RELAXED:
         powers = dict.fromkeys(("pow", "powr"), Allowance(TEN_BITS))
@@ -33,10 +33,21 @@ def arithmetic(
     return Arithmetic(
         half=half,
         half_only=half and not any(map(WIDE.fullmatch, live())),
-        has_floats=may_have_floats(text),
+        has_floats=any(map(_may_have_floats, texts)),
         allowances=loosest(for_reference(loose)),
         finite_only=bool(options & _FINITE),
     )
+
+
+@lru_cache(16)
+def _may_be_fast(text: str) -> bool:
+    code = without_comments(text)
+    return bool(_FAST.search(code) or re.search(r"\b(native|half)_\s*##", code))
+
+
+@lru_cache(16)
+def _may_have_floats(text: str) -> bool:
+    return may_have_floats(without_comments(text))
 
 
 def _fast_functions(words: Words) -> Iterator[tuple[str, Allowance]]:

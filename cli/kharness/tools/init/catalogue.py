@@ -13,7 +13,7 @@ from kharness.core.errors import InputError, Place, shown
 from kharness.devices.protocol import DeviceRequest
 from kharness.languages.includes import Request
 from kharness.languages.program import Unit
-from kharness.languages.registry import LANGUAGES, backend_for
+from kharness.languages.registry import backend_for, language_of
 from kharness.tools.init.analysis import analyse
 from kharness.tools.init.choice import chosen_entries
 from kharness.tools.init.compiler import Compiler
@@ -36,7 +36,7 @@ class Order:
 def draft_catalogue(order: Order, unit: Unit, folder: Path) -> str:
     """`folder` is where the catalogue will be: its paths are relative to that."""
     backend = backend_for(unit.text)
-    language = LANGUAGES[backend]
+    language = language_of(backend)
     with closing(Compiler(DeviceRequest(backend, order.devices))) as compiler:
         setting = Setting(language, compiler, order.defines, {}, order.options).asked_about(unit)
         chosen = chosen_entries(setting, unit, order.kernels)
