@@ -18,8 +18,7 @@ from kharness.core.results import Kind as Kind
 from kharness.core.results import Result as Result
 from kharness.core.results import Run as Run
 from kharness.core.results import Status as Status
-from kharness.execution.pool import Pool
-from kharness.execution.runner import Runner, checked_remote, usual_jobs
+from kharness.execution.runner import Runner, checked_remote, pool_of, usual_jobs
 from kharness.report.formats import render as render
 from kharness.report.gate import account, one_line
 from kharness.report.json_reader import read_results as read_results
@@ -56,7 +55,7 @@ def run(
     require_references(selection.cases)
     terms = Options(seed=seed, devices=_words(devices), timeout=timeout, sanitize=sanitize)
     terms = replace(terms, remote=checked_remote(remote, sanitize))
-    with Runner(Pool(jobs or usual_jobs(terms.remote))) as runner:
+    with Runner(pool_of(jobs, usual_jobs(terms.remote))) as runner:
         finished = runner.run(selection, terms)
     if finished.interrupted:
         raise KeyboardInterrupt

@@ -25,8 +25,7 @@ from kharness.catalogue.selection import (
 from kharness.core.errors import InputError
 from kharness.core.options import Options
 from kharness.core.results import Result, Status
-from kharness.execution.pool import Pool
-from kharness.execution.runner import Runner, checked_remote, usual_jobs
+from kharness.execution.runner import Runner, checked_remote, pool_of, usual_jobs
 from kharness.report.gate import one_line
 from kharness.report.text import printable
 
@@ -54,7 +53,7 @@ class Catalogues:
             remote=remote,
         )
         self.distributed = hasattr(config, "workerinput")
-        self.pool = Pool(given.kharness_jobs or (1 if self.distributed else usual_jobs(remote)))
+        self.pool = pool_of(given.kharness_jobs, 1 if self.distributed else usual_jobs(remote))
         self._results: dict[VariantTest, Result] = {}
         self._places: dict[pytest.Item, int] = {}
         self._ran = self._skipped = False

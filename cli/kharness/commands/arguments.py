@@ -14,8 +14,7 @@ from kharness.catalogue.settings import parse_setting
 from kharness.commands.outputs import existing, refuse_inputs_of, refuse_source_name
 from kharness.core.errors import InputError
 from kharness.core.options import Options
-from kharness.execution.pool import Pool
-from kharness.execution.runner import Runner, checked_remote, usual_jobs
+from kharness.execution.runner import Runner, checked_remote, pool_of, usual_jobs
 from kharness.report.text import printable
 
 Command = Callable[..., Any]
@@ -116,7 +115,7 @@ def running(command: Command, has_sides: bool = False, is_search: bool = True) -
         else:
             options = replace(options, remote=one_remote(remotes, options.sanitize))
             size = usual_jobs(options.remote)
-        with Runner(Pool(jobs or size), is_search) as runner:
+        with Runner(pool_of(jobs, size), is_search) as runner:
             try:
                 return command(options=options, runner=runner, **given)
             finally:
@@ -155,7 +154,7 @@ def running(command: Command, has_sides: bool = False, is_search: bool = True) -
             "--jobs",
             type=click.IntRange(1),
             metavar="N",
-            help="Worker processes.  [default: the cores; 1 with --remote]",
+            help="Worker processes.  [default: up to the cores; 1 with --remote]",
         ),
         click.option(
             "--sanitize", is_flag=True, help="Look for bad accesses, races and divergent barriers."

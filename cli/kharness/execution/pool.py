@@ -25,6 +25,7 @@ from kharness.execution.jobs import (
     result_for,
     serve,
 )
+from kharness.execution.pacing import Pacing
 from kharness.execution.process import Worker, Workers
 from kharness.execution.watch import Phase
 from kharness.tensors.harsh import FAMILIES
@@ -68,6 +69,8 @@ class _Task:
     device: Description | None = None
     since: float = field(default_factory=time.monotonic)
     """When the worker turned to the current variant."""
+    noted: tuple[float, float] | None = None
+    """When the pacing last heard of it, and the worker's seconds on the device until then."""
 
     @property
     def is_overdue(self) -> bool:
@@ -84,8 +87,9 @@ class _Task:
 
 
 class Pool:
-    def __init__(self, size: int) -> None:
-        self.size = size
+    def __init__(self, size: int, is_paced: bool = False) -> None:
+        """A paced one uses fewer than `size` workers while they would only wait for a GPU."""
+        self.size, self._pacing = size, Pacing(size) if is_paced else None
         self._idle: list[Worker] = []
         self._workers = Workers()
 
@@ -107,15 +111,28 @@ class Pool:
                 if not busy:
                     return
                 ready = wait([worker.connection for worker in busy], _POLL_SECONDS)
+                self._pace(busy)
                 for worker in list(busy):
                     yield from self._attend(worker, worker.connection in ready, queue, busy)
         finally:
             for worker in busy:
                 worker.stop()
 
+    def _allowed(self, job: Job) -> int:
+        return self._pacing.allowed(job.needs) if self._pacing else self.size
+
+    def _pace(self, busy: dict[Worker, _Task]) -> None:
+        now = time.monotonic()
+        for worker, task in busy.items():
+            if self._pacing and task.device and task.device.identity.is_gpu:
+                waited = worker.watch.device_seconds(now)
+                if task.noted:
+                    self._pacing.note(now - task.noted[0], waited - task.noted[1])
+                task.noted = now, waited
+
     def _assign(self, queue: deque[Job], busy: dict[Worker, _Task]) -> None:
         started = []
-        while queue and len(busy) < self.size:
+        while queue and len(busy) < self._allowed(queue[0]):
             job = queue.popleft()
             wanted = (None,) if job.earlier_crash else (job.needs, None)
             worker = next((w for needs in wanted for w in self._idle if w.needs == needs), None)
@@ -158,6 +175,8 @@ class Pool:
             return
         if isinstance(message, Description):
             task.device = message
+            if self._pacing:
+                self._pacing.opened(worker.needs, message.identity.is_gpu)
             return
         (ticket, _), *rest = task.job.variants
         task.job, task.fresh = replace(task.job, variants=tuple(rest)), False

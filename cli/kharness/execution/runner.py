@@ -38,6 +38,11 @@ def usual_jobs(remote: str | None) -> int:
     return 1 if remote else core_count()
 
 
+def pool_of(jobs: int | None, usual: int) -> Pool:
+    """With the user's number of workers, or else up to the `usual` one."""
+    return Pool(jobs) if jobs else Pool(usual, is_paced=True)
+
+
 def checked_remote(text: str | None, sanitize: bool) -> str | None:
     """`--remote` as the options take it."""
     if text is None or text == THIS_MACHINE:
@@ -59,7 +64,7 @@ class Runner:
 
     def __init__(self, scheduler: Scheduler | None = None, is_search: bool = False) -> None:
         """A search draws conclusions from results, so one that a lost link cost must end it."""
-        self.scheduler, self._is_search = scheduler or Pool(core_count()), is_search
+        self.scheduler, self._is_search = scheduler or pool_of(None, core_count()), is_search
         self._opinion_seconds = Limit.MAX_OPINION_SECONDS.current()
         self.cut_off = ""
         """Why a search was ended so, if it was."""

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import IntEnum
 
-_RECORD = struct.Struct("dq")
+_RECORD = struct.Struct("dqd")
 _PROBE = struct.Struct("?255p")
 _DIAGNOSED = _RECORD.size + _PROBE.size
 _SIZE = _DIAGNOSED + 1
@@ -40,12 +40,18 @@ class Watch:
         self._memory = mmap.mmap(descriptor, _SIZE)
 
     def enter(self, phase: Phase) -> None:
-        self._memory[: _RECORD.size] = _RECORD.pack(time.monotonic(), phase)
+        now = time.monotonic()
+        self._memory[: _RECORD.size] = _RECORD.pack(now, phase, self.device_seconds(now))
 
     def count_only(self, seconds: float) -> None:
         """Set the time spent in the phase, for a wait of which only so much is the device's."""
-        _, phase = _RECORD.unpack(self._memory[: _RECORD.size])
-        self._memory[: _RECORD.size] = _RECORD.pack(time.monotonic() - seconds, phase)
+        _, *rest = _RECORD.unpack_from(self._memory)
+        self._memory[: _RECORD.size] = _RECORD.pack(time.monotonic() - seconds, *rest)
+
+    def device_seconds(self, now: float) -> float:
+        """All that it has spent in launches. A first one may be compiling, and does not count."""
+        since, phase, earlier = _RECORD.unpack_from(self._memory)
+        return float(earlier + now - since if phase == Phase.LAUNCH else earlier)
 
     def announce(self, probe: str, only_warns: bool) -> None:
         self._memory[_RECORD.size : _DIAGNOSED] = _PROBE.pack(only_warns, probe.encode())
@@ -73,5 +79,5 @@ class Watch:
 
     def read(self) -> tuple[Phase, float]:
         """The phase, and the seconds spent in it."""
-        since, phase = _RECORD.unpack(self._memory[: _RECORD.size])
+        since, phase, _ = _RECORD.unpack_from(self._memory)
         return Phase(phase), time.monotonic() - since
