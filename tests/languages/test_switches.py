@@ -13,8 +13,9 @@ def launched(project, run_kernel, monkeypatch):
     """The results of a source, and how many kernels the driver had to generate code for."""
 
     def run(source, keys=SWEEP):
-        run_kernel(source, keys, compile_only=True, batch=False, cache=False)
+        run_kernel(source, keys, devices=("none, as this only writes the files",))
         monkeypatch.setenv("KHARNESS_CACHE_DIR", str(project.folder / "cache"))
+        monkeypatch.setenv("KHARNESS_MAX_OPINION_SECONDS", "0")
         project.cli("run", "t.yaml", "-j", "1", "--json", "r.json")
         cache = BinaryCache()
         saved = [cache.find(file.stem) for file in cache.folder.glob("*.ref")]
@@ -75,11 +76,16 @@ def test_members_with_other_argument_types_get_another_switch(launched):
     assert (statuses(results), kernels) == (["pass"] * 12, 2)
 
 
-def test_the_members_private_memory_does_not_add_up(launched):
-    # Eight of them would overflow a thread's stack of 8 MiB.
-    body = "volatile float big[400000]; big[i * 49999 + F] = src[i]; dst[i] = big[i * 49999 + F]; }"
-    results, kernels = launched(HEAD + body)
-    assert (statuses(results), kernels) == (["pass"] * 8, 1)
+def test_members_whose_private_arrays_would_add_up_stay_apart(launched):
+    # With a group of 4,096, one takes 2 to 4 MiB of a stack that has 8.
+    body = """
+        volatile float own[128 + 16 * F];
+        own[i % 128] = src[i];
+        dst[i] = own[i % 128];
+    }"""
+    results, kernels = launched(HEAD + body, SWEEP.replace("N: 8", "N: 4096") + "local: [4096]")
+    assert (statuses(results), kernels) == (["pass"] * 8, 8)
+    assert not any(result["warnings"] for result in results)
 
 
 def test_kernels_whose_work_items_cooperate_stay_apart(launched):

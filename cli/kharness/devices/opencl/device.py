@@ -71,7 +71,7 @@ class OpenCL:
         self._for_timing = for_timing
         try:
             self.context = cl.Context([handle])
-            profiling = cl.command_queue_properties.PROFILING_ENABLE if for_timing else 0
+            profiling: Any = cl.command_queue_properties.PROFILING_ENABLE if for_timing else 0
             self.queue = cl.CommandQueue(self.context, handle, profiling)
             self._shares = not identity.is_gpu and shares_host_memory(self.queue)
         except cl.Error as error:

@@ -75,6 +75,12 @@ def pack(value: Any, type_name: str, types: Mapping[str, str]) -> bytes:
     return content + bytes(-len(content) % max(map(len, parts)))
 
 
+def zeros(type_name: str) -> bytes:
+    """Of a built-in number's type."""
+    field = _field(type_name)
+    return _pack_field([0] * field.length, field)
+
+
 def _field(type_name: str) -> Field:
     match = _VECTOR.fullmatch(re.sub(r"^unsigned$", "uint", type_name).replace("unsigned ", "u"))
     if not match or match[1] not in NUMPY_NAMES:

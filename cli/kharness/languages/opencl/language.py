@@ -116,7 +116,10 @@ class OpenClC(Language):
         kernels = {member: _kernel(device, built, name, "") for member, name in found.items()}
         kernels = _with_signatures(device, kernels, options)
         if save and kernels and device.describe().saving_compiles_all:
-            return _with_less_code(device, members, kernels, options)
+            # Unoptimised, every variable of every member would be on the stack.
+            may_switch = _optimises(options) and not device.describe().identity.is_gpu
+            groups = switch.groups_of(kernels) if may_switch else []
+            return _with_less_code(device, members, kernels, groups, options)
         return kernels
 
     def arithmetic(
@@ -224,22 +227,26 @@ def _with_less_code(
     device: Device,
     members: Mapping[Program, Collection[str]],
     kernels: dict[tuple[Program, str], Kernel],
+    groups: Sequence[switch.Group],
     options: Sequence[str],
 ) -> dict[tuple[Program, str], Kernel]:
     """The whole batch has shown that every kernel builds. This one has as few as will do."""
     whole = next(iter(kernels.values()))
-    # Unoptimised, the private memory of all members would be on the stack at once.
-    added, behind = switch.switches(kernels if _optimises(options) else {})
+    behind = {member: one for group in groups for member, one in group.switches().items()}
     if not behind and whole.entry_count == len(kernels):
         return kernels
     apart = {
         program: [entry for entry in wanted if (program, entry) not in behind]
         for program, wanted in members.items()
     }
+    text = batch.join(apart, lean=True) + switch.source(groups, kernels)
     try:
-        built = device.compile(batch.join(apart, lean=True) + added, options)
+        built = device.compile(text, options)
     except BuildError:
-        return kernels
+        return _with_less_code(device, members, kernels, [], options) if groups else kernels
+    if not all(switch.fits_the_stack(device, built.program, group) for group in groups):
+        device.release(built.program)
+        return _with_less_code(device, members, kernels, [], options)
     device.release(whole.program)
     moved = {"program": built.program, "entry_count": len(built.entries)}
     rebuilt = {

@@ -10,69 +10,122 @@ import struct
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
-from kharness.devices.protocol import Interface, Parameter
+from kharness.devices import protocol
+from kharness.devices.protocol import Device, Interface, Parameter
 from kharness.languages.language import Kernel, Switch
 from kharness.languages.lexer import blank_comments
-from kharness.languages.opencl.arguments import is_built_in_number
+from kharness.languages.opencl import arguments
 from kharness.languages.program import Program
 
 # The second build that a switch needs costs as much as the code of five or six kernels.
 _FEWEST_MEMBERS = 6
 # A driver rearranges a whole kernel round these. One that a macro hides is still legal here.
 _COOPERATION = re.compile(r"barrier|work_group|sub_group|wait_group")
+_GLOBAL = "__global void *"
+_MEASURE = -1
+# PoCL keeps the private arrays of every member, for every work-item of a group, on one stack.
+# A group has at most 4,096, so this holds a switch to a quarter of the usual 8 MiB.
+_MEASURED_ITEMS = 64
+_MOST_STACK = (2 << 20) * _MEASURED_ITEMS // 4096
 
 Member = tuple[Program, str]
 
 
-def switches(kernels: Mapping[Member, Kernel]) -> tuple[str, dict[Member, Switch]]:
-    """Source to add to the batch, and the members that it launches. `kernels` are as built."""
+class Group(NamedTuple):
+    """Members that take the same types, and the name of their switch."""
+
+    entry: str
+    types: tuple[str, ...]
+    members: Sequence[Member]
+
+    def switches(self) -> dict[Member, Switch]:
+        return {one: Switch(self.entry, _choice(case)) for case, one in enumerate(self.members)}
+
+
+def groups_of(kernels: Mapping[Member, Kernel]) -> list[Group]:
     alike: dict[tuple[str, ...], list[Member]] = defaultdict(list)
     for member, kernel in kernels.items():
         types = _passed_as(kernel.interface)
-        if types is not None and _works_alone(member[0].unit.text):
+        if _GLOBAL in types and _works_alone(member[0].unit.text):
             alike[types].append(member)
-    text, behind = "", {}
-    for number, (types, members) in enumerate(alike.items()):
-        if len(members) >= _FEWEST_MEMBERS:
-            name = f"kharness_switch_{number}"
-            text += "\n".join(_lines(name, types, [kernels[member].entry for member in members]))
-            for case, member in enumerate(members):
-                behind[member] = Switch(name, struct.pack("<2i", case, case))
-    return text, behind
+    return [
+        Group(f"kharness_switch_{number}", types, members)
+        for number, (types, members) in enumerate(alike.items())
+        if len(members) >= _FEWEST_MEMBERS
+    ]
 
 
-def _lines(name: str, types: Sequence[str], entries: Sequence[str]) -> Iterator[str]:
+def source(groups: Sequence[Group], kernels: Mapping[Member, Kernel]) -> str:
+    """To follow the batch."""
+    return "".join(f"{line}\n" for group in groups for line in _lines(group, kernels))
+
+
+def _lines(group: Group, kernels: Mapping[Member, Kernel]) -> Iterator[str]:
     """The member's number is passed twice, and the compiler cannot know that the two are equal.
 
     A member with undefined behaviour may be compiled to nothing, so that control runs on into
     another, which may be right. The last line then faults, rather than let the first one pass.
     """
-    names = [f"kharness_{index}" for index in range(len(types))]
-    declared = [f"{kind} {parameter}" for kind, parameter in zip(types, names, strict=True)]
-    yield f"__kernel void {name}({', '.join([*declared, 'int2 kharness_wanted'])}) {{"
+    names = [f"kharness_{index}" for index in range(len(group.types))]
+    declared = [f"{kind} {name}" for kind, name in zip(group.types, names, strict=True)]
+    here = "(size_t)__builtin_frame_address(0)"
+    yield f"__attribute__((__noinline__)) size_t {group.entry}_top(void) {{ return {here}; }}"
+    yield f"__kernel void {group.entry}({', '.join(declared)}, int2 kharness_wanted) {{"
     yield "int kharness_ran = kharness_wanted.y;"
     yield "switch (kharness_wanted.x) {"
-    for case, entry in enumerate(entries):
-        yield f"case {case}: {entry}({', '.join(names)}); kharness_ran = {case}; break;"
+    for case, member in enumerate(group.members):
+        call = f"{kernels[member].entry}({', '.join(names)})"
+        yield f"case {case}: {call}; kharness_ran = {case}; break;"
+    answer = f"*(__global ulong *){names[group.types.index(_GLOBAL)]}"
+    yield f"case {_MEASURE}: {answer} = {here} - {group.entry}_top();"
     yield "}"
     # PoCL takes twice as long over a kernel with `__builtin_trap`.
     yield "if (kharness_ran != kharness_wanted.y) *(volatile __global int *)16 = 0;"
-    yield "}\n"
+    yield "}"
 
 
-def _passed_as(interface: Interface) -> tuple[str, ...] | None:
-    """The types that hand each argument on unchanged. None if the kernel must stay apart."""
+def fits_the_stack(device: Device, program: int, group: Group) -> bool:
+    """No driver tells how much private memory a kernel has, so the switch measures its own."""
+    sizes = (1, _MEASURED_ITEMS)  # the first shows that the second will not overflow
+    return all(0 < _stack_bytes(device, program, group, items) <= _MOST_STACK for items in sizes)
+
+
+def _stack_bytes(device: Device, program: int, group: Group, items: int) -> int:
+    """0 if it cannot be told."""
+    depth = bytearray(8)
+    handle = device.allocate(protocol.Buffer(len(depth)))
+    try:
+        device.write(handle, memoryview(depth))
+        whole = protocol.Range(handle, 0, len(depth))
+        values = (whole if "*" in kind else arguments.zeros(kind) for kind in group.types)
+        given = (*values, _choice(_MEASURE))
+        device.dispatch([protocol.Dispatch(program, group.entry, given, (items,), (items,))])
+        device.read(handle, memoryview(depth))
+    except (protocol.BuildError, protocol.LaunchRefused, protocol.Unsupported):
+        return 0
+    finally:
+        device.release(handle)
+    return int.from_bytes(depth, "little")
+
+
+def _choice(case: int) -> bytes:
+    return struct.pack("<2i", case, case)
+
+
+def _passed_as(interface: Interface) -> tuple[str, ...]:
+    """The types that hand each argument on unchanged. Empty if the kernel must stay apart."""
     if interface.parameters is None or interface.local_bytes or interface.group_size:
-        return None
+        return ()
     types = tuple(map(_type_of, interface.parameters))
-    return types if all(types) else None
+    return types if all(types) else ()
 
 
 def _type_of(parameter: Parameter) -> str:
     if parameter.kind == "buffer":
         return f"__{parameter.space} void *"
-    if parameter.kind == "value" and is_built_in_number(parameter.declared):
+    if parameter.kind == "value" and arguments.is_built_in_number(parameter.declared):
         return parameter.declared
     return ""
 
