@@ -1,7 +1,8 @@
 """Whole-process time and peak memory of `kharness run`, beside Kernel Tuner.
 
-Usage: measure.py [tuner] [startup] [scaling] [remote] (all by default), on an idle machine.
-Needs `pip install kernel_tuner`, here or in the Python that TUNER_PYTHON names.
+Usage: measure.py [tuner] [vulkan] [startup] [scaling] [rows] [workers] [remote] (all by default),
+on an idle machine.
+Needs `pip install kernel_tuner wgpu`, here or in the Python that TUNER_PYTHON names.
 `remote` needs the sshd that `./dev test` unpacks.
 """
 
@@ -22,6 +23,7 @@ import psutil
 HERE = Path(__file__).resolve().parent
 KHARNESS = [sys.executable, "-m", "kharness"]
 CACHES = ("XDG_CACHE_HOME", "POCL_CACHE_DIR", "CUDA_CACHE_PATH", "KHARNESS_CACHE_DIR")
+TURNS = 7
 LONG_SECONDS = 20
 DEPENDENCIES = "import click, numpy, pydantic, rich.console, simpleeval, yaml"
 
@@ -75,16 +77,55 @@ def cold_and_warm(command):
         return measure(command, env), median(command, env)
 
 
+def in_turns(commands, turns=TURNS):
+    """The median seconds of each command and environment. A drift in speed is shared by all."""
+    times = [[measure(*one, None).seconds for one in commands] for _ in range(turns)]
+    return [statistics.median(column) for column in zip(*times, strict=True)]
+
+
+def beside(catalogue, name, baseline):
+    ours = [*KHARNESS, "run", catalogue]
+    theirs = [os.environ.get("TUNER_PYTHON", sys.executable), "-W", "ignore", *baseline]
+    with empty_caches() as own_caches, empty_caches() as their_caches:
+        commands = [(ours, own_caches), (theirs, their_caches)]
+        cold = [measure(*one) for one in commands]
+        sizes = [measure(*one, 0.01).megabytes for one in commands]
+        warm = list(map(Cost, in_turns(commands), sizes))
+    for state, (own, other) in (("cold", cold), ("warm", warm)):
+        ratio = other.seconds / own.seconds
+        print(f"{catalogue.name} {state}: kharness {own}, {name} {other}, {ratio:.1f}x")
+
+
 def tuner():
-    python = os.environ.get("TUNER_PYTHON", sys.executable)
     for catalogue in (HERE / "sweep.yaml", HERE.parent / "cases" / "im2col.yaml"):
         with tempfile.NamedTemporaryFile() as plan:
             subprocess.run([sys.executable, HERE / "export.py", catalogue, plan.name], check=True)
-            ours = cold_and_warm([*KHARNESS, "run", catalogue])
-            theirs = cold_and_warm([python, "-W", "ignore", HERE / "tuner.py", plan.name])
-        for state, own, other in zip(("cold", "warm"), ours, theirs, strict=True):
-            ratio = other.seconds / own.seconds
-            print(f"{catalogue.name} {state}: kharness {own}, Kernel Tuner {other}, {ratio:.1f}x")
+            beside(catalogue, "Kernel Tuner", [HERE / "tuner.py", plan.name])
+
+
+def vulkan():
+    beside(HERE / "sweep_vulkan.yaml", "glslc and wgpu", [HERE / "by_hand.py"])
+
+
+def workers():
+    bundled = [*KHARNESS, "run", "bundled:"]
+    with empty_caches() as env:
+        cold = measure(bundled, env).seconds
+        usual, two = in_turns([(bundled, env), ([*bundled, "-j", 2], env)], turns=3)
+    print(f"all bundled: cold {cold:.1f} s; warm {usual:.1f} s, and {two:.1f} s with -j 2")
+
+
+def rows():
+    """What a passing variant adds to the peak of the main process, and of a worker."""
+    counts, peaks = (2000, 12000), []
+    for count in counts:
+        command = [sys.executable, HERE / "rows.py", str(count)]
+        peaks.append(map(int, subprocess.check_output(command).split()))
+    main, worker, row = (
+        (many - few) / (counts[1] - counts[0]) for few, many in zip(*peaks, strict=True)
+    )
+    print(f"bytes a variant: {main:.0f} in the main process, {worker:.0f} in a worker")
+    print(f"bytes in a result, with all that it refers to: {row:.0f}")
 
 
 def startup():
@@ -120,17 +161,17 @@ def remote():
             "ssh, 5 ms": (over_ssh, ssh_board(Path(folder, "far"), round_trip=0.005)),
             "ssh, 20 ms": (over_ssh, ssh_board(Path(folder, "farther"), round_trip=0.02)),
         }
-        times = {name: [] for name in routes}
-        for _ in range(6):  # in turns, so that a drift in the machine's speed is shared
-            for name, (command, variables) in routes.items():
-                times[name].append(measure(command, env | variables, None).seconds)
-    warm = {name: statistics.median(seconds[1:]) for name, seconds in times.items()}
+        commands = [(command, env | variables) for command, variables in routes.values()]
+        in_turns(commands, turns=1)
+        warm = dict(zip(routes, in_turns(commands), strict=True))
     for name, seconds in warm.items():
         print(f"im2col warm, {name}: {seconds:.2f} s, {seconds / warm['one local worker']:.1f}x")
 
 
 if __name__ == "__main__":
     compileall.compile_dir(HERE.parent / "cli", quiet=1)  # as an installed package is
-    parts = {part.__name__: part for part in (tuner, startup, scaling, remote)}
+    parts = {
+        part.__name__: part for part in (tuner, vulkan, startup, scaling, rows, workers, remote)
+    }
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -88,6 +88,9 @@ def test_members_whose_private_arrays_would_add_up_stay_apart(launched):
     assert not any(result["warnings"] for result in results)
 
 
-def test_kernels_whose_work_items_cooperate_stay_apart(launched):
-    results, kernels = launched(HEAD + "barrier(CLK_GLOBAL_MEM_FENCE); dst[i] = src[i]; }")
+@pytest.mark.parametrize(
+    "code", ["barrier(CLK_GLOBAL_MEM_FENCE);", "#pragma unroll\nfor (int j = 0; j < 2; ++j)"]
+)
+def test_kernels_that_cooperate_or_unroll_stay_apart(launched, code):
+    results, kernels = launched(HEAD + code + " dst[i] = src[i]; }")
     assert (statuses(results), kernels) == (["pass"] * 8, 8)

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from kharness.devices import protocol
 from kharness.devices.protocol import Device, Interface, Parameter
 from kharness.languages.language import Kernel, Switch
-from kharness.languages.lexer import blank_comments
+from kharness.languages.lexer import without_comments, words_of
 from kharness.languages.opencl import arguments
 from kharness.languages.program import Program
 
@@ -23,6 +23,10 @@ from kharness.languages.program import Program
 _FEWEST_MEMBERS = 6
 # A driver rearranges a whole kernel round these. One that a macro hides is still legal here.
 _COOPERATION = re.compile(r"barrier|work_group|sub_group|wait_group")
+# LLVM's time grows faster than a function's size: 24 unrolled matrix products take a third longer
+# behind a switch than apart. Such code comes from this pragma, or from a long source.
+_UNROLLING = "unroll"
+_MOST_WORDS = 5000
 _GLOBAL = "__global void *"
 _MEASURE = -1
 # PoCL keeps the private arrays of every member, for every work-item of a group, on one stack.
@@ -48,7 +52,7 @@ def groups_of(kernels: Mapping[Member, Kernel]) -> list[Group]:
     alike: dict[tuple[str, ...], list[Member]] = defaultdict(list)
     for member, kernel in kernels.items():
         types = _passed_as(kernel.interface)
-        if _GLOBAL in types and _works_alone(member[0].unit.text):
+        if _GLOBAL in types and _is_small_and_solitary(member[0].unit.text):
             alike[types].append(member)
     return [
         Group(f"kharness_switch_{number}", types, members)
@@ -131,5 +135,7 @@ def _type_of(parameter: Parameter) -> str:
 
 
 @lru_cache(16)
-def _works_alone(text: str) -> bool:
-    return not _COOPERATION.search(blank_comments(text))
+def _is_small_and_solitary(text: str) -> bool:
+    code = without_comments(text)
+    is_small = _UNROLLING not in code and len(words_of(code)) <= _MOST_WORDS
+    return is_small and not _COOPERATION.search(code)
