@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
+from math import prod
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ from kharness.catalogue.checks import FORMAT_VERSION
 from kharness.core.errors import InputError, Place
 from kharness.languages.language import LaunchSize
 from kharness.languages.program import Program
+from kharness.tensors.blocks import LARGE
 from kharness.tensors.layout import Layout
 from kharness.tensors.spec import DataFile, Generated, Python, Tensor
 
@@ -159,6 +161,14 @@ class Variant:
     def has_halves(self) -> bool:
         """Or normalised images, which a kernel may read as halves."""
         return any(t.dtype == "float16" or t.codec.is_normalised for t in self.tensors.values())
+
+    @property
+    def most_elements(self) -> int:
+        return max((prod(tensor.shape) for tensor in self.tensors.values()), default=0)
+
+    @property
+    def is_large(self) -> bool:
+        return self.most_elements >= LARGE
 
     @property
     def has_denormals(self) -> bool:

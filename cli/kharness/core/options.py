@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from kharness.core.lines import Lines
+from kharness.core.results import Kind
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,20 @@ class ExportRequest:
     """Whether a `check` may be what found the fault, which then need not show on every run."""
     sanitizer_reports: tuple[str, ...] = ()
     """What the sanitizer says, of a fault that only it finds."""
+
+
+@dataclass(frozen=True)
+class Witness:
+    """An element that an earlier run got wrong."""
+
+    kind: Kind
+    pattern: str
+    tensor: str
+    index: tuple[int, ...]
+    got: int | float | str
+    """As a finding's details have it."""
+    slack: float
+    """A value that is less than this far from `got` is beyond the limit too."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +56,8 @@ class Options:
     """Whether a batched or cached program that fails is built again, alone, to be sure."""
     diagnoses: bool = True
     """Whether a failure gets clues and advice, some of which take launches on other data."""
+    witness: Witness | None = None
+    """If it is still wrong, the variant fails at once, with nothing else judged."""
     optimise: bool = True
     compile_only: bool = False
     export: ExportRequest | None = None

@@ -1,5 +1,6 @@
 """Inside a worker: builds, binds, runs and judges one variant after another."""
 
+import gc
 import time
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing
@@ -22,6 +23,7 @@ from kharness.execution.watch import Phase, Watch
 from kharness.judge.build_errors import build_finding
 from kharness.judge.failure import Verdict
 from kharness.judge.precision import through_halves
+from kharness.judge.repeats import is_still_wrong
 from kharness.judge.sanitizer import sanitizer_findings
 from kharness.judge.trials import Session, Trials
 from kharness.languages.language import Halves, Kernel
@@ -113,13 +115,16 @@ class Executor:
         """A batched or cached program's failure stands only once a plain build has been tried.
 
         If that passes, the failure is the batch's own only if both go on as they began. Otherwise
-        the kernel fails by chance, which is a failure.
+        the kernel fails by chance, which is a failure. A large variant is not judged again if the
+        plain build gives the same bits.
         """
         first = _Attempt(self, variant, options)
+        if first.recorded:
+            gc.collect()  # a limit and its refinements refer to each other, and hold large arrays
         if first.direct or not (options.confirm and first.result.status.is_red):
             return first
         alone = replace(options, batch=False, cache=False)
-        plain = _Attempt(self, variant, alone)
+        plain = _Attempt(self, variant, alone, first.recorded)
         if plain.result.status is Status.SKIP:
             return first
         if plain.result.status.is_red:
@@ -149,8 +154,13 @@ def _facts(result: Result) -> list[object]:
 class _Attempt:
     """One variant on one build."""
 
-    def __init__(self, executor: Executor, variant: Variant, options: Options) -> None:
+    def __init__(
+        self, executor: Executor, variant: Variant, options: Options, earlier: Verdict | None = None
+    ) -> None:
+        """`earlier` is another build's verdict, which holds if its record is repeated."""
         self.executor, self.variant, self.options = executor, variant, options
+        self.earlier = earlier
+        self.recorded: Verdict | None = None
         self.direct, self.spent, self.launched = True, False, False
         self.kernels: list[Kernel] = []
         self.launches: list[tuple[Call, Stage]] = []
@@ -259,6 +269,7 @@ class _Attempt:
         ) as memory:
             self.spent = options.sanitize  # unless it gets to say otherwise
             verdict = self._verdict(memory, oracle)
+            self.recorded = verdict if verdict.record else None
             self.spent = memory.is_spent
             timings = () if verdict.findings else tuple(self._time(memory, oracle))
         self.warnings += verdict.warnings
@@ -331,7 +342,10 @@ class _Attempt:
         if not (memory.reports or options.only_races):
             self.through_halves = through_halves(memory, lambda: oracle.data(Pattern("mixed")))
             session = Session(self._reopen, self.executor.watch.announce, self._begin_diagnosis)
-            verdict = Trials(memory, Survey(oracle), options, session).verdict()
+            survey = Survey(oracle)
+            verdict = (
+                self._known(memory, survey) or Trials(memory, survey, options, session).verdict()
+            )
             self.executor.watch.announce("", False)
         if memory.reports:
             verdict = Verdict(tuple(sanitizer_findings(memory.reports, self.variant)))
@@ -339,6 +353,16 @@ class _Attempt:
             self.spent = memory.is_spent
             raise Unsupported(f"{NO_DETECTOR} {why}")
         return verdict
+
+    def _known(self, memory: DeviceMemory, survey: Survey) -> Verdict | None:
+        """A failure that another run has established, if this one has it too."""
+        earlier, witness = self.earlier, self.options.witness
+        if earlier and earlier.record and earlier.record.is_repeated(memory):
+            return earlier
+        if witness and is_still_wrong(witness, memory, survey):
+            message = f"'{witness.tensor}' is as wrong as before at {witness.index}"
+            return Verdict((Finding(witness.kind, message, witness.tensor),))
+        return None
 
     def _time(self, memory: DeviceMemory, oracle: Oracle) -> Iterator[float]:
         if self.options.timings:

@@ -77,6 +77,8 @@ def _wrapping(wrong: list[Expectation], got: Arrays) -> Iterator[str]:
         return
     for one in wrong:
         name = one.tensor.name
+        if np.array_equal(expected[name], one.values):
+            continue
         other = draw._replace(data={**draw.data, **wide}, expected=expected)
         source = survey.oracle.variant.expect[name]
         if (

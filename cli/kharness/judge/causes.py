@@ -35,7 +35,17 @@ class CauseFinder:
         self.judged = memory.variant.judged
         self.masks: dict[tuple[str, Kind], Mask] = {}
         missing = [fill for fill in Fill if all(trial.fill is not fill for trial in seen)]
-        self.trials = [*seen, *(memory.run(data, fill).kept() for fill in missing)]
+        self.trials = list(seen)
+        for fill in missing:
+            self.trials.append(self._kept(memory.run(data, fill)))
+
+    def _kept(self, trial: Trial) -> Trial:
+        """Outputs with the bits of the first trial's share its arrays, and so its judgement."""
+        for first in self.trials[:1]:
+            pairs = ((values, first.outputs[name]) for name, values in trial.outputs.items())
+            if all(np.array_equal(bits(one), bits(other)) for one, other in pairs):
+                return replace(trial, outputs=first.outputs)
+        return trial.kept()
 
     def findings(self) -> list[Finding]:
         damage = {d.region: (d, trial.fill) for trial in self.trials[::-1] for d in trial.damage}
@@ -118,11 +128,13 @@ class CauseFinder:
     @cached_property
     def _outputs(self) -> dict[str, Output]:
         outputs = {}
+        first, *later = self.trials
+        distinct = [first, *(trial for trial in later if trial.outputs is not first.outputs)]
         for name in self.judged:
-            wrong = [self._wrong(name, trial) for trial in self.trials]
-            got = self.trials[0].outputs[name].copy()
+            wrong = [self._wrong(name, trial) for trial in distinct]
+            got = first.outputs[name].copy()
             # Show each wrong element as a run that got it wrong left it, the earliest run first.
-            for trial, mask in zip(self.trials[::-1], wrong[::-1], strict=True):
+            for trial, mask in zip(distinct[::-1], wrong[::-1], strict=True):
                 np.copyto(got, trial.outputs[name], where=mask)
             expectation = self.expectations.get(name)
             expected = expectation.values if expectation else None
@@ -153,13 +165,14 @@ class CauseFinder:
             mask &= self._poisoned[name]
         elif name in self.variant.check and prefill is None:
             mask &= wrong
-        mask &= ~self._free(name)
+        if (free := self._free(name)).any():
+            mask &= ~free
         if mask.any():
             # Adding to NaN or to a huge value leaves it as it was, and a prefill can be written.
             one, other = (1 / 3, 2 / 3) if tensor.codec.is_normalised else (3, 5)
             one_stored = tensor.codec.rounded(np.array(one))
             is_taken = self.trials[0].outputs[name] == one_stored
-            start = tensor.codec.rounded(np.where(is_taken, other, one))
+            start = np.where(is_taken, tensor.codec.rounded(np.array(other)), one_stored)
             probe = self.memory.run({**self.data, name: start}, self.trials[0].fill)
             mask &= probe.outputs[name] == start
         return mask
@@ -185,7 +198,9 @@ class CauseFinder:
     def _differ(self, one: Trial, other: Trial) -> Masks:
         masks = {}
         for name in self.judged:
-            masks[name] = (bits(one.outputs[name]) != bits(other.outputs[name])) & ~self._free(name)
+            masks[name] = bits(one.outputs[name]) != bits(other.outputs[name])
+            if (free := self._free(name)).any():
+                masks[name] &= ~free
             if not self.variant.is_steady(name):
                 masks[name] &= self._wrong(name, one) | self._wrong(name, other)
             if name in self.checks.names:  # that is left to `_unwritten`
@@ -194,7 +209,7 @@ class CauseFinder:
 
     @cached_property
     def _changed(self) -> Masks:
-        return dependence.union([self._differ(self.trials[0], t) for t in self.trials[1:]])
+        return dependence.union(self._differ(self.trials[0], t) for t in self.trials[1:])
 
     @cached_property
     def _unstable(self) -> Masks:

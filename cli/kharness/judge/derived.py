@@ -16,6 +16,7 @@ from kharness.reference.noise import MOST_LOST, SAMPLES, Noise
 from kharness.reference.oracle import Draw
 from kharness.reference.sensitivity import term_sizes
 from kharness.reference.survey import Survey
+from kharness.tensors.blocks import blocks
 from kharness.tensors.dtypes import Array, Where, is_float, precision_named, ulp
 from kharness.tensors.spec import Generated, Tensor
 
@@ -134,7 +135,9 @@ class DerivedLimit:
         is_coarse = self._is_half
         is_ordered = self._is_ordered and not self.survey.is_complete
         for terms in term_sizes(self.oracle, self.draw, self.tensor.name, is_coarse, is_ordered):
-            self._parts["terms"] = self._slack * np.nan_to_num(np.ravel(terms), posinf=0)
+            part = self._parts["terms"] = np.ravel(terms)
+            part[~np.isfinite(part)] = 0
+            part *= self._slack
             yield
 
     def _noise(self) -> Iterator[None]:
@@ -145,18 +148,24 @@ class DerivedLimit:
         is_split = self.survey.has_tables and has_floats and not self.oracle.takes_whole_parts()
         for sample in range(SAMPLES):
             has_exact_tables = is_split and sample % 2 == 1
-            if (values := self._sample(sample, has_exact_tables)) is not None:
-                strayed = self._strayed(np.ravel(values))
-                if is_split and not has_exact_tables:
-                    strayed = np.minimum(strayed, self._most_from_tables())
-                np.maximum(widest, strayed, out=widest)
+            is_capped = is_split and not has_exact_tables
+            self._widen(widest, self._sample(sample, has_exact_tables), is_capped)
             yield
 
-    def _most_from_tables(self) -> Array | float:
+    def _widen(self, widest: Array, values: Array | None, is_capped: bool) -> None:
+        if values is not None:
+            flat = np.ravel(values)
+            for where in blocks(flat.size):
+                strayed = self._strayed(flat[where], self.flat[where])
+                if is_capped:
+                    strayed = np.minimum(strayed, self._most_from_tables(where))
+                np.maximum(widest[where], strayed, out=widest[where])
+
+    def _most_from_tables(self, where: slice) -> Array | float:
         if not is_float(self.tensor.dtype):
             return 0.0
-        usual = np.ravel(self.survey.usual_sizes[self.tensor.name])
-        return np.asarray(_MOST_FROM_TABLES * (np.nan_to_num(np.abs(self.flat)) + usual))
+        usual = np.ravel(self.survey.usual_sizes[self.tensor.name])[where]
+        return np.asarray(_MOST_FROM_TABLES * (np.nan_to_num(np.abs(self.flat[where])) + usual))
 
     def _sample(self, number: int, has_exact_tables: bool) -> Array | None:
         tables = "float32" if self._is_half else self.precision
@@ -186,14 +195,14 @@ class DerivedLimit:
         results = self.oracle.attempt(data, noise if self.survey.can_trace else None)
         return None if results is None else results[self.tensor.name]
 
-    def _strayed(self, values: Array) -> Array:
-        distance: Array = np.abs(np.subtract(values, self.flat, dtype=np.float64))
+    def _strayed(self, values: Array, expected: Array) -> Array:
+        distance: Array = np.abs(np.subtract(values, expected, dtype=np.float64))
         distance[~np.isfinite(distance)] = 0
         if is_float(self.tensor.dtype):
             return distance * _PAST_A_STEP
         distance[values != np.rint(values)] = 0  # only a step can change an integer
         if all(data.dtype.kind != "f" for data in self.draw.data.values()):
             # Integers that are too long for a float should not have gone through one.
-            is_long = np.abs(self.flat, dtype=np.float64) > _ONLY_ROUNDED_ONCE
+            is_long = np.abs(expected, dtype=np.float64) > _ONLY_ROUNDED_ONCE
             distance[is_long] = np.minimum(distance[is_long], 1)
         return distance

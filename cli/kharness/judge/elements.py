@@ -7,7 +7,8 @@ import numpy as np
 
 from kharness.core.results import Finding, Kind, Output
 from kharness.judge.limits import Expectation
-from kharness.tensors.dtypes import Mask
+from kharness.tensors.blocks import positions_in
+from kharness.tensors.dtypes import Array, Mask
 
 
 def plain(value: Any) -> int | float | str:
@@ -21,33 +22,39 @@ def spelled(value: int | float | str) -> str:
     return f"{value:.9g}" if isinstance(value, float) else str(value)
 
 
+def _worst(got: Array, at: Array, expectation: Expectation) -> int:
+    """Of some flat indices: by share of the limit, then by error, and then the first."""
+    with np.errstate(all="ignore"):
+        shares = expectation.shares(got[at], at)
+        tied = at[shares == shares.max()]
+        error = np.abs(np.subtract(got[tied], expectation.flat[tied], dtype=np.float64))
+    return int(tied[error.argmax()])
+
+
 def element_finding(
     kind: Kind, claim: str, mask: Mask, output: Output, expectation: Expectation | None
 ) -> Finding:
     """`claim` completes "3 of 49 values in 'dst' ..."."""
-    tensor, positions = output.tensor, np.flatnonzero(mask)
-    got = output.got[mask]
-    picks = {"first": 0}
+    tensor, got, count = output.tensor, np.ravel(output.got), int(np.count_nonzero(mask))
+    picks = {"first": int(mask.argmax())}
     if expectation:
-        with np.errstate(all="ignore"):
-            shares = expectation.shares(got, positions)
-            error = np.abs(np.subtract(got, expectation.flat[positions], dtype=np.float64))
-        picks["worst"] = int(np.where(shares == shares.max(), error, -1).argmax())
+        finalists = [_worst(got, at, expectation) for at in positions_in(mask)]
+        picks["worst"] = _worst(got, np.array(finalists), expectation)
     details: dict[str, Any] = {
-        "count": positions.size,
+        "count": count,
         "total": mask.size,
         "axes": list(tensor.axes),
     }
     notes: dict[str, str] = {}
     for label, pick in picks.items():
-        index = tuple(map(int, np.unravel_index(positions[pick], mask.shape)))
+        index = tuple(map(int, np.unravel_index(pick, mask.shape)))
         element: dict[str, Any] = {"index": list(index), "got": plain(got[pick])}
         text = f"at {tensor.label(index)}: got {spelled(element['got'])}"
         if expectation:
             with np.errstate(all="ignore"):
-                limit = float(expectation.limit(positions[pick : pick + 1])[0])
-                rule = expectation.rule_at(int(positions[pick]))
-            element |= {"expected": plain(expectation.flat[positions[pick]]), "limit": plain(limit)}
+                limit = float(expectation.limit(slice(pick, pick + 1))[0])
+                rule = expectation.rule_at(pick)
+            element |= {"expected": plain(expectation.flat[pick]), "limit": plain(limit)}
             if not expectation.exact:
                 rule = f"limit {limit:.2g}, {rule}"
             text += f", expected {spelled(element['expected'])} ({rule})"
@@ -55,7 +62,7 @@ def element_finding(
         notes[text] = f"{notes[text]} and {label}" if text in notes else label
     return Finding(
         kind,
-        f"{positions.size:,} of {mask.size:,} values in '{tensor.name}' {claim}",
+        f"{count:,} of {mask.size:,} values in '{tensor.name}' {claim}",
         tensor.name,
         notes=tuple(f"{label} {text}" for text, label in notes.items()),
         details=details,

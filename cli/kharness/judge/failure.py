@@ -11,6 +11,7 @@ from kharness.judge.causes import CauseFinder
 from kharness.judge.checks import Checks
 from kharness.judge.limits import Expectation
 from kharness.judge.probes import GAPS, LANES, OLD_CONTENTS, Probe
+from kharness.judge.repeats import Record
 from kharness.judge.stages import attribute
 from kharness.launch.memory import DeviceMemory, Trial
 from kharness.reference.survey import Survey
@@ -31,6 +32,8 @@ class Verdict:
     warnings: tuple[str, ...] = ()
     evidence: Evidence | None = None
     rules: Mapping[str, str] = field(default_factory=dict)
+    record: Record | None = None
+    """Of a large variant that failed in the memory that its catalogue states."""
 
 
 def failure(
@@ -75,7 +78,9 @@ def _found(
         # The alarm was real, so it must never end as a pass.
         Finding(Kind.NONDETERMINISTIC, "was wrong on one run and right on the next")
     ]
-    return Verdict(tuple(findings), evidence=finder.evidence(probe.name))
+    is_recorded = memory.variant.is_large and not probe.variants
+    record = Record.of(probe.data, finder.trials) if is_recorded else None
+    return Verdict(tuple(findings), evidence=finder.evidence(probe.name), record=record)
 
 
 def _diagnosed(

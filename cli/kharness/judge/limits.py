@@ -14,11 +14,11 @@ from kharness.judge.derived import DerivedLimit
 from kharness.judge.estimate import Format1Limit
 from kharness.reference.oracle import Draw
 from kharness.reference.survey import Survey
+from kharness.tensors.blocks import LARGE, blocks
 from kharness.tensors.codec import codec_for
 from kharness.tensors.dtypes import Array, Mask, Where, is_float, precision_named
 from kharness.tensors.spec import DataFile, Tensor
 
-_CHUNK = 1 << 18  # elements compared at once, which bounds the temporaries
 _FIRST_REFINEMENTS = 5  # made even for a pass past half its limit, so that `used` means something
 # Refining stops early for a gross failure. By then each part of the limit has been sampled, and
 # what is left raises it by a small factor.
@@ -35,6 +35,8 @@ class Judgement(NamedTuple):
     """The largest error as a share of its limit."""
     gross: int = 0
     """How many errors are a thousand times their limit."""
+    worst: int = 0
+    """Where the largest share is, if that is over 1."""
 
 
 class Limit(Protocol):
@@ -149,17 +151,31 @@ class Expectation:
     def compare(self, got: Array) -> Judgement:
         with np.errstate(all="ignore"):
             judgement = self._compare(got)
-            while self._is_open(judgement) and next(self._refinements, None) is not None:
-                self._refined += 1
+            while self._is_open(judgement, got) and self._refine():
+                while self._stays_open(judgement, got) and self._refine():
+                    pass
                 judgement = self._compare(got)
         return judgement
+
+    def _refine(self) -> bool:
+        """False if there is nothing left to measure."""
+        has_more = next(self._refinements, None) is not None
+        self._refined += has_more
+        return has_more
+
+    def _stays_open(self, judgement: Judgement, got: Array) -> bool:
+        """Seen from one element. Limits only rise, so a failure cannot become more gross."""
+        if judgement.used <= 1 or self._refined == _ENOUGH_REFINEMENTS:
+            return False
+        where = slice(judgement.worst, judgement.worst + 1)
+        return bool(self.shares(got.flat[where], where)[0] > 1)
 
     def refine_fully(self) -> None:
         with np.errstate(all="ignore"):
             for _ in self._refinements:
                 pass
 
-    def _is_open(self, judgement: Judgement) -> bool:
+    def _is_open(self, judgement: Judgement, got: Array) -> bool:
         if judgement.used <= 1:
             is_reported = not self.draw.pattern.is_harsh
             return is_reported and judgement.used > 0.5 and self._refined < _FIRST_REFINEMENTS
@@ -168,7 +184,23 @@ class Expectation:
             # The other side of a step may yet turn up, but not for much of random data.
             is_random = self.draw.pattern.family in _RANDOM
             return not (is_random and judgement.gross >= self.flat.size / 4)
-        return not is_gross
+        return not (is_gross or self._are_outliers(judgement, got))
+
+    def _are_outliers(self, judgement: Judgement, got: Array) -> bool:
+        """Whether a few gross errors are all that is wrong, and no element has room for them.
+
+        The samples so far may have missed how far one element can stray. But where the reference
+        has no steps, they have not missed it in every one of a million elements.
+        """
+        if self.flat.size < LARGE or self._refined < _ENOUGH_REFINEMENTS or self.survey.has_steps:
+            return False
+        assert judgement.wrong is not None
+        if np.count_nonzero(judgement.wrong) > judgement.gross:
+            return False
+        at = np.flatnonzero(judgement.wrong)
+        errors = np.abs(np.subtract(got.flat[at], self.flat[at], dtype=np.float64))
+        widest = max(self.limit(where).max() for where in blocks(self.flat.size))
+        return not (errors <= widest).any()
 
     def shares(self, got: Array, where: Where) -> Array:
         """Each error over its limit: 0 for a correctly rounded value, infinite with no limit."""
@@ -216,13 +248,14 @@ class Expectation:
             return float(values[0] - limits[0]), float(values[1] + limits[1])
 
     def _compare(self, got: Array) -> Judgement:
-        flat, wrong, used, gross = np.ravel(got), None, 0.0, 0
-        for start in range(0, flat.size, _CHUNK):
-            where = slice(start, start + _CHUNK)
+        flat, wrong, used, gross, worst = np.ravel(got), None, 0.0, 0, 0
+        for where in blocks(flat.size):
             shares = self.shares(flat[where], where)
-            used = max(used, worst := float(shares.max()))
-            if worst > 1:
+            most = float(shares.max())
+            if most > 1:
                 wrong = np.zeros(flat.size, bool) if wrong is None else wrong
                 wrong[where] = shares > 1
                 gross += int(np.count_nonzero(shares > _GROSS))
-        return Judgement(None if wrong is None else wrong.reshape(got.shape), used, gross)
+                worst = where.start + int(shares.argmax()) if most > used else worst
+            used = max(used, most)
+        return Judgement(None if wrong is None else wrong.reshape(got.shape), used, gross, worst)

@@ -6,12 +6,14 @@ constants. Errors are counted in u, the largest relative error of one rounding.
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from kharness.core.arithmetic import Allowance
 from kharness.reference.tracing import Tracer
+from kharness.tensors.blocks import blockwise
 from kharness.tensors.dtypes import Array, Mask, precision_named
 
 SAMPLES = 32
@@ -154,8 +156,10 @@ class Noise(Tracer):
         if result.dtype.kind not in "fc" or name in _EXACT:
             return result
         if name in _BASIC or (name == "power" and np.ndim(operands[1]) == 0 and operands[1] == 2):
-            return self._basic(name, operands, result)
-        return self._function(ufunc, operands, options, result)
+            return blockwise(partial(self._basic, name), result, *operands)
+        if ufunc.signature:  # it works on whole rows or matrices
+            return self._function(ufunc, options, result, *operands)
+        return blockwise(partial(self._function, ufunc, options), result, *operands)
 
     def _literal(self, operand: Any) -> Any:
         if isinstance(operand, list | tuple):
@@ -170,7 +174,7 @@ class Noise(Tracer):
         is_exact = is_whole | _fits(divisor, 1)
         return self._disturbed(dividend, self.format.rounding * np.abs(dividend) * ~is_exact)
 
-    def _basic(self, name: str, operands: Sequence[Any], result: Array) -> Array:
+    def _basic(self, name: str, result: Array, *operands: Any) -> Array:
         """IEEE 754 leaves a result alone if it fits. But a division may go by the reciprocal."""
         # A reference that works in a narrow type has rounded already, so only short results count.
         is_exact = _fits(result, self.format.digits if result.real.itemsize == 8 else 8)
@@ -182,7 +186,7 @@ class Noise(Tracer):
         return self._disturbed(result, share * np.abs(result), may_vanish=True)
 
     def _function(
-        self, ufunc: np.ufunc, operands: Sequence[Any], options: dict[str, Any], result: Array
+        self, ufunc: np.ufunc, options: dict[str, Any], result: Array, *operands: Any
     ) -> Array:
         """Its argument is rounded once, as in exp2(x * log2(e)), and its result twice."""
         name, argument = ufunc.__name__, np.asarray(operands[0])
@@ -236,22 +240,25 @@ class Noise(Tracer):
         sizes = [np.abs(f if f.dtype.kind in "fc" else f.astype(np.float64)) for f in factors]
         sizes = [size.astype(np.float64, copy=False) for size in sizes]
         unsigned = compute(*sizes)
-        spread = np.sqrt(compute(*(size**2 for size in sizes)))
-        additions = np.fmax(compute(*(np.sign(size) for size in sizes)) - 1, 0)
-        size = np.abs(total)
-        # Each addition rounds a partial sum: a steady part, and a random walk about it.
-        partial = size + spread + (unsigned / 4 if self.is_ordered else 0)
-        at_random = max(self.format.margin / 4, 2) * np.sqrt(additions) * partial
-        # Terms of one sign may all round the same way, and the partial sums average half the total.
-        one_way = additions / 2 * size * np.nan_to_num(size / unsigned)
-        error = np.fmin(self.format.u * (at_random + one_way), MOST_LOST * partial)
-        if len(factors) > 1:
-            error = (
-                error + self.format.rounding * spread + self.format.smallest * np.sqrt(additions)
-            )
+        squares = compute(*(size**2 for size in sizes))
+        terms = compute(*(np.sign(size) for size in sizes))
         # Whole multiples of one small unit add up exactly, in any order.
-        unit = np.prod([_unit(factor) for factor in factors])
-        return self._disturbed(total, error * (unsigned >= unit * 2.0**self.format.digits))
+        exact_below = np.prod([_unit(factor) for factor in factors]) * 2.0**self.format.digits
+
+        def disturbed(total: Array, unsigned: Array, squares: Array, terms: Array) -> Array:
+            size, spread, additions = np.abs(total), np.sqrt(squares), np.fmax(terms - 1, 0)
+            # Each addition rounds a partial sum: a steady part, and a random walk about it.
+            so_far = size + spread + (unsigned / 4 if self.is_ordered else 0)
+            at_random = max(self.format.margin / 4, 2) * np.sqrt(additions) * so_far
+            # Terms of one sign may all round one way, and the partial sums average half the total.
+            one_way = additions / 2 * size * np.nan_to_num(size / unsigned)
+            error = np.fmin(self.format.u * (at_random + one_way), MOST_LOST * so_far)
+            if len(factors) > 1:
+                error = error + self.format.rounding * spread
+                error = error + self.format.smallest * np.sqrt(additions)
+            return self._disturbed(total, error * (unsigned >= exact_below))
+
+        return blockwise(disturbed, total, unsigned, squares, terms)
 
     def _disturbed(self, values: Array, error: Any, may_vanish: bool = False) -> Array:
         """Each value moved by half to all of its `error`, either way.

@@ -8,6 +8,7 @@ import numpy as np
 from kharness.catalogue.expressions import parse
 from kharness.reference.oracle import Draw, Oracle
 from kharness.reference.tracing import Tracer
+from kharness.tensors.blocks import blockwise
 from kharness.tensors.dtypes import Array, Arrays, Mask, is_float
 from kharness.tensors.patterns import Pattern, span
 from kharness.tensors.spec import Generated, Tensor
@@ -208,8 +209,7 @@ class Survey:
                 elif values.dtype.kind == "f":
                     data[name] = rng.permuted(values)
             for name, values in (self.oracle.attempt(data) or {}).items():
-                size = np.abs(values, dtype=np.float64)
-                sizes[name] += np.where(np.isfinite(size), size, 0) / _USUAL_DRAWS
+                sizes[name] += blockwise(_share_of_usual, values)
         return sizes
 
     def term_count(self, name: str) -> float:
@@ -232,6 +232,11 @@ class Survey:
                     reached = max(1, int(np.count_nonzero(_differs(result, expected[name]))))
                     counts[name] = max(counts[name], values.size * reached / prod(result.shape))
         return counts
+
+
+def _share_of_usual(values: Array) -> Array:
+    size = np.abs(values, dtype=np.float64)
+    return np.asarray(np.where(np.isfinite(size), size, 0) / _USUAL_DRAWS)
 
 
 def _differs(one: Array, other: Array) -> Mask:

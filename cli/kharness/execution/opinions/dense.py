@@ -3,6 +3,7 @@
 from kharness.core.errors import InputError
 from kharness.core.results import Kind
 from kharness.execution.opinions.opinion import Answers, Opinion, Rerun, Subject, has_passed
+from kharness.execution.opinions.scaling import with_witness
 from kharness.judge.probes import GAPS
 
 _CLUE = "passes when dense: the fault involves padding, strides or offsets"
@@ -24,7 +25,9 @@ class Dense(Opinion):
         except InputError:
             return []
         layouts = [[t.layout for t in one.tensors.values()] for one in (subject.variant, dense)]
-        return [] if layouts[0] == layouts[1] else [Rerun(dense, subject.options)]
+        if layouts[0] == layouts[1]:
+            return []
+        return [Rerun(dense, with_witness(subject, subject.options))]
 
     def hear(self, subject: Subject, answers: Answers) -> None:
         if any(map(has_passed, answers)):

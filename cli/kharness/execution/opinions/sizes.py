@@ -1,16 +1,18 @@
 """A failure at other sizes, to learn whether its last indices are a remainder."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
-from kharness.catalogue.case import values_of
-from kharness.catalogue.variant import Variant
-from kharness.core.errors import InputError
+from kharness.catalogue.case import Case
+from kharness.catalogue.variant import Params, Variant
 from kharness.core.results import Finding, Kind, Remainder, Result
 from kharness.execution.opinions.opinion import Answers, Opinion, Rerun, Subject, has_passed
+from kharness.execution.opinions.scaling import changed, miniature
 
 _MOST_WIDTHS = 5  # one index is left over by blocks of 2, 4, 8, 16 and 32
-_LONGEST_STRIDE = 4  # of a parameter, for one step of an axis that follows from it
+_STRIDES = (1, 2, 3, 4)  # of a parameter, for one step of an axis that follows from it
 
 
 class OtherSizes(Opinion):
@@ -59,8 +61,23 @@ def _fits(own: Remainder, guess: Remainder, width: int) -> bool:
     return (own.tensor, own.axis) == (guess.tensor, guess.axis) and width in own.widths
 
 
-def _length(subject: Subject, guess: Remainder) -> int:
-    return subject.variant.tensors[guess.tensor].shape[guess.axis]
+class _Start(NamedTuple):
+    """The failure's parameters, or a miniature's, from which an axis is lengthened."""
+
+    case: Case
+    params: Params
+    guess: Remainder
+    length: int
+
+
+def _start(subject: Subject, guess: Remainder) -> _Start:
+    """A miniature has the same remainders. It bears a guess out only if it has the fault too."""
+    case, widest = subject.choice.case, max(guess.widths[:_MOST_WIDTHS])
+    params, small = miniature(subject, widest * math.lcm(*_STRIDES))
+    own, cut = (one.tensors[guess.tensor].shape[guess.axis] for one in (subject.variant, small))
+    if (own - cut) % widest:
+        return _Start(case, subject.choice.params, guess, own)
+    return _Start(case, params, guess, cut)
 
 
 def _filled(length: int, width: int) -> int:
@@ -72,8 +89,8 @@ def _filled(length: int, width: int) -> int:
 def _returns(subject: Subject) -> Iterator[tuple[Remainder, int, Variant]]:
     """For each length that passed, the next one with the failure's own remainder."""
     for guess, width in subject.passing_widths.items():
-        length = _length(subject, guess)
-        if variant := _lengthened(subject, guess, _filled(length, width) + length % width):
+        start = _start(subject, guess)
+        if variant := _lengthened(start, _filled(start.length, width) + start.length % width):
             yield guess, width, variant
 
 
@@ -83,28 +100,20 @@ def _trials(subject: Subject) -> Iterator[tuple[Remainder, int, Variant]]:
     A shorter one would also pass if the kernel simply stopped at some index.
     """
     for guess in _guesses(subject.result):
-        length = _length(subject, guess)
+        start = _start(subject, guess)
         for width in guess.widths[:_MOST_WIDTHS]:
-            if not (variant := _lengthened(subject, guess, _filled(length, width))):
+            if not (variant := _lengthened(start, _filled(start.length, width))):
                 break  # a pass at a wider block would not rule this one out
             yield guess, width, variant
 
 
-def _lengthened(subject: Subject, guess: Remainder, wanted: int) -> Variant | None:
+def _lengthened(start: _Start, wanted: int) -> Variant | None:
     """By raising one parameter within its domain. The largest is the likeliest to be the size."""
-    case, params = subject.choice.case, subject.choice.params
-    more = wanted - _length(subject, guess)
+    case, params, guess, length = start
     whole = [name for name, value in params.items() if type(value) is int]
-    for stride in range(1, _LONGEST_STRIDE + 1):
+    for stride in _STRIDES:
         for name in sorted(whole, key=lambda name: -params[name]):
-            changed = {**params, name: params[name] + stride * more}
-            domain = case.model.domain.get(name)
-            if domain is not None and changed[name] not in values_of(domain):
-                continue
-            try:
-                variant = case.as_stated(changed) if case.admits(changed) else None
-            except InputError:
-                continue
+            variant = changed(case, params, name, stride * (wanted - length))
             tensor = variant.tensors.get(guess.tensor) if variant else None
             if tensor and tensor.shape[guess.axis : guess.axis + 1] == (wanted,):
                 return variant

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from kharness.core.results import Kind, Result, Status
 from kharness.execution.opinions.opinion import Answers, Opinion, Rerun, Subject, has_passed
+from kharness.execution.opinions.scaling import with_witness
 from kharness.judge.probes import GAPS, LANES, OLD_CONTENTS
 
 _CAUSE = "look for undefined behaviour, such as a division by zero or an overflow"
@@ -30,7 +31,8 @@ class Unoptimised(Opinion):
         return result.kinds <= _TELLING and any(p.language.is_optimised(p) for p in programs)
 
     def reruns(self, subject: Subject) -> list[Rerun]:
-        return [Rerun(subject.variant, replace(subject.options, optimise=False, cache=False))]
+        options = replace(subject.options, optimise=False, cache=False)
+        return [Rerun(subject.variant, with_witness(subject, options))]
 
     def hear(self, subject: Subject, answers: Answers) -> None:
         lacks_stores = Kind.UNWRITTEN in subject.result.kinds

@@ -1,6 +1,6 @@
 """One finding's elements, and the ways to test a guess about them in bounded memory."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -9,11 +9,11 @@ import numpy as np
 
 from kharness.core.results import Kind, Output, Remainder
 from kharness.judge.limits import Expectation
+from kharness.tensors.blocks import positions_in
 from kharness.tensors.dtypes import Array, Arrays, Mask
 from kharness.tensors.layout import Shape
 from kharness.tensors.spec import Generated, Python, Tensor
 
-CHUNK = 1 << 18
 _SAMPLE = 256
 
 Launch = Callable[[Arrays], Arrays]
@@ -90,19 +90,12 @@ class Faults:
         expected = oracle.attempt({**self.judge.data, **changed})
         return None if expected is None else np.ravel(expected[name])
 
-    def positions(self) -> Iterator[Array]:
-        """The flat indices of the elements, a chunk at a time."""
-        flat = np.ravel(self.mask)
-        for start in range(0, flat.size, CHUNK):
-            if (found := np.flatnonzero(flat[start : start + CHUNK])).size:
-                yield found + start
-
     @cached_property
     def sample(self) -> Elements:
         """The first element and a random few others, in order; the same on every run."""
         drawn = np.random.default_rng(0).choice(self.count, min(self.count, _SAMPLE), False)
         ranks, seen, picked = np.union1d(drawn, [0]), 0, []
-        for found in self.positions():
+        for found in positions_in(self.mask):
             picked.append(found[ranks[(ranks >= seen) & (ranks < seen + found.size)] - seen])
             seen += found.size
         return self.elements(np.concatenate(picked))
@@ -129,4 +122,4 @@ class Faults:
         if not test(self.sample).all():
             return False
         complete = self.sample.at.size == self.count
-        return complete or all(test(self.elements(at)).all() for at in self.positions())
+        return complete or all(test(self.elements(at)).all() for at in positions_in(self.mask))

@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from kharness.judge.diagnosis.chance import repeated, unlikely
-from kharness.judge.diagnosis.faults import CHUNK, Elements, Faults
+from kharness.judge.diagnosis.faults import Elements, Faults
 from kharness.judge.diagnosis.words import Axis, axes_of, listed
 from kharness.tensors.dtypes import Array
 from kharness.tensors.layout import Shape
@@ -15,6 +15,7 @@ from kharness.tensors.layout import Shape
 Move = Callable[[Array], Array]
 """From flat indices to those whose expected values they would hold; -1 for none."""
 
+_REACH = 1 << 18  # elements that are searched for a value, on each side
 _PROBES = 3
 _MATCHES = 3
 _GUESSES = 64
@@ -39,7 +40,7 @@ def misplaced(faults: Faults) -> Iterator[str]:
 
 def scrambled(faults: Faults) -> Iterator[str]:
     """Every wrong value belongs somewhere else, by no rule that `misplaced` knows."""
-    if faults.mask.size > CHUNK:
+    if faults.mask.size > _REACH:
         return
     order = faults.judge.flat.argsort()
     ranked = faults.judge.flat[order]
@@ -81,12 +82,12 @@ def _probe(faults: Faults) -> list[tuple[int, int]]:
     """For a few wrong elements, the nearest elements that should hold their values."""
     pairs = []
     for at in faults.sample.at[np.linspace(0, faults.sample.at.size - 1, _PROBES + 2, dtype=int)]:
-        near = np.arange(max(at - CHUNK, 0), min(at + CHUNK, faults.mask.size))
+        near = np.arange(max(at - _REACH, 0), min(at + _REACH, faults.mask.size))
         matches = near[_agree(faults, np.full(near.size, at), near)]
         nearest = matches[np.abs(matches - at).argsort(kind="stable")[:_MATCHES]]
         pairs += [(int(at), int(match)) for match in nearest]
     # In a large tensor the source can lie beyond the search, so the fixed guesses are still tried.
-    return [(0, 0)] if not pairs and faults.mask.size > CHUNK else pairs
+    return [(0, 0)] if not pairs and faults.mask.size > _REACH else pairs
 
 
 def _by_index(shape: Shape, change: Callable[[list[Array]], list[Array]]) -> Move:
