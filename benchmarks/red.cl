@@ -34,6 +34,10 @@
 #define STORE(value) if (X < W / 4 * 4) dst[AT] = (value)
 #elif defined(FAULT_stray)
 #define STORE(value) dst[AT] = (value); if (AT == 0) dst[H * W] = 1
+#elif defined(FAULT_overread)
+#define STORE(value) dst[AT] = (value) + (AT == 0 ? dst[H * W] : 0)
+#elif defined(FAULT_clamped)  // only the later data patterns reach it
+#define STORE(value) dst[AT] = (value) > 500 ? 500 : (value)
 #elif defined(FAULT_accumulates)
 #define STORE(value) dst[AT] += (value)
 #else

@@ -1,6 +1,5 @@
 """Inside a worker: builds, binds, runs and judges one variant after another."""
 
-import gc
 import time
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing
@@ -119,8 +118,6 @@ class Executor:
         plain build gives the same bits.
         """
         first = _Attempt(self, variant, options)
-        if first.recorded:
-            gc.collect()  # a limit and its refinements refer to each other, and hold large arrays
         if first.direct or not (options.confirm and first.result.status.is_red):
             return first
         alone = replace(options, batch=False, cache=False)

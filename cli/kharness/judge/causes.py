@@ -14,7 +14,7 @@ from kharness.judge.elements import element_finding
 from kharness.judge.limits import Expectation
 from kharness.judge.stray_writes import damage_finding, place_of
 from kharness.launch.memory import BODY, DeviceMemory, Region, Trial
-from kharness.tensors.dtypes import Arrays, Mask, bits
+from kharness.tensors.dtypes import Array, Arrays, Mask, bits
 from kharness.tensors.poison import Fill
 
 _MAX_STRAY_INDICES = 4096
@@ -40,7 +40,7 @@ class CauseFinder:
             self.trials.append(self._kept(memory.run(data, fill)))
 
     def _kept(self, trial: Trial) -> Trial:
-        """Outputs with the bits of the first trial's share its arrays, and so its judgement."""
+        """Outputs with the bits of the first trial's share its arrays."""
         for first in self.trials[:1]:
             pairs = ((values, first.outputs[name]) for name, values in trial.outputs.items())
             if all(np.array_equal(bits(one), bits(other)) for one, other in pairs):
@@ -128,14 +128,8 @@ class CauseFinder:
     @cached_property
     def _outputs(self) -> dict[str, Output]:
         outputs = {}
-        first, *later = self.trials
-        distinct = [first, *(trial for trial in later if trial.outputs is not first.outputs)]
         for name in self.judged:
-            wrong = [self._wrong(name, trial) for trial in distinct]
-            got = first.outputs[name].copy()
-            # Show each wrong element as a run that got it wrong left it, the earliest run first.
-            for trial, mask in zip(distinct[::-1], wrong[::-1], strict=True):
-                np.copyto(got, trial.outputs[name], where=mask)
+            got, wrong = self._ever_wrong(name)
             expectation = self.expectations.get(name)
             expected = expectation.values if expectation else None
             free = expectation.draw.masks.get(name) if expectation else None
@@ -146,10 +140,22 @@ class CauseFinder:
                 got=got,
                 expected=expected,
                 free=free,
-                wrong=(ever_wrong := np.asarray(np.logical_or.reduce(wrong))),
-                unwritten=self._unwritten(name, ever_wrong),
+                wrong=wrong,
+                unwritten=self._unwritten(name, wrong),
             )
         return outputs
+
+    def _ever_wrong(self, name: str) -> tuple[Array, Mask]:
+        """The output with each wrong element as the earliest run that got it wrong left it."""
+        first, *later = self.trials
+        got, wrong = first.outputs[name].copy(), np.array(self._wrong(name, first))
+        for trial in later:
+            is_new = (bits(trial.outputs[name]) != bits(got)) & ~wrong
+            if is_new.any() or name in self.checks.names:
+                also = self._wrong(name, trial) & ~wrong
+                np.copyto(got, trial.outputs[name], where=also)
+                wrong |= also
+        return got, wrong
 
     def _unwritten(self, name: str, wrong: Mask) -> Mask:
         """Elements that keep what they started with, except where a prefill is the right value."""

@@ -46,9 +46,9 @@ class DerivedLimit:
         method = "traced" if survey.is_complete else "estimated"
         kind = "default for" if is_float(tensor.dtype) else "either side of a step in"
         self.rule = f"{kind} {self.precision}, {method}"
-        self.refinements = self._refine()
         self._slack = _EPSILONS[self.precision] * self.eps
-        self._parts: dict[str, Array] = {}
+        self._parts: dict[str, tuple[float, Array]] = {}
+        """Each is a share of some sizes."""
         self._is_lone = survey.roundings is not None and len(survey.roundings) <= 1
         # A reference that is one of these is there for its accuracy near zero.
         self._is_exact_at_zero = survey.operations in (["expm1"], ["log1p"])
@@ -59,8 +59,8 @@ class DerivedLimit:
     def at(self, where: Where) -> Array:
         size = np.abs(self._sizes[where], dtype=np.float64)
         limit: Array = np.zeros(size.shape)
-        for part in self._parts.values():
-            limit += part[where]
+        for share, sizes in self._parts.values():
+            limit += share * sizes[where]
         if is_float(self.tensor.dtype):
             if self.draw.pattern.family in _FLAT_FAMILIES and not self._is_half:
                 limit *= _ROOM_WHEN_FLAT
@@ -88,7 +88,7 @@ class DerivedLimit:
             error += np.where(size < np.finfo(np.float16).smallest_normal, size, 0)
         return np.asarray(error)
 
-    def _refine(self) -> Iterator[None]:
+    def refinements(self) -> Iterator[None]:
         """The parts that most often settle it come first."""
         noise = self._noise()
         if not is_float(self.tensor.dtype):
@@ -115,7 +115,7 @@ class DerivedLimit:
         allowed = map(sum, self.oracle.arithmetic.allowances.values())
         return min(epsilons * self.eps + max(allowed, default=0), MOST_LOST)
 
-    def _usual(self) -> Array:
+    def _usual(self) -> tuple[float, Array]:
         share, pattern = self._slack, self.draw.pattern
         is_estimated = not self.survey.is_complete
         if pattern.is_harsh and not (is_estimated and pattern.family not in _MADE_SMALL):
@@ -129,19 +129,19 @@ class DerivedLimit:
             # Even a result that is always zero may be the end of a sum like the others.
             now = np.nan_to_num(np.abs(self.flat), posinf=0)
             sizes = np.fmax(sizes, max(np.median(now), np.median(sizes)))
-        return np.asarray(share * sizes)
+        return share, sizes
 
     def _terms(self) -> Iterator[None]:
         is_coarse = self._is_half
         is_ordered = self._is_ordered and not self.survey.is_complete
         for terms in term_sizes(self.oracle, self.draw, self.tensor.name, is_coarse, is_ordered):
-            part = self._parts["terms"] = np.ravel(terms)
-            part[~np.isfinite(part)] = 0
-            part *= self._slack
+            terms[~np.isfinite(terms)] = 0
+            self._parts["terms"] = self._slack, terms
             yield
 
     def _noise(self) -> Iterator[None]:
-        widest = self._parts["noise"] = np.zeros(self.flat.size)
+        widest = np.zeros(self.flat.size)
+        self._parts["noise"] = 1, widest
         has_floats = self.oracle.arithmetic.has_floats
         # Noise in a table can change the reference's indices, and few kernels' can be so. For
         # the others, every second run has exact tables, and the rest count only so far.

@@ -24,7 +24,6 @@ class Format1Limit:
         self.oracle, self.tensor, self.draw, self.precision = oracle, tensor, draw, precision
         self.flat = np.ravel(draw.expected[tensor.name])
         self.rule = f"default for {precision}"
-        self.refinements = self._refine()
         self._terms: Array | None = None
 
     def at(self, where: Where) -> Array:
@@ -36,10 +35,10 @@ class Format1Limit:
         underflow = info.smallest_normal if flushes else info.smallest_subnormal
         return np.asarray(self._epsilons * float(info.eps) * scale + float(underflow))
 
-    def _refine(self) -> Iterator[None]:
+    def refinements(self) -> Iterator[None]:
         is_coarse = precision_named(self.precision).is_half
         for terms in term_sizes(self.oracle, self.draw, self.tensor.name, is_coarse):
-            self._terms = np.ravel(terms)
+            self._terms = terms
             yield
 
     @cached_property

@@ -41,8 +41,12 @@ class Judgement(NamedTuple):
 
 class Limit(Protocol):
     rule: str
-    refinements: Iterator[None]
-    """Each step measures more, and may raise the limit."""
+
+    def refinements(self) -> Iterator[None]:
+        """Each step measures more, and may raise the limit.
+
+        The caller keeps it: kept by the limit, it would make a cycle that holds on to large arrays.
+        """
 
     def at(self, where: Where) -> Array: ...
 
@@ -52,12 +56,14 @@ class StatedLimit:
 
     def __init__(self, survey: Survey, tensor: Tensor, draw: Draw, precision: str) -> None:
         self.tensor, self.sizes = tensor, tensor.codec.sizes(np.ravel(draw.expected[tensor.name]))
-        self.refinements: Iterator[None] = iter(())
         tolerance, eps = tensor.tolerance, precision_named(precision).eps
         self._bound = tolerance.bound and np.ravel(survey.oracle.bound(tensor, draw, eps))
         terms = {"ulp": tolerance.ulp, "rtol": tolerance.rtol, "atol": tolerance.atol}
         stated = [f"{key} {value:g}" for key, value in terms.items() if value is not None]
         self.rule = " + ".join([*stated, "bound"] if tolerance.bound else stated)
+
+    def refinements(self) -> Iterator[None]:
+        return iter(())
 
     def at(self, where: Where) -> Array:
         tensor, tolerance = self.tensor, self.tensor.tolerance
@@ -131,7 +137,7 @@ class Expectation:
 
     @cached_property
     def _refinements(self) -> Iterator[object]:
-        return zip_longest(*(limit.refinements for limit in self._limits))
+        return zip_longest(*(limit.refinements() for limit in self._limits))
 
     @property
     def rule(self) -> str:

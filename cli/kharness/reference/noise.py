@@ -251,7 +251,7 @@ class Noise(Tracer):
             so_far = size + spread + (unsigned / 4 if self.is_ordered else 0)
             at_random = max(self.format.margin / 4, 2) * np.sqrt(additions) * so_far
             # Terms of one sign may all round one way, and the partial sums average half the total.
-            one_way = additions / 2 * size * np.nan_to_num(size / unsigned)
+            one_way = additions / 2 * size * np.fmax(size / unsigned, 0)
             error = np.fmin(self.format.u * (at_random + one_way), MOST_LOST * so_far)
             if len(factors) > 1:
                 error = error + self.format.rounding * spread
@@ -272,9 +272,11 @@ class Noise(Tracer):
         share = _scrambled(size, self._salt)
         if values.dtype.kind == "c":
             share = share + 1j * _scrambled(size, ~self._salt)
-        moved = np.where(np.isfinite(size) & np.isfinite(error), values + share * error, values)
-        if may_vanish:  # a device may flush denormals to zero
-            moved = np.where((size < self.format.smallest) & (share.real > 0), 0, moved)
+        moved = np.asarray(values + share * error)
+        if not (is_finite := np.isfinite(size) & np.isfinite(error)).all():
+            moved = np.where(is_finite, moved, values)
+        if may_vanish and (is_denormal := size < self.format.smallest).any():
+            moved = np.where(is_denormal & (share.real > 0), 0, moved)  # as a device may flush it
         return moved.astype(values.dtype, copy=False)
 
 

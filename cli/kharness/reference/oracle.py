@@ -65,6 +65,8 @@ class Oracle:
             takes_whole_parts or (lambda: self.arithmetic.takes_whole_parts)
         )
         self.on_evaluation: Callable[[], None] = lambda: None
+        self._files: dict[str, Array] = {}
+        self._expected_files: dict[str, Any] = {}
         self._handling: dict[str, Any] = {"all": "ignore"}
         self.names: dict[str, Any] = {"np": np, **CONSTANTS, **HELPERS, **variant.values}
         self.names |= dict.fromkeys(variant.absent)
@@ -137,6 +139,10 @@ class Oracle:
         for name, tensor in tensors.items():
             if isinstance(tensor.data, Generated):
                 values = self.generated(tensor, pattern, self.rng(pattern.name, name))
+            elif isinstance(tensor.data, DataFile):
+                if name not in self._files:
+                    self._files[name] = self._given(tensor, tensor.data, pattern.name, data)
+                values = self._files[name]
             elif tensor.data is not None:
                 values = self._given(tensor, tensor.data, pattern.name, data)
             else:
@@ -203,7 +209,9 @@ class Oracle:
             tensor = self.variant.tensors[name]
             with self._blame(f"the reference for '{name}'", source.place):
                 if isinstance(source, DataFile):
-                    given = read_values(source, tensor)
+                    if name not in self._expected_files:
+                        self._expected_files[name] = read_values(source, tensor)
+                    given = self._expected_files[name]
                 elif (given := structs.get((tensor.owner, source))) is None:
                     given = self._evaluate(
                         source, known, np.ndarray if tracer is None else Traced, inherited
