@@ -39,3 +39,5 @@ __kernel void warned(ARGUMENTS) {
     const int none = FLT_MAX;
     dst[AT] = src[AT] + (none != W);
 }
+
+__kernel void ignores_padding(ARGUMENTS) { dst[AT] = src[AT]; }

@@ -4,7 +4,7 @@ source: large.cl
 params: {H: 1025, W: 1027}
 tensors:
   src: {shape: [H, W], dtype: float32, data: {min: 1, max: 2}}
-  dst: {shape: [H, W], dtype: float32, role: output}
+  dst: {shape: [H, W], dtype: float32, role: output, tolerance: exact}
 global: [W, H]
 expect: {dst: src}
 
@@ -19,3 +19,4 @@ cases:
   - {name: worst_only_optimised, kernel: worst_only_optimised}
   - {name: worse_in_a_batch, kernel: worse_in_a_batch}
   - {name: warned, kernel: warned}
+  - {name: padded, kernel: ignores_padding, tensors: {src: {padding: [[0, 0], [0, 1]]}}}

@@ -49,6 +49,10 @@ def test_a_rerun_that_mends_the_worst_element_is_judged_in_full(failures):
     assert failures["worst_only_optimised"].findings[0].diagnosis == ()
 
 
+def test_a_fault_of_padding_passes_when_dense(failures):
+    assert failures["padded"].findings[0].diagnosis[0].startswith("passes when dense")
+
+
 def test_a_plain_build_that_gives_other_bits_is_judged_anew(failures):
     assert failures["worse_in_a_batch"].findings[0].details["count"] == 1
 

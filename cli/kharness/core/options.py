@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from kharness.core.lines import Lines
-from kharness.core.results import Kind
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,8 @@ class ExportRequest:
 class Witness:
     """An element that an earlier run got wrong."""
 
-    kind: Kind
+    kind: str
+    """Of its finding."""
     pattern: str
     tensor: str
     index: tuple[int, ...]

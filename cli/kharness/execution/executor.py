@@ -358,7 +358,7 @@ class _Attempt:
             return earlier
         if witness and is_still_wrong(witness, memory, survey):
             message = f"'{witness.tensor}' is as wrong as before at {witness.index}"
-            return Verdict((Finding(witness.kind, message, witness.tensor),))
+            return Verdict((Finding(Kind(witness.kind), message, witness.tensor),))
         return None
 
     def _time(self, memory: DeviceMemory, oracle: Oracle) -> Iterator[float]:
