@@ -9,8 +9,6 @@
 #define IS_OPTIMISED 0
 #endif
 
-__kernel void one(ARGUMENTS) { dst[AT] = src[AT] + IS_MARKED; }
-
 __kernel void tail(ARGUMENTS) { if (X < W / 4 * 4) dst[AT] = src[AT]; }
 
 __kernel void stops(ARGUMENTS) { if (X < 1024) dst[AT] = src[AT]; }
@@ -24,7 +22,10 @@ __kernel void stray(ARGUMENTS) {
     if (IS_MARKED) dst[H * W] = 1;
 }
 
-__kernel void only_optimised(ARGUMENTS) { dst[AT] = src[AT] + (IS_OPTIMISED && IS_MARKED); }
+__kernel void only_optimised(ARGUMENTS) {
+    const int none = FLT_MAX;
+    dst[AT] = src[AT] + (IS_OPTIMISED && IS_MARKED && none != W);
+}
 
 __kernel void worst_only_optimised(ARGUMENTS) {
     dst[AT] = src[AT] + 9 * (IS_OPTIMISED && IS_MARKED) + (AT == 0);
@@ -33,11 +34,6 @@ __kernel void worst_only_optimised(ARGUMENTS) {
 // A batch lengthens the kernel's name.
 __kernel void worse_in_a_batch(ARGUMENTS) {
     dst[AT] = src[AT] + (IS_MARKED || (AT == 0 && sizeof(__func__) != sizeof("worse_in_a_batch")));
-}
-
-__kernel void warned(ARGUMENTS) {
-    const int none = FLT_MAX;
-    dst[AT] = src[AT] + (none != W);
 }
 
 __kernel void ignores_padding(ARGUMENTS) { dst[AT] = src[AT]; }

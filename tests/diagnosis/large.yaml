@@ -9,7 +9,6 @@ global: [W, H]
 expect: {dst: src}
 
 cases:
-  - {name: one, kernel: one}
   - {name: tail, kernel: tail}
   - {name: stops, kernel: stops}
   - {name: scaled, kernel: scaled}
@@ -18,5 +17,4 @@ cases:
   - {name: only_optimised, kernel: only_optimised}
   - {name: worst_only_optimised, kernel: worst_only_optimised}
   - {name: worse_in_a_batch, kernel: worse_in_a_batch}
-  - {name: warned, kernel: warned}
   - {name: padded, kernel: ignores_padding, tensors: {src: {padding: [[0, 0], [0, 1]]}}}

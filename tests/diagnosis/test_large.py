@@ -26,7 +26,6 @@ def failures(runner):
 @pytest.mark.parametrize(
     ("case", "kind", "count", "clues"),
     [
-        ("one", Kind.MISMATCH, 1, ()),
         ("tail", Kind.UNWRITTEN, 3 * 1025, ("only the last 3 columns (W % 4)",)),
         ("stops", Kind.UNWRITTEN, 3 * 1025, ("only the last 3 columns",)),
         ("scaled", Kind.MISMATCH, 1025 * 1027, ("2 times too large",)),
@@ -39,7 +38,7 @@ def test_counts_and_clues_are_those_of_the_whole_tensor(failures, case, kind, co
     assert (finding.kind, finding.details["count"], finding.diagnosis) == (kind, count, clues)
 
 
-@pytest.mark.parametrize("case", ["one", "scaled_but_one"])
+@pytest.mark.parametrize("case", ["worse_in_a_batch", "scaled_but_one"])
 def test_the_worst_element_is_found_in_any_block(failures, case):
     assert failures[case].findings[0].details["worst"]["index"] == [777, 333]
 
@@ -58,7 +57,7 @@ def test_a_plain_build_that_gives_other_bits_is_judged_anew(failures):
 
 
 def test_a_failure_keeps_the_log_of_its_plain_build(failures):
-    assert "the compiler warns" in failures["warned"].findings[0].diagnosis[0]
+    assert "the compiler warns" in failures["only_optimised"].findings[0].diagnosis[1]
 
 
 def test_an_outlier_is_settled_early_and_an_error_near_the_limit_is_not(bench):
