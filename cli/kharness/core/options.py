@@ -22,6 +22,21 @@ class ExportRequest:
 
 
 @dataclass(frozen=True)
+class Witness:
+    """An element that an earlier run got wrong."""
+
+    kind: str
+    """Of its finding."""
+    pattern: str
+    tensor: str
+    index: tuple[int, ...]
+    got: int | float | str
+    """As a finding's details have it."""
+    slack: float
+    """A value that is less than this far from `got` is beyond the limit too."""
+
+
+@dataclass(frozen=True)
 class Options:
     seed: int = 0
     devices: tuple[str, ...] = ()
@@ -41,6 +56,8 @@ class Options:
     """Whether a batched or cached program that fails is built again, alone, to be sure."""
     diagnoses: bool = True
     """Whether a failure gets clues and advice, some of which take launches on other data."""
+    witness: Witness | None = None
+    """If it is still wrong, the variant fails at once, with nothing else judged."""
     optimise: bool = True
     compile_only: bool = False
     export: ExportRequest | None = None

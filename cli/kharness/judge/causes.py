@@ -14,7 +14,7 @@ from kharness.judge.elements import element_finding
 from kharness.judge.limits import Expectation
 from kharness.judge.stray_writes import damage_finding, place_of
 from kharness.launch.memory import BODY, DeviceMemory, Region, Trial
-from kharness.tensors.dtypes import Arrays, Mask, bits
+from kharness.tensors.dtypes import Array, Arrays, Mask, bits
 from kharness.tensors.poison import Fill
 
 _MAX_STRAY_INDICES = 4096
@@ -35,7 +35,17 @@ class CauseFinder:
         self.judged = memory.variant.judged
         self.masks: dict[tuple[str, Kind], Mask] = {}
         missing = [fill for fill in Fill if all(trial.fill is not fill for trial in seen)]
-        self.trials = [*seen, *(memory.run(data, fill).kept() for fill in missing)]
+        self.trials = list(seen)
+        for fill in missing:
+            self.trials.append(self._kept(memory.run(data, fill)))
+
+    def _kept(self, trial: Trial) -> Trial:
+        """Outputs with the bits of the first trial's share its arrays."""
+        for first in self.trials[:1]:
+            pairs = ((values, first.outputs[name]) for name, values in trial.outputs.items())
+            if all(np.array_equal(bits(one), bits(other)) for one, other in pairs):
+                return replace(trial, outputs=first.outputs)
+        return trial.kept()
 
     def findings(self) -> list[Finding]:
         damage = {d.region: (d, trial.fill) for trial in self.trials[::-1] for d in trial.damage}
@@ -119,11 +129,7 @@ class CauseFinder:
     def _outputs(self) -> dict[str, Output]:
         outputs = {}
         for name in self.judged:
-            wrong = [self._wrong(name, trial) for trial in self.trials]
-            got = self.trials[0].outputs[name].copy()
-            # Show each wrong element as a run that got it wrong left it, the earliest run first.
-            for trial, mask in zip(self.trials[::-1], wrong[::-1], strict=True):
-                np.copyto(got, trial.outputs[name], where=mask)
+            got, wrong = self._ever_wrong(name)
             expectation = self.expectations.get(name)
             expected = expectation.values if expectation else None
             free = expectation.draw.masks.get(name) if expectation else None
@@ -134,10 +140,22 @@ class CauseFinder:
                 got=got,
                 expected=expected,
                 free=free,
-                wrong=(ever_wrong := np.asarray(np.logical_or.reduce(wrong))),
-                unwritten=self._unwritten(name, ever_wrong),
+                wrong=wrong,
+                unwritten=self._unwritten(name, wrong),
             )
         return outputs
+
+    def _ever_wrong(self, name: str) -> tuple[Array, Mask]:
+        """The output with each wrong element as the earliest run that got it wrong left it."""
+        first, *later = self.trials
+        got, wrong = first.outputs[name].copy(), np.array(self._wrong(name, first))
+        for trial in later:
+            is_new = (bits(trial.outputs[name]) != bits(got)) & ~wrong
+            if is_new.any() or name in self.checks.names:
+                also = self._wrong(name, trial) & ~wrong
+                np.copyto(got, trial.outputs[name], where=also)
+                wrong |= also
+        return got, wrong
 
     def _unwritten(self, name: str, wrong: Mask) -> Mask:
         """Elements that keep what they started with, except where a prefill is the right value."""
@@ -153,13 +171,14 @@ class CauseFinder:
             mask &= self._poisoned[name]
         elif name in self.variant.check and prefill is None:
             mask &= wrong
-        mask &= ~self._free(name)
+        if (free := self._free(name)).any():
+            mask &= ~free
         if mask.any():
             # Adding to NaN or to a huge value leaves it as it was, and a prefill can be written.
             one, other = (1 / 3, 2 / 3) if tensor.codec.is_normalised else (3, 5)
             one_stored = tensor.codec.rounded(np.array(one))
             is_taken = self.trials[0].outputs[name] == one_stored
-            start = tensor.codec.rounded(np.where(is_taken, other, one))
+            start = np.where(is_taken, tensor.codec.rounded(np.array(other)), one_stored)
             probe = self.memory.run({**self.data, name: start}, self.trials[0].fill)
             mask &= probe.outputs[name] == start
         return mask
@@ -185,7 +204,9 @@ class CauseFinder:
     def _differ(self, one: Trial, other: Trial) -> Masks:
         masks = {}
         for name in self.judged:
-            masks[name] = (bits(one.outputs[name]) != bits(other.outputs[name])) & ~self._free(name)
+            masks[name] = bits(one.outputs[name]) != bits(other.outputs[name])
+            if (free := self._free(name)).any():
+                masks[name] &= ~free
             if not self.variant.is_steady(name):
                 masks[name] &= self._wrong(name, one) | self._wrong(name, other)
             if name in self.checks.names:  # that is left to `_unwritten`
@@ -194,7 +215,7 @@ class CauseFinder:
 
     @cached_property
     def _changed(self) -> Masks:
-        return dependence.union([self._differ(self.trials[0], t) for t in self.trials[1:]])
+        return dependence.union(self._differ(self.trials[0], t) for t in self.trials[1:])
 
     @cached_property
     def _unstable(self) -> Masks:

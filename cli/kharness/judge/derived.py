@@ -16,6 +16,7 @@ from kharness.reference.noise import MOST_LOST, SAMPLES, Noise
 from kharness.reference.oracle import Draw
 from kharness.reference.sensitivity import term_sizes
 from kharness.reference.survey import Survey
+from kharness.tensors.blocks import blocks
 from kharness.tensors.dtypes import Array, Where, is_float, precision_named, ulp
 from kharness.tensors.spec import Generated, Tensor
 
@@ -45,9 +46,9 @@ class DerivedLimit:
         method = "traced" if survey.is_complete else "estimated"
         kind = "default for" if is_float(tensor.dtype) else "either side of a step in"
         self.rule = f"{kind} {self.precision}, {method}"
-        self.refinements = self._refine()
         self._slack = _EPSILONS[self.precision] * self.eps
-        self._parts: dict[str, Array] = {}
+        self._parts: dict[str, tuple[float, Array]] = {}
+        """Each is a share of some sizes."""
         self._is_lone = survey.roundings is not None and len(survey.roundings) <= 1
         # A reference that is one of these is there for its accuracy near zero.
         self._is_exact_at_zero = survey.operations in (["expm1"], ["log1p"])
@@ -58,8 +59,8 @@ class DerivedLimit:
     def at(self, where: Where) -> Array:
         size = np.abs(self._sizes[where], dtype=np.float64)
         limit: Array = np.zeros(size.shape)
-        for part in self._parts.values():
-            limit += part[where]
+        for share, sizes in self._parts.values():
+            limit += share * sizes[where]
         if is_float(self.tensor.dtype):
             if self.draw.pattern.family in _FLAT_FAMILIES and not self._is_half:
                 limit *= _ROOM_WHEN_FLAT
@@ -87,7 +88,7 @@ class DerivedLimit:
             error += np.where(size < np.finfo(np.float16).smallest_normal, size, 0)
         return np.asarray(error)
 
-    def _refine(self) -> Iterator[None]:
+    def refinements(self) -> Iterator[None]:
         """The parts that most often settle it come first."""
         noise = self._noise()
         if not is_float(self.tensor.dtype):
@@ -114,7 +115,7 @@ class DerivedLimit:
         allowed = map(sum, self.oracle.arithmetic.allowances.values())
         return min(epsilons * self.eps + max(allowed, default=0), MOST_LOST)
 
-    def _usual(self) -> Array:
+    def _usual(self) -> tuple[float, Array]:
         share, pattern = self._slack, self.draw.pattern
         is_estimated = not self.survey.is_complete
         if pattern.is_harsh and not (is_estimated and pattern.family not in _MADE_SMALL):
@@ -128,35 +129,43 @@ class DerivedLimit:
             # Even a result that is always zero may be the end of a sum like the others.
             now = np.nan_to_num(np.abs(self.flat), posinf=0)
             sizes = np.fmax(sizes, max(np.median(now), np.median(sizes)))
-        return np.asarray(share * sizes)
+        return share, sizes
 
     def _terms(self) -> Iterator[None]:
         is_coarse = self._is_half
         is_ordered = self._is_ordered and not self.survey.is_complete
         for terms in term_sizes(self.oracle, self.draw, self.tensor.name, is_coarse, is_ordered):
-            self._parts["terms"] = self._slack * np.nan_to_num(np.ravel(terms), posinf=0)
+            terms[~np.isfinite(terms)] = 0
+            self._parts["terms"] = self._slack, terms
             yield
 
     def _noise(self) -> Iterator[None]:
-        widest = self._parts["noise"] = np.zeros(self.flat.size)
+        widest = np.zeros(self.flat.size)
+        self._parts["noise"] = 1, widest
         has_floats = self.oracle.arithmetic.has_floats
         # Noise in a table can change the reference's indices, and few kernels' can be so. For
         # the others, every second run has exact tables, and the rest count only so far.
         is_split = self.survey.has_tables and has_floats and not self.oracle.takes_whole_parts()
         for sample in range(SAMPLES):
             has_exact_tables = is_split and sample % 2 == 1
-            if (values := self._sample(sample, has_exact_tables)) is not None:
-                strayed = self._strayed(np.ravel(values))
-                if is_split and not has_exact_tables:
-                    strayed = np.minimum(strayed, self._most_from_tables())
-                np.maximum(widest, strayed, out=widest)
+            is_capped = is_split and not has_exact_tables
+            self._widen(widest, self._sample(sample, has_exact_tables), is_capped)
             yield
 
-    def _most_from_tables(self) -> Array | float:
+    def _widen(self, widest: Array, values: Array | None, is_capped: bool) -> None:
+        if values is not None:
+            flat = np.ravel(values)
+            for where in blocks(flat.size):
+                strayed = self._strayed(flat[where], self.flat[where])
+                if is_capped:
+                    strayed = np.minimum(strayed, self._most_from_tables(where))
+                np.maximum(widest[where], strayed, out=widest[where])
+
+    def _most_from_tables(self, where: slice) -> Array | float:
         if not is_float(self.tensor.dtype):
             return 0.0
-        usual = np.ravel(self.survey.usual_sizes[self.tensor.name])
-        return np.asarray(_MOST_FROM_TABLES * (np.nan_to_num(np.abs(self.flat)) + usual))
+        usual = np.ravel(self.survey.usual_sizes[self.tensor.name])[where]
+        return np.asarray(_MOST_FROM_TABLES * (np.nan_to_num(np.abs(self.flat[where])) + usual))
 
     def _sample(self, number: int, has_exact_tables: bool) -> Array | None:
         tables = "float32" if self._is_half else self.precision
@@ -186,14 +195,14 @@ class DerivedLimit:
         results = self.oracle.attempt(data, noise if self.survey.can_trace else None)
         return None if results is None else results[self.tensor.name]
 
-    def _strayed(self, values: Array) -> Array:
-        distance: Array = np.abs(np.subtract(values, self.flat, dtype=np.float64))
+    def _strayed(self, values: Array, expected: Array) -> Array:
+        distance: Array = np.abs(np.subtract(values, expected, dtype=np.float64))
         distance[~np.isfinite(distance)] = 0
         if is_float(self.tensor.dtype):
             return distance * _PAST_A_STEP
         distance[values != np.rint(values)] = 0  # only a step can change an integer
         if all(data.dtype.kind != "f" for data in self.draw.data.values()):
             # Integers that are too long for a float should not have gone through one.
-            is_long = np.abs(self.flat, dtype=np.float64) > _ONLY_ROUNDED_ONCE
+            is_long = np.abs(expected, dtype=np.float64) > _ONLY_ROUNDED_ONCE
             distance[is_long] = np.minimum(distance[is_long], 1)
         return distance
