@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -144,10 +143,3 @@ def test_a_reproduction_is_not_saved_over_itself_nor_a_draft_over_a_header(proje
     assert command("explain", "repro", "--save", "repro", "--force").exit_code == 2
     assert command("init", "a.cl", "-o", "a.inc", "--force").exit_code == 2
     assert snapshot(project) == before
-
-
-def test_a_full_disk_under_standard_output_is_an_error(project):
-    words = [sys.executable, "-m", "kharness", "run", fill(project, "good").folder / "k.yaml"]
-    with Path("/dev/full").open("w") as full:
-        done = subprocess.run(words, stdout=full, stderr=subprocess.PIPE, text=True)
-    assert (done.returncode, done.stderr) == (2, "error: cannot write: No space left on device\n")

@@ -5,7 +5,6 @@ import gc
 import os
 import signal
 import sys
-from contextlib import suppress
 from importlib import import_module
 from pkgutil import iter_modules
 from typing import Any
@@ -13,6 +12,7 @@ from typing import Any
 import click
 
 from kharness import commands
+from kharness.commands.streams import guarded_streams
 from kharness.core.errors import DISK_FULL, InputError
 from kharness.execution.process import spare_workers
 
@@ -45,9 +45,7 @@ class _Commands(click.Group):
         except OSError as error:
             if error.errno not in DISK_FULL:
                 raise
-            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or the last flush would fail again
-            with suppress(OSError):
-                click.echo(f"error: cannot write: {error.strerror}", err=True)
+            click.echo(f"error: cannot write: {error.strerror}", err=True)
             ctx.exit(2)
         except KeyboardInterrupt:
             click.echo("interrupted", err=True)
@@ -67,11 +65,10 @@ def cli() -> None:
     """
 
 
+@guarded_streams()
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # this process does no linear algebra
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     # Two workers load while this process imports the rest and reads the catalogues.
     with spare_workers(_EARLY_WORKERS if sys.argv[1:2] == ["run"] else 0):
         gc.set_threshold(_COLLECT_AFTER)

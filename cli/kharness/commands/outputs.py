@@ -27,6 +27,8 @@ class IsInput(InputError):
 def save(path: Path, content: bytes) -> None:
     try:
         write_atomically(path, content)
+    except BrokenPipeError:  # its reader wants no more, as with `--json /dev/stdout | head`
+        return
     except OSError as error:
         raise InputError(f"cannot write: {error.strerror}", Place(str(path))) from None
 

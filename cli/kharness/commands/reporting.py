@@ -39,6 +39,10 @@ _MOST_IDS = 20
 _SUFFIXES = {"json": ".json", "junit": ".xml", "markdown": ".md", "html": ".html"}
 
 
+class _Unsaved(InputError):
+    """A report could not be written. The others are this run's, and stay."""
+
+
 @dataclass(frozen=True)
 class Reports:
     files: Mapping[Format, Path]
@@ -54,7 +58,7 @@ class Reports:
         return replace(self, files={f: path for f, path in self.files.items() if path not in paths})
 
     def deliver(self, run: Run) -> None:
-        """Files come first, as printing can end at a closed pipe."""
+        """Files come first, as printing can wait long for a pager."""
         try:
             with _signals_ignored():
                 self._save(run)
@@ -66,14 +70,21 @@ class Reports:
                 click.echo(annotation)
 
     def _save(self, run: Run) -> None:
+        """One report that cannot be written costs no other."""
+        refusals = []
         for format, path in self.files.items():
-            save(path, render(run, format).encode(errors="backslashreplace"))
+            try:
+                save(path, render(run, format).encode(errors="backslashreplace"))
+            except InputError as refusal:
+                refusals.append(refusal)
         if self.github and (name := os.environ.get("GITHUB_STEP_SUMMARY")):
             try:
                 with Path(name).open("a", encoding="utf-8") as summary:
                     summary.write(render(run, "markdown") + "\n")
             except OSError as error:
                 click.echo(f"warning: {name}: cannot write: {error.strerror}", err=True)
+        if refusals:
+            raise _Unsaved(refusals[0].message, refusals[0].place)
 
     def _print(self, run: Run) -> None:
         console = make_console()
@@ -110,6 +121,8 @@ class ReportingCommand(click.Command):
             self._discard(ctx, given_up=False)
             _require_usable(ctx.params, self.inputs(ctx))
             return super().invoke(ctx)
+        except _Unsaved:
+            raise
         except InputError as error:
             self._discard(ctx, given_up=not isinstance(error, IsInput))
             raise
