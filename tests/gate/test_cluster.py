@@ -2,6 +2,7 @@
 
 import shutil
 import socket
+import threading
 from contextlib import contextmanager
 
 import psutil
@@ -111,3 +112,40 @@ def test_a_cluster_without_workers_or_a_dead_address_is_an_error(project, comman
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
         done = command("run", "k.yaml", "--scheduler", address, "--timeout", "0.3")
     assert (done.exit_code, f"cannot connect to '{address}'" in done.output) == (2, True)
+
+
+def test_an_address_that_accepts_and_says_nothing_is_an_error(project):
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        address = f"tcp://127.0.0.1:{mute.getsockname()[1]}"
+        done = fill(project, "good").cli("run", "k.yaml", "--scheduler", address, "--timeout", 0.3)
+    assert (done.returncode, len(done.stderr.splitlines())) == (2, 1), done.stderr
+    assert f"cannot connect to '{address}'" in done.stderr
+
+
+def test_a_scheduler_that_freezes_ends_the_run_red(project, cluster):
+    fill(project, "waits")
+    cluster.scale(1)
+    until(lambda: cluster.scheduler.running)
+    words = ("run", "k.yaml", "--scheduler", cluster.scheduler_address, "--json", "r.json")
+    thaw = threading.Event()
+    with started(project, *words, "--timeout", "3", env={"KHARNESS_MAX_SILENCE": "1"}) as process:
+        _, worker = hanging(cluster, process)
+        cluster.loop.add_callback(thaw.wait)
+        try:
+            output, _ = process.communicate(timeout=300)
+        finally:
+            thaw.set()
+            cluster.workers[0].close_gracefully()
+            worker.kill()
+    assert (process.returncode, statuses(project.folder / "r.json")) == (2, {"k/waits": "error"})
+    assert "did not answer for 3 s" in output and "Traceback" not in output, output
+
+
+def test_workers_that_never_get_to_the_job_end_the_run_red(project, command, cluster):
+    fill(project, "stored")
+    cluster.scale(1)
+    words = ("run", "k.yaml", "--scheduler", cluster.scheduler_address, "--timeout", "2")
+    with workers_occupied(cluster, 1) as release:
+        done = command(*words, env={"KHARNESS_MAX_CLUSTER_WAIT": "0"})
+        release()
+    assert (done.exit_code, "has finished no variant for 2 s" in done.output) == (2, True)

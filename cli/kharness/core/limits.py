@@ -12,7 +12,8 @@ class Limit(Enum):
     MAX_YAML_NODES = 1_000_000
     MAX_EXPRESSION = 10_000
     MAX_CACHE_BYTES = 1 << 30
-    MAX_SILENCE = 15  # seconds without a word from a remote device
+    MAX_SILENCE = 15  # seconds without a word from a remote device or a Dask scheduler
+    MAX_CLUSTER_WAIT = 600  # seconds, beyond --timeout, in which a cluster finishes no variant
     MAX_OPINION_SECONDS = 30  # for all the second opinions of a run
 
     def current(self) -> int:

@@ -8,12 +8,17 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
-from distributed import Event, get_worker
+from distributed import Event, Worker, get_worker
 
 from kharness.core.errors import shown
+from kharness.core.limits import Limit
 from kharness.core.results import Result
+from kharness.execution.cluster_calls import NoAnswer, within
 from kharness.execution.jobs import Job
 from kharness.execution.pool import Pool
+
+PROGRESS = "kharness"
+"""The topic under which a worker announces the run's name whenever it finishes a variant."""
 
 
 class Parcel(NamedTuple):
@@ -27,7 +32,6 @@ def run_parcel(parcel: Parcel, sender_version: str, run_name: str) -> list[tuple
     if (own := version("kharness")) != sender_version:
         raise RuntimeError(f"a worker has kharness {own}, not {sender_version}")
     worker = get_worker()
-    stopped = Event(run_name)
     found = []
     with tempfile.TemporaryDirectory(dir=worker.local_directory) as folder:
         root = Path(folder).resolve()
@@ -35,9 +39,19 @@ def run_parcel(parcel: Parcel, sender_version: str, run_name: str) -> list[tuple
         with closing(Pool(1)) as pool, closing(pool.run([job])) as results:
             for ticket, result in results:
                 found.append((ticket, _without(root, result)))
-                if stopped.is_set():
+                worker.log_event(PROGRESS, run_name)
+                if _is_stopped(worker, run_name):
                     break
     return found
+
+
+def _is_stopped(worker: Worker, run_name: str) -> bool:
+    """A silent scheduler stops the job too. If the run goes on, it sends the rest again."""
+    try:
+        silence = Limit.MAX_SILENCE.current()
+        return bool(within(silence, lambda: Event(run_name, worker.client).is_set()))
+    except NoAnswer:
+        return True
 
 
 def _unpacked(parcel: Parcel, root: Path) -> Job:
