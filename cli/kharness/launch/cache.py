@@ -16,6 +16,7 @@ from kharness.core.limits import Limit
 from kharness.languages.language import Kernel
 
 _BLOCK = 4096  # the least that a file takes on disk
+_KEPT_SHARE = 0.9  # of the limit; the rest is for what is stored before the next check
 
 
 class SavedProgram(msgspec.Struct):
@@ -40,22 +41,29 @@ class BinaryCache:
             return None
         if hashlib.sha256(content).hexdigest() != checksum:
             return None
-        with suppress(OSError):
-            os.utime(file)
         try:
             saved = msgspec.msgpack.decode(content, type=SavedProgram)
         except msgspec.DecodeError:
             return None
-        return saved if key in saved.kernels else None
+        if key not in saved.kernels:
+            return None
+        # The caller takes every kernel of the binary, and will not ask for the other keys.
+        for used in (file, *(self.folder / f"{other}.ref" for other in saved.kernels)):
+            with suppress(OSError):
+                os.utime(used)
+        return saved
 
     def store(self, saved: SavedProgram) -> None:
         content = msgspec.msgpack.encode(saved)
+        size = max(len(content), _BLOCK) + _BLOCK * len(saved.kernels)
+        if size > Limit.MAX_CACHE_BYTES.current() * _KEPT_SHARE:
+            return  # it would push out everything else, and then itself
         checksum = hashlib.sha256(content).hexdigest()
         with suppress(OSError):
             write_atomically(self.folder / f"{checksum}.bin", content)
             for key in saved.kernels:
                 write_atomically(self.folder / f"{key}.ref", checksum.encode())
-            self._prune(len(content))
+            self._prune(size)
 
     def _prune(self, added: int) -> None:
         """Drop the least recently used files, checking after each tenth of the limit."""
@@ -64,8 +72,11 @@ class BinaryCache:
             self._unpruned += added
             return
         self._unpruned, total = 0, 0
-        files = [(file.stat(), file) for file in self.folder.iterdir()]
-        for stat, file in sorted(files, key=lambda found: -found[0].st_mtime):
+        files = []
+        for file in self.folder.iterdir():
+            with suppress(FileNotFoundError):  # another worker has just renamed or dropped it
+                files.append((file.stat(), file))
+        for stat, file in sorted(files, key=lambda found: -found[0].st_mtime_ns):
             total += max(stat.st_size, _BLOCK)
-            if total > limit * 0.9:
+            if total > limit * _KEPT_SHARE:
                 file.unlink(missing_ok=True)
