@@ -101,6 +101,14 @@ def test_junit_counts_each_verdict_and_records_the_circumstances(plain):
     assert names == {"seed", "device", "driver", "sha256:scale.comp"}
 
 
+def test_a_run_that_needs_no_variant_gives_jenkins_one_skipped_test():
+    run = Run((), 0, deselected=("k/c",), notes=("--changed: nothing is affected",))
+    root = ElementTree.fromstring(kharness.render(run, "junit"))
+    (skipped,) = root.findall("testsuite/testcase/*")
+    assert (run.exit_code, skipped.tag, skipped.text) == (0, "skipped", run.notes[0])
+    assert [root[0].get(key) for key in ("tests", "skipped", "errors")] == ["1", "1", "0"]
+
+
 def test_github_gets_the_kernel_or_catalogue_line_and_a_summary(project, command):
     fill(project, "wrong", "broken", "raises")
     summary = project.write("summary", "earlier\n")

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from kharness.core.results import Result, Run, Status
-from kharness.report.gate import account, shortfall
+from kharness.report.gate import account, gate_remarks, shortfall
 from kharness.report.text import by_case, printable
 
 
@@ -21,9 +21,10 @@ def render_junit(run: Run) -> str:
         for result in results:
             _add_test(suite, result, run)
     if problem := shortfall(run):
-        suite = _add(root, "testsuite", name="kharness", time="0")
-        test = _add(suite, "testcase", classname="kharness", name="the whole run", time="0")
-        _add(test, "error", problem, message=problem, type="incomplete")
+        _add(_add_whole_run(root), "error", problem, message=problem, type="incomplete")
+    elif not run.results:  # Jenkins fails a build whose reports hold no test; a skipped one counts
+        reasons = "\n".join(remark.text for remark in gate_remarks(run))
+        _add(_add_whole_run(root), "skipped", reasons, message="no variant was selected")
     for group in (root, *root):
         for total, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error")):
             group.set(total, str(len(group.findall(f".//{tag}"))))
@@ -31,6 +32,11 @@ def render_junit(run: Run) -> str:
         suite.set("skipped", str(len(suite.findall(".//skipped"))))
     indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
+
+
+def _add_whole_run(root: Element) -> Element:
+    suite = _add(root, "testsuite", name="kharness", time="0")
+    return _add(suite, "testcase", classname="kharness", name="the whole run", time="0")
 
 
 def _properties(result: Result) -> Iterable[tuple[str, str]]:
