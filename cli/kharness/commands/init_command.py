@@ -1,7 +1,6 @@
 """`kharness init`."""
 
 import os
-import shlex
 from pathlib import Path
 
 import click
@@ -11,6 +10,7 @@ from kharness.catalogue.placeholders import PLACEHOLDER
 from kharness.commands.arguments import FILE
 from kharness.commands.outputs import refuse_inputs, save
 from kharness.core.errors import InputError, Place
+from kharness.core.shell import command_line, operand
 from kharness.languages.files import SourceFiles
 from kharness.languages.includes import Request
 from kharness.report.text import printable
@@ -72,4 +72,4 @@ def command(
         return
     save(output, text.encode(errors="surrogateescape"))
     click.echo(printable(f"wrote {output}; replace each {PLACEHOLDER} in it, then:"))
-    click.echo(printable(f"  kharness run {shlex.quote(str(output))}"))
+    click.echo("  " + command_line(["kharness", "run", operand(output)]))

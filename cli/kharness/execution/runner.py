@@ -1,7 +1,6 @@
 """Runs variants and gives their results. Every command and search goes through here."""
 
 import os
-import shlex
 import time
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
@@ -17,6 +16,7 @@ from kharness.core.errors import InputError, shown
 from kharness.core.limits import Limit
 from kharness.core.options import Options
 from kharness.core.results import COMPILED_ONLY, Kind, Result, Run, Status
+from kharness.core.shell import command_line, operand
 from kharness.devices.remote.address import THIS_MACHINE, parse
 from kharness.execution import races
 from kharness.execution.excuses import with_xfails
@@ -186,7 +186,8 @@ def plan(variants: Sequence[Variant], options: Options, workers: int) -> Iterato
 
 def rerun_arguments(variant: Variant, options: Options) -> list[str]:
     """What follows `kharness run` to repeat one variant."""
-    words = [*variant.selectors, "--seed", str(options.seed)]
+    catalogue, *selectors = variant.selectors
+    words = [operand(catalogue), *selectors, "--seed", str(options.seed)]
     words += [word for device in options.devices for word in ("--device", device)]
     return words + replay_flags(options)
 
@@ -212,5 +213,5 @@ def _completed(result: Result, variant: Variant, options: Options) -> Result:
         seed=options.seed,
         remote=options.remote,
         sources={_shown_in(path, here): digest for path, digest in variant.sources.items()},
-        rerun=shlex.join(["kharness", "run", *rerun_arguments(variant, options)]),
+        rerun=command_line(["kharness", "run", *rerun_arguments(variant, options)]),
     )

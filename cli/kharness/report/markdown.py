@@ -72,7 +72,8 @@ def _code(text: str) -> str:
 
 
 def _fenced(text: str) -> str:
-    if len(text) > _MOST_CHARACTERS:  # the rerun command is at the end
-        text = f"{text[: _MOST_CHARACTERS - 1000]}\n[...]\n{text[-1000:]}"
+    body, _, rerun = text.rpartition("\n")
+    if len(body) > _MOST_CHARACTERS:
+        text = f"{body[: _MOST_CHARACTERS - 1000]}\n[...]\n{body[-1000:]}\n{rerun}"
     ticks = _ticks(text, 3)
     return f"{ticks}text\n{text}\n{ticks}"

@@ -32,7 +32,9 @@ _ROLE_STYLES: dict[str, str] = {
 }
 _EXIT_STYLES = {Exit.OK: "bold green", Exit.NOTHING_RAN: "bold yellow"}
 _VERBATIM = ("log", "rerun")
-_UNBROKEN = re.compile(r"\([^()]{1,44}\)|\b(?:got|expected) \S+")
+_UNBROKEN = re.compile(
+    r"""\([^()]{1,44}\)|\b(?:got|expected) \S+|(['"`])(?:apt|pip|kharness) .*?\1"""
+)
 _UNLIMITED = 1 << 20
 
 
@@ -112,7 +114,7 @@ def _prose_width(console: Console) -> int:
 
 
 def _wrapped(text: str, width: int) -> str:
-    """With a hanging indent. An index stays whole, and a value stays with its label."""
+    """With a hanging indent. An index, a quoted command and a value with its label stay whole."""
     if len(text) <= width:
         return text
     indent = " " * (len(text) - len(text.lstrip()) + 2)

@@ -1,6 +1,5 @@
 """`kharness explain` on the terminal and as JSON. The failure comes last, where the eye lands."""
 
-import shlex
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ from kharness.catalogue.expressions import spell
 from kharness.catalogue.variant import Stage, Variant
 from kharness.core.options import Options
 from kharness.core.results import Evidence, Kind, Result
+from kharness.core.shell import command_line, operand
 from kharness.execution.runner import replay_flags
 from kharness.languages.program import Program
 from kharness.report.error_map import error_map, map_lines, window_lines
@@ -45,8 +45,8 @@ def print_explanation(console: Console, found: Explanation, listing: bool) -> No
 def print_replay(
     console: Console, folder: Path, original: Result, replayed: Result, options: Options
 ) -> None:
-    words = ["kharness", "run", str(folder), *replay_flags(options)]
-    say(console, f"saved; replay with: {shlex.join(words)}", "bold")
+    words = ["kharness", "run", operand(folder), *replay_flags(options)]
+    say(console, f"saved; replay with: {command_line(words)}", "bold")
     if replayed.kinds == original.kinds:
         say(console, f"replayed just now: {_outcome(replayed)}")
     else:

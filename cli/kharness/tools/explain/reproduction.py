@@ -98,7 +98,7 @@ def _references(variant: Variant) -> tuple[dict[str, str], dict[str, bytes]]:
 
 
 def replay(folder: Path, runner: Runner, options: Options) -> Result:
-    (choice,) = select(Query([folder / CATALOGUE])).choices
+    (choice,) = select(Query([folder.absolute() / CATALOGUE])).choices
     return runner.results([choice.variant()], options)[0]
 
 

@@ -1,12 +1,12 @@
 """What `export` says on the terminal."""
 
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
 from rich.console import Console
 
 from kharness.core.results import Result
+from kharness.core.shell import command_line, operand
 from kharness.languages.recording import BUILD, SANITIZER
 from kharness.report.terminal import STATUS_STYLES, say
 from kharness.report.text import headline
@@ -22,10 +22,9 @@ def print_result(console: Console, result: Result) -> None:
 
 
 def print_written(console: Console, folder: Path, needs_sanitizer: bool) -> None:
-    path = f"./{folder}" if str(folder).startswith("-") else str(folder)  # not an option of cd's
     program = f"{SANITIZER} ./repro" if needs_sanitizer else "./repro"
     say(console, f"wrote {folder}; to run it:")
-    say(console, f"  cd {shlex.quote(path)} && {BUILD} && {program}")
+    say(console, f"  {command_line(['cd', operand(folder)])} && {BUILD} && {program}")
 
 
 def print_leftovers(console: Console, names: Sequence[str]) -> None:
