@@ -1,3 +1,5 @@
+import shlex
+
 import pytest
 
 from history import CATALOGUE, History, kernel
@@ -185,3 +187,45 @@ def test_the_midpoint_halves_a_chain_and_steps_round_a_skip():
     assert midpoint(chain, chain.keys()) == "50"
     assert midpoint(chain, chain.keys() - {"49", "50"}) == "51"
     assert midpoint(chain, ()) is None
+
+
+def make_shallow(repo, depth):
+    origin = repo.folder.rename(repo.folder.with_name("origin"))
+    repo.folder.mkdir()
+    repo.git("clone", "-q", f"--depth={depth}", origin.as_uri(), ".")
+
+
+@pytest.mark.parametrize("has_good", [False, True], ids=["no good end", "a gap"])
+def test_a_shallow_clone_is_told_how_to_fetch(repo, bisect, has_good):
+    planted = repo.commit("break it", {"k.cl": WRONG})
+    repo.commit("go on", {"k.cl": WRONG + "// more"})
+    make_shallow(repo, depth=1)
+    if has_good:
+        repo.git("fetch", "-q", "--depth=1", "origin", "tag", "start")
+    with pytest.raises(InputError, match="the clone is shallow, so fetch") as refusal:
+        bisect()
+    repo.git(*shlex.split(str(refusal.value).rpartition(": git ")[2]))
+    assert bisect().first_bad.hash == planted
+
+
+def test_a_shallow_clone_is_searched_only_if_no_suspect_is_cut_off(repo, bisect):
+    repo.git("checkout", "-q", "-b", "side")
+    for number in range(4):
+        repo.commit(f"side {number}", {"k.cl": f"{WRONG}// {number}"})
+    repo.git("checkout", "-q", "main")
+    good = repo.commit("write notes", {"notes": "some"})
+    repo.git("merge", "-q", "--no-edit", "side")
+    repo.commit("mend it", {"k.cl": RIGHT})
+    planted = repo.commit("break it again", {"k.cl": WRONG})
+    make_shallow(repo, depth=5)
+    with pytest.raises(InputError, match=r"are missing; the clone is shallow"):
+        bisect(good, "HEAD~2")
+    assert bisect("HEAD~1").first_bad.hash == planted
+
+
+@pytest.mark.parametrize("words", ["run --changed", "compare --rev"])
+def test_other_commands_say_to_fetch_too(project, repo, words):
+    repo.commit("go on", {"notes": "some"})
+    make_shallow(repo, depth=1)
+    done = project.cli(*words.split(), "HEAD~1", "c.yaml")
+    assert (done.returncode, done.stderr.endswith("fetch --unshallow\n")) == (2, True)

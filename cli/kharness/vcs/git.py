@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kharness.core.errors import InputError, Place, shown
+from kharness.core.shell import command_line
 
 # A hook sets these for its own repository, and they would outrank `git -C`.
 _HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
@@ -63,12 +64,18 @@ class Repository:
 
     def commit(self, revision: str) -> Commit:
         if (found := self.find(revision)) is None:
-            shallow = self.text("rev-parse", "--is-shallow-repository").strip() == "true"
-            hint = "; the clone is shallow, so fetch more history" if shallow else ""
+            hint = self.fetch_hint()
             raise InputError(f"no revision '{revision}' in the repository {self.root}{hint}")
         text = self.text("rev-list", "-1", "--format=%P%n%s", found, "--")
         _, parents, subject = (*text.split("\n"), "")[:3]
         return Commit(found, subject, tuple(parents.split()))
+
+    def fetch_hint(self) -> str:
+        """The tail of a message about something that a shallow clone may merely lack."""
+        if self.text("rev-parse", "--is-shallow-repository").strip() != "true":
+            return ""
+        fetch = command_line(["git", "-C", str(self.root), "fetch", "--unshallow"])
+        return f"; the clone is shallow, so fetch more history, and any branch it lacks: {fetch}"
 
     def read(self, commit: str, path: Path) -> bytes | None:
         """A file below the root as a commit has it, through its links and submodules."""

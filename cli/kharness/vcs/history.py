@@ -17,6 +17,13 @@ def suspects(repository: Repository, bad: str, good: Iterable[str], paths: Itera
     return {commit: parents for commit, *parents in map(str.split, listed.splitlines())}
 
 
+def is_cut_off(repository: Repository, bad: str, good: str) -> bool:
+    """Whether a shallow clone hides the parents of a commit that leads to `bad` but not `good`."""
+    roots = repository.text("rev-list", "--max-parents=0", bad, f"^{good}", "--").split()
+    headers = (repository.text("cat-file", "commit", root).partition("\n\n")[0] for root in roots)
+    return any("\nparent " in header for header in headers)
+
+
 def midpoint(graph: Graph, eligible: Collection[str]) -> str | None:
     """The eligible commit whose verdict, whichever it is, rules out the most."""
     ancestry: dict[str, int] = {}

@@ -57,7 +57,8 @@ class RevisionFiles(SourceFiles):
         for name in self.repository.former_names(path):
             if self.read(name) is not None:
                 return name
-        raise InputError(f"source file '{shown(path)}' is not in commit {self.commit.hash[:10]}")
+        message = f"source file '{shown(path)}' is not in commit {self.commit.hash[:10]}"
+        raise InputError(message + self.repository.fetch_hint())  # its renaming may be cut off
 
     def _folders(self, folder: Path) -> list[Path]:
         """An include folder, or if the commit lacks it, the folders that its files were in."""

@@ -14,7 +14,7 @@ from kharness.core.results import Exit, Kind, Result, Status
 from kharness.execution.runner import Runner
 from kharness.tools.compare.sides import bare_variants
 from kharness.vcs.git import Commit
-from kharness.vcs.history import midpoint, patch, suspects
+from kharness.vcs.history import is_cut_off, midpoint, patch, suspects
 from kharness.vcs.revisions import RevisionFiles, at_commit, source_repository
 
 _WORTH_STOPPING = 8  # variants still to run; stopping early costs a new worker
@@ -79,6 +79,10 @@ class Bisector:
         first, last = self.repository.commit(good), self.repository.commit(bad)
         if self._merge_base(first, last) == last.hash:
             raise InputError(f"--bad {bad} must come after --good {good}; are they swapped?")
+        if (hint := self.repository.fetch_hint()) and is_cut_off(
+            self.repository, last.hash, first.hash
+        ):
+            raise InputError(f"commits between {good} and {bad} are missing{hint}")
         ignored = self._check_ends(first, last)
         failing, skipped = self._search(self._fork_point(first, last), last)
         candidates = [*skipped[::-1], failing.commit]
@@ -126,7 +130,8 @@ class Bisector:
     def _fork_point(self, good: Commit, bad: Commit) -> Commit:
         """Where the bad commit's history leaves the good one's."""
         if not (base := self._merge_base(good, bad)):
-            raise InputError("the good and the bad commit have no history in common")
+            hint = self.repository.fetch_hint()
+            raise InputError(f"the good and the bad commit have no history in common{hint}")
         step = self._step(self.repository.commit(base))
         if step.mark is not Mark.GOOD:
             raise InputError(
