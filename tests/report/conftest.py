@@ -1,11 +1,15 @@
 """Results made by hand, as a merged report has them: no device is needed."""
 
+from dataclasses import replace
 from itertools import product
 
+import numpy as np
 import pytest
 
 from kharness.core.errors import Place
-from kharness.core.results import Finding, Result, Status
+from kharness.core.results import Evidence, Finding, Output, Result, Status
+from kharness.tensors.layout import make_layout
+from kharness.tensors.spec import Tensor
 
 
 def _sweep(outcome, case="k/case", **axes):
@@ -29,3 +33,20 @@ def _sweep(outcome, case="k/case", **axes):
 @pytest.fixture
 def sweep():
     return _sweep
+
+
+def _with_arrays(result, expected, got, axes=()):
+    layout = make_layout(got.shape, ((0, 0),) * got.ndim, axes, None)
+    tensor = Tensor("dst", str(got.dtype), "output", layout, Place("k.yaml"), axes)
+    output = Output(tensor, got, expected, np.asarray(got != expected), np.zeros(got.shape, bool))
+    return replace(result, evidence=Evidence("mixed", {}, {"dst": output}, {}))
+
+
+@pytest.fixture
+def failure(sweep):
+    return sweep(lambda W: True, W=[1])[0]
+
+
+@pytest.fixture
+def with_arrays():
+    return _with_arrays

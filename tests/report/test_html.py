@@ -8,12 +8,9 @@ import numpy as np
 import pytest
 
 from kharness.catalogue.selection import Query, select
-from kharness.core.errors import Place
 from kharness.core.options import Options
-from kharness.core.results import Evidence, Finding, Output, Run
+from kharness.core.results import Finding, Run
 from kharness.report.html import render_html
-from kharness.tensors.layout import make_layout
-from kharness.tensors.spec import Tensor
 from support import ROOT
 
 
@@ -39,18 +36,6 @@ class Page(HTMLParser):
         return json.loads(next(d for (_, attrs), d in self.pieces if attrs.get("id") == "maps"))
 
 
-def with_arrays(result, expected, got, axes=()):
-    layout = make_layout(got.shape, ((0, 0),) * got.ndim, axes, None)
-    tensor = Tensor("dst", str(got.dtype), "output", layout, Place("k.yaml"), axes)
-    output = Output(tensor, got, expected, np.asarray(got != expected), np.zeros(got.shape, bool))
-    return replace(result, evidence=Evidence("mixed", {}, {"dst": output}, {}))
-
-
-@pytest.fixture
-def failure(sweep):
-    return sweep(lambda W: True, W=[1])[0]
-
-
 def test_real_faults_are_drawn_and_marked(runner):
     names = ["tail_unwritten[", "write_into_padding[", "/read_past_end["]
     query = Query([ROOT / "tests/gallery/memory.yaml"], names, settings={"fault": True})
@@ -64,7 +49,7 @@ def test_real_faults_are_drawn_and_marked(runner):
     assert "diagnosis: only the last 2 elements (W % 4)" in page.text
 
 
-def test_the_page_fetches_nothing(failure):
+def test_the_page_fetches_nothing(failure, with_arrays):
     page = Page([with_arrays(failure, np.zeros(3), np.ones(3))])
     links = [attrs[key] for _, attrs in page.tags for key in ("src", "href") if key in attrs]
     assert links == ["#v0"]
@@ -84,7 +69,7 @@ def test_results_without_evidence_are_grouped_and_listed(sweep):
     ]
 
 
-def test_one_wrong_element_of_a_large_tensor_survives_reduction(failure):
+def test_one_wrong_element_of_a_large_tensor_survives_reduction(failure, with_arrays):
     expected = np.zeros((40, 300, 500), np.float32)
     got = expected.copy()
     got[33, 123, 457] = 7
@@ -96,7 +81,7 @@ def test_one_wrong_element_of_a_large_tensor_survives_reduction(failure):
     assert len(page.source) < 500_000
 
 
-def test_many_failures_make_a_bounded_page(sweep):
+def test_many_failures_make_a_bounded_page(sweep, with_arrays):
     values = np.random.default_rng(0).random((8, 48, 64))
     results = sweep(lambda W: True, W=range(6000))
     evidence = with_arrays(results[0], values, -values).evidence
@@ -107,14 +92,14 @@ def test_many_failures_make_a_bounded_page(sweep):
 
 
 @pytest.mark.parametrize("shape", [(), (1,), (5000,), (3, 1, 1), (2, 1, 3, 2, 2)])
-def test_every_rank_is_drawn_with_its_exact_values(failure, shape):
+def test_every_rank_is_drawn_with_its_exact_values(failure, with_arrays, shape):
     page = Page([with_arrays(failure, np.full(shape, np.nan), np.full(shape, 2**63 - 1))])
     plane = page.maps["v0"][0]["slices"][0]
     assert set(plane["got"].split()) == {"9223372036854775807"}
     assert plane["expected"].split() == ["nan"] * plane["rows"] * plane["columns"]
 
 
-def test_markup_quotes_and_control_characters_stay_text(sweep):
+def test_markup_quotes_and_control_characters_stay_text(sweep, with_arrays):
     def page(word):
         finding = Finding("mismatch", word, "dst", word, notes=(word,), diagnosis=(word,))
         fields = {"output": word, "kernels": (word,), "warnings": (word,), "device": word}
