@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 
 from kharness.catalogue.selection import Selection
 from kharness.core.errors import InputError, Place
+from kharness.core.limits import Limit
 from kharness.core.options import Options
 from kharness.core.results import FATAL_KINDS, Exit, Kind, Result, Run, Status, Suspect
-from kharness.execution import opinions
 from kharness.execution.runner import Runner
 from kharness.report.grouping import group_failures
 from kharness.tools.locate.candidates import KINDS, edits_by_line
@@ -126,7 +126,7 @@ class Locator:
         def may_be_named(result: Result) -> bool:
             """Whether the sanitizer's second opinion may give a line, and there is time for it."""
             is_stray = bool(result.kinds - {Kind.MISMATCH, Kind.UNWRITTEN, Kind.TIMEOUT})
-            return is_stray and self.seconds / 3 > opinions.SECONDS
+            return is_stray and self.seconds / 3 > Limit.MAX_OPINION_SECONDS.current()
 
         return self.runner.run(self.selection, self.options, is_enough, may_be_named)
 
