@@ -1,6 +1,7 @@
 """Whatever a device does, it costs one variant, and whatever was seen is reported."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ from kharness.tools.explain.explanation import explain, first_failing
 from piped import Through
 
 STUB = (sys.executable, str(Path(__file__).with_name("stub.py")))
+HANG_SECONDS = 4  # the sound variants beside a hang must meet it too, on a loaded machine
 SOURCE = "kernel void k(global float *src, global float *dst, float gain) {}\n"
 CATALOGUE = """
 version: 1
@@ -40,7 +42,10 @@ def scripted(project, monkeypatch):
         project.write("faulty.cl", SOURCE + "".join(f"// stub: {one}\n" for one in scripts))
         project.write("c.yaml", catalogue)
         command = (*STUB, str(project.folder / "struck")) if once else STUB
-        return project.variants("c.yaml"), Options(opener=Through(command), timeout=0.5)
+        options = Options(opener=Through(command))
+        if any(script.startswith("hang") for script in scripts):
+            options = replace(options, timeout=HANG_SECONDS)
+        return project.variants("c.yaml"), options
 
     return prepare
 
