@@ -10,7 +10,7 @@ import pytest
 from kharness.execution.listing import devices_of
 from kharness.execution.runner import Runner
 from remote_support import SSHD, sanitized_agent, sanitizer_reports, ssh_board
-from support import Project
+from support import SAME_CACHE, Project
 
 _devices = cache(lambda backend: devices_of([backend])[backend])
 
@@ -38,7 +38,7 @@ def remote(request, tmp_path_factory):
     """An address and its environment. The local agent runs under AddressSanitizer."""
     folder = tmp_path_factory.mktemp("remote")
     if request.param == "local":
-        yield request.param, sanitized_agent(folder)
+        yield request.param, sanitized_agent(folder) | SAME_CACHE
         assert sanitizer_reports(folder) == []
     else:
         request.getfixturevalue("sshd")

@@ -16,6 +16,7 @@ import platformdirs
 import psutil
 
 from kharness.devices.registry import open_device
+from support import SAME_CACHE
 
 SSHD = Path(sys.prefix) / "sshd"
 """Debian's packages, as ./dev unpacks them."""
@@ -67,9 +68,11 @@ def ssh_board(folder, round_trip=None):
         )
     (folder / "known_hosts").write_text(f"board {(folder / 'host_key.pub').read_text()}")
     driver_cache = os.environ.get("POCL_CACHE_DIR") or platformdirs.user_cache_path("pocl/kcache")
+    variables = {"POCL_CACHE_DIR": driver_cache, **SAME_CACHE}
+    settings = " ".join(f'"{name}={value}"' for name, value in variables.items())
     (folder / "sshd_config").write_text(
         f"HostKey {folder}/host_key\nAuthorizedKeysFile {folder}/user_key.pub\nStrictModes no\n"
-        f"UsePAM no\nPasswordAuthentication no\nSetEnv POCL_CACHE_DIR={driver_cache}\n"
+        f"UsePAM no\nPasswordAuthentication no\nSetEnv {settings}\n"
     )
     server = [
         "env",

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 from textwrap import dedent
 from unittest.mock import patch
@@ -13,6 +14,8 @@ from kharness.core.options import Options
 from kharness.execution.runner import Runner
 
 ROOT = Path(__file__).resolve().parents[1]
+# pyopencl adds this to every build. With it, the agent and exported programs share PoCL's cache.
+SAME_CACHE = {"POCL_EXTRA_BUILD_FLAGS": f"-I {Path(find_spec('pyopencl').origin).parent / 'cl'}"}
 
 
 def kharness(*arguments, cwd=ROOT, env=None):
@@ -28,11 +31,16 @@ def kharness(*arguments, cwd=ROOT, env=None):
     )
 
 
-def remote_results(remote, variants, **options):
-    """`remote` is the fixture's value."""
+def remote_results(remote, groups, **options):
+    """`remote` is the fixture's value.
+
+    Variants that are grouped as they were for a local run make the same batches, which PoCL then
+    need not compile again.
+    """
     address, variables = remote
     with patch.dict(os.environ, variables), Runner() as runner:
-        return runner.results(variants, Options(remote=address, **options))
+        there = Options(remote=address, **options)
+        return [result for variants in groups for result in runner.results(variants, there)]
 
 
 class Project:

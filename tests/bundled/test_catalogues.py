@@ -37,11 +37,9 @@ def test_a_remote_device_gives_the_same_verdicts(here, project, remote):
     def facts(results):
         return {r.id: (r.status, r.reason, r.warnings, r.used) for r in results}
 
-    variants = [
-        one for path in BUNDLED for one in project.variants(path) if one.backend == "opencl"
-    ]
+    groups = [[v for v in project.variants(path) if v.backend == "opencl"] for path in BUNDLED]
     local = [result for path in BUNDLED for result in here(path) if result.backend == "opencl"]
-    assert facts(remote_results(remote, variants)) == facts(local)
+    assert facts(remote_results(remote, groups)) == facts(local)
 
 
 @pytest.mark.parametrize("path", sorted(RELEASED.glob("*.yaml")), ids=lambda path: path.stem)

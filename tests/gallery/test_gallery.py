@@ -14,6 +14,8 @@ import pytest
 import yaml
 
 from kharness import Kind
+from kharness.catalogue.settings import parse_setting
+from kharness.core.options import Options
 from kharness.report.json_file import result_to_json
 from support import ROOT, kharness, remote_results
 
@@ -25,8 +27,9 @@ TAGS = {
     for case in catalogue["cases"]
 }
 DIAGNOSES = tomllib.loads((GALLERY / "diagnoses.toml").read_text())
-OPTIONS = {"fatal": ("--timeout", "4")}
-OPTIONS |= dict.fromkeys(("sanitize", "barriers_sanitize", "vulkan_sanitize"), ("--sanitize",))
+FATAL = [GALLERY / "fatal.yaml"]
+SANITIZED = sorted(GALLERY.glob("*sanitize.yaml"))
+ORDINARY = [file for file in sorted(GALLERY.glob("*.yaml")) if file not in FATAL + SANITIZED]
 KINDS = set(Kind) - {Kind.ERROR, Kind.INVALID_ACCESS}
 
 pytestmark = pytest.mark.needs("gl", "oclgrind", "vulkan", "vk-layer")
@@ -45,11 +48,11 @@ def run(folder, *arguments):
 
 
 def run_gallery(folder, *options):
-    ordinary = [file for file in sorted(GALLERY.glob("*.yaml")) if file.stem not in OPTIONS]
-    results = run(folder, *ordinary, *options)
-    for stem, needed in OPTIONS.items():
-        results += run(folder, GALLERY / f"{stem}.yaml", *needed, *options)
-    return results
+    return [
+        *run(folder, *ORDINARY, *options),
+        *run(folder, *FATAL, "--timeout", "4", *options),
+        *run(folder, *SANITIZED, "--sanitize", *options),
+    ]
 
 
 def verdicts(results):
@@ -132,9 +135,11 @@ def test_a_remote_device_gives_the_same_verdicts_and_findings(results, project, 
         found = [(f["kind"], f["tensor"], f["stage"], f.get("pattern")) for f in result["findings"]]
         return result["status"], found, list(result["warnings"])
 
-    files = [file for file in sorted(GALLERY.glob("*.yaml")) if not file.stem.endswith("sanitize")]
-    variants = [one for file in files for one in project.variants(file) if one.backend == "opencl"]
-    there = list(map(result_to_json, remote_results(remote, variants, timeout=4)))
+    groups = [
+        [one for file in files for one in project.variants(file) if one.backend == "opencl"]
+        for files in (ORDINARY, FATAL)
+    ]
+    there = list(map(result_to_json, remote_results(remote, groups, timeout=4)))
     here = {result["id"]: facts(result) for result in results}
     assert len(there) > 150
     assert {one["id"]: facts(one) for one in there} == {one["id"]: here[one["id"]] for one in there}
@@ -150,6 +155,8 @@ def test_a_remote_device_gives_the_same_verdicts_and_findings(results, project, 
         ("padding_dilated", "pad=0"),
     ],
 )
-def test_a_fault_that_is_not_reached_is_not_reported(folder, case, setting):
-    results = run(folder, GALLERY / "shapes.yaml", "-k", case, "--set", setting)
-    assert [result["status"] for result in results] == ["pass", "pass"]
+def test_a_fault_that_is_not_reached_is_not_reported(project, case, setting):
+    settings = dict([parse_setting(setting)])
+    variants = project.variants(GALLERY / "shapes.yaml", patterns=[case], settings=settings)
+    results = project.runner.results(variants, Options())
+    assert [result.status for result in results] == ["pass", "pass"]
