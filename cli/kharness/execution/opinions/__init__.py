@@ -25,7 +25,6 @@ from kharness.judge.likeness import alike, example_of
 
 Stream = Callable[[Sequence[Variant], Options], Generator[tuple[int, Result], None, None]]
 
-SECONDS = Limit.MAX_OPINION_SECONDS.value
 """For all the opinions of a run, by default. A rerun usually takes under a second."""
 _PATIENCE = 2 / 3
 """The share for one rerun, which may have to start a worker and compile on a busy machine."""
