@@ -12,7 +12,6 @@ from dataclasses import replace
 
 from kharness.catalogue.selection import Choice
 from kharness.catalogue.variant import Variant
-from kharness.core.limits import Limit
 from kharness.core.options import Options
 from kharness.core.results import Kind, Result
 from kharness.execution.opinions.dense import Dense
@@ -25,9 +24,8 @@ from kharness.judge.likeness import alike, example_of
 
 Stream = Callable[[Sequence[Variant], Options], Generator[tuple[int, Result], None, None]]
 
-"""For all the opinions of a run, by default. A rerun usually takes under a second."""
 _PATIENCE = 2 / 3
-"""The share for one rerun, which may have to start a worker and compile on a busy machine."""
+"""The share of their time for one rerun, which may have to compile on a busy machine."""
 _HURRIED = 1 / 3
 """The share for all of them, in a run that was told to stop early."""
 
