@@ -6,12 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from kharness.catalogue.checks import FORMAT_VERSION
-from kharness.catalogue.discovery import BUNDLED_PREFIX, bundled_cases, hidden_files
+from kharness.catalogue.discovery import BUNDLED_PREFIX, bundled_cases, bundled_stem, hidden_files
 from kharness.catalogue.document import Document, read_document
 from kharness.catalogue.placeholders import refuse_placeholders
 from kharness.catalogue.schema import CaseModel
 from kharness.catalogue.validation import merge, validate
+from kharness.core.budget import DEEPEST, spend, weight
 from kharness.core.errors import InputError, Place, shown, suggestion
+from kharness.core.files import is_file, read_bounded
 
 _NOT_DEFAULTS = ("version", "extends", "cases")
 
@@ -20,6 +22,9 @@ def read_with_bases(path: Path) -> Document:
     """The file, linked to its base, and that to its own."""
     chain = [read_document(path)]
     while base := _base_of(chain[-1]):
+        if len(chain) > DEEPEST:
+            message = f"'extends' leads through more than {DEEPEST} files"
+            raise InputError(message, chain[0].place(("extends",)))
         files = [document.file for document in chain]
         if shown(base) in files:
             circle = " -> ".join([*files[files.index(shown(base)) :], shown(base)])
@@ -37,10 +42,10 @@ def _base_of(document: Document) -> Path | None:
         raise InputError(f"'extends' must be one file or {BUNDLED_PREFIX}NAME, not {name!r}", place)
     if name.startswith(BUNDLED_PREFIX):
         bundled = {file.stem: file for file in sorted(bundled_cases().glob("*.yaml"))}
-        if (stem := name.removeprefix(BUNDLED_PREFIX).removesuffix(".yaml")) not in bundled:
+        if (stem := bundled_stem(name)) not in bundled:
             raise InputError(f"nothing is bundled as '{stem}'{suggestion(stem, bundled)}", place)
         return bundled[stem]
-    if "\0" in name or not (path := document.path.parent / name).is_file():
+    if not is_file(path := document.path.parent / name):
         raise InputError(f"there is no file '{name}' to extend in {shown(document.folder)}", place)
     return path
 
@@ -53,6 +58,7 @@ def defaults_of(document: Document) -> dict[str, Any]:
             _check_base(one)
         own = {k: v for k, v in one.data.items() if k not in _NOT_DEFAULTS and k[:2] != "x-"}
         defaults = merge(defaults, own)
+        spend(weight(defaults))
         validate(CaseModel, defaults | {"stages": []}, one.place, _NOT_DEFAULTS)
     return defaults
 
@@ -101,6 +107,6 @@ def _extending(places: Iterable[Path]) -> Iterator[Path]:
         for file in hidden_files(place):
             if any(part.startswith(".") for part in file.relative_to(place).parts):
                 continue
-            with suppress(OSError):
-                if file.is_file() and b"extends" in file.read_bytes():
+            with suppress(OSError, InputError):
+                if b"extends" in read_bounded(file):
                     yield file

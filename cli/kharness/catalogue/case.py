@@ -1,6 +1,7 @@
 """A validated case: its sweep, and the variant for any choice of parameters."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import product
@@ -16,10 +17,11 @@ from kharness.catalogue.ignored import ignored_keys
 from kharness.catalogue.schema import CaseModel, RangeModel, StageModel, XfailModel
 from kharness.catalogue.scope import Locate, Scope
 from kharness.catalogue.settings import setting
-from kharness.catalogue.stages import StageResolver, folders_and_options, with_source
+from kharness.catalogue.stages import StageResolver, folders_and_options, repeat_counts, with_source
 from kharness.catalogue.tensors import TensorResolver, flattened
 from kharness.catalogue.values import TensorSlice
 from kharness.catalogue.variant import Params, Stage, Variant, Xfail
+from kharness.core.budget import Budget, bounded, spend
 from kharness.core.errors import InputError, Place, shown
 from kharness.core.limits import Limit
 from kharness.languages.files import SourceFiles
@@ -46,6 +48,10 @@ class Case:
     files: SourceFiles = field(default_factory=SourceFiles)
     bases: tuple[Path, ...] = ()
     """The files that its catalogue extends, from the nearest."""
+    budget: Budget = field(default_factory=Budget)
+    """Its catalogue's, which a selection draws on."""
+    steps: int = 0
+    """Of the work on one variant, apart from expressions, launches and sources."""
 
     @property
     def catalogues(self) -> tuple[Path, ...]:
@@ -97,38 +103,64 @@ class Case:
         listed = ",".join(f"{name}={spell(params[name])}" for name in self.swept)
         return f"{self.id}[{listed}]" if listed else self.id
 
+    def combinations(self) -> int:
+        """How many `sweep` goes through."""
+        total = sum(prod(map(count_of, grid.values())) for grid in self._grids())
+        Limit.MAX_VARIANTS.enforce(total, f"case '{self.name}' has {{}} combinations", self.place)
+        return total
+
+    def _grids(self) -> Iterator[dict[str, Any]]:
+        return ({**self.model.params, **one, **self.overrides} for one in self.model.sets or [{}])
+
     def sweep(self) -> Iterator[Params]:
         """Every distinct combination of parameters, before `where` is applied."""
-        grids = [{**self.model.params, **one, **self.overrides} for one in self.model.sets or [{}]]
-        total = sum(prod(map(count_of, grid.values())) for grid in grids)
-        Limit.MAX_VARIANTS.enforce(total, f"case '{self.name}' has {{}} combinations", self.place)
+        self.combinations()
         seen = set()
-        for grid in grids:
+        for grid in self._grids():
             for values in product(*(values_of(grid[name]) for name in self.parameters)):
-                if (key := spell(values)) not in seen:
+                key = spell(values)
+                spend(len(values) + (len(key) + len(self.id)) // 8)
+                if key not in seen:
                     seen.add(key)
                     yield dict(zip(self.parameters, values, strict=True))
 
     def admits(self, params: Params) -> bool:
         """Whether the parameters meet every `where` condition."""
-        scope = self._scope(params, dense=False)
-        try:
-            return all(scope.flag(raw, ("where", i)) for i, raw in enumerate(self.model.where))
-        except InputError as error:
-            raise self._in_variant(error, params) from None
+        if not (where := self.model.where):
+            return True
+        with bounded(self.place):
+            spend(len(where) + len(self.model.let) + len(self.model.tensors))
+            scope = self._scope(params, dense=False)
+            try:
+                return all(scope.flag(raw, ("where", i)) for i, raw in enumerate(where))
+            except InputError as error:
+                raise self._in_variant(error, params) from None
+
+    def repeats(self, params: Params) -> int:
+        """The launches that `repeat` adds. Resolving the variant says what is wrong, if any."""
+        spend(len(self.stages) + len(self.model.let) + len(self.model.tensors))
+        scope, added = self._scope(params, dense=False), 0
+        for model, locate in self.stages:
+            own = Scope(scope.known, scope.pending, locate)
+            with suppress(InputError):
+                if model.repeat and own.flag(model.when, ("when",)):
+                    added += prod(repeat_counts(model, own)) - 1
+        return added
 
     def variant(self, params: Params) -> Variant:
         """Resolve one variant, and the layouts with gaps that it has to pass too."""
-        scope = self._scope(params, dense=False)
-        variant = self._resolved(params, scope)
-        if self._may_pass_strides and variant.checks("gaps"):
-            slices = {name: scope[name] for name in variant.declared}
-            return with_gapped(variant, slices, partial(self._with_views, params))
-        return variant
+        with bounded(self.place):
+            scope = self._scope(params, dense=False)
+            variant = self._resolved(params, scope)
+            if self._may_pass_strides and variant.checks("gaps"):
+                slices = {name: scope[name] for name in variant.declared}
+                return with_gapped(variant, slices, partial(self._with_views, params))
+            return variant
 
     def as_stated(self, params: Params, dense: bool = False) -> Variant:
         """`dense` drops the padding that holds only poison."""
-        return self._resolved(params, self._scope(params, dense))
+        with bounded(self.place):
+            return self._resolved(params, self._scope(params, dense))
 
     def _resolved(self, params: Params, scope: Scope) -> Variant:
         try:
@@ -177,6 +209,7 @@ class Case:
 
     def _variant(self, params: Params, scope: Scope) -> Variant:
         model = self.model
+        spend(self.steps)
         values = {**params, **{name: scope[name] for name in model.let}}
         views = {name: scope[name] for name in model.tensors}
         variant_id = self.variant_id(params)

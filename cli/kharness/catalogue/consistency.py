@@ -5,9 +5,11 @@ from collections.abc import Iterator
 
 from kharness.catalogue.checks import CHECKS
 from kharness.catalogue.document import KeyPath
-from kharness.catalogue.expressions import CONSTANTS, HELPERS, parse
+from kharness.catalogue.expressions import CONSTANTS, parse
+from kharness.catalogue.operations import HELPERS
 from kharness.catalogue.schema import CaseModel, FieldModel, ToleranceModel, ValuesModel
 from kharness.catalogue.scope import Locate
+from kharness.core.budget import spend
 from kharness.core.errors import InputError, Place, suggestion
 
 
@@ -107,6 +109,7 @@ def _holders(model: CaseModel, name: str) -> Iterator[tuple[KeyPath, ValuesModel
 
 
 def _check_names(text: str, known: set[str], place: Place) -> None:
+    spend(len(text) + len(known) // 16, place)
     try:
         unknown = sorted(parse(text).names - known - vars(builtins).keys())
     except InputError as error:

@@ -1,6 +1,7 @@
 """Resolves what a tensor, or a struct's field, holds: its type, its data and its tolerance."""
 
 import math
+import os
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,8 @@ from kharness.catalogue.document import KeyPath
 from kharness.catalogue.schema import DataModel, FileModel, ValuesModel
 from kharness.catalogue.scope import Scope
 from kharness.core.errors import shown
+from kharness.core.files import is_file
+from kharness.core.limits import Limit
 from kharness.tensors.codec import Codec, codec_for
 from kharness.tensors.dtypes import is_float
 from kharness.tensors.poison import Content
@@ -18,8 +21,12 @@ from kharness.tensors.spec import Data, DataFile, Generated, Python, Tolerance
 def data_file(raw: DataModel | FileModel, path: KeyPath, scope: Scope) -> DataFile:
     at = (*path, "file")
     file = scope.file(raw.file or "", at)
-    if not file.is_file():
-        raise scope.error(f"data file '{shown(file)}' does not exist", at)
+    if not is_file(file):
+        problem = "is not a plain file" if os.path.lexists(file) else "does not exist"
+        raise scope.error(f"data file '{shown(file)}' {problem}", at)
+    if file.suffix.lower() not in (".npy", ".npz"):  # those may hold wider types, or more arrays
+        what = f"data file '{shown(file)}' has {{}} bytes"
+        Limit.MAX_TENSOR_BYTES.enforce(file.stat().st_size, what, scope.locate(at))
     member = raw.member and scope.text(raw.member, (*path, "member"))
     return DataFile(file, scope.locate(at), member)
 

@@ -5,7 +5,9 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from kharness.catalogue.faults import Faults
 from kharness.core.errors import InputError, Place, shown
+from kharness.core.files import read_bounded, real_path
 
 BUNDLED_PREFIX = "bundled:"
 
@@ -21,18 +23,26 @@ def bundled_cases() -> Path:
     return installed if installed.is_dir() else _PACKAGE.parents[1] / "cases"
 
 
-def find_catalogues(paths: Iterable[str | Path]) -> tuple[list[Path], list[str]]:
+def bundled_stem(name: str) -> str:
+    """Of `bundled:NAME`, which may have the file's extension."""
+    return re.sub(r"(?i)\.yaml$", "", name.removeprefix(BUNDLED_PREFIX))
+
+
+def find_catalogues(
+    paths: Iterable[str | Path], faults: Faults | None = None
+) -> tuple[list[Path], list[str]]:
     """The files to read, and a note on each place that may hold a catalogue and is left out."""
     found: dict[Path, Path] = {}
     passed_over: dict[Path, str] = {}
     for given in map(str, paths):
-        path = _existing(given)
-        files = list(_walk(path, passed_over)) if path.is_dir() else [path]
-        if not files:
-            raise InputError("the folder holds no .yaml or .yml file", Place(given))
-        found.update({file.resolve(): file for file in files})
+        with (faults or Faults()).of(Path(given)):
+            path = _existing(given)
+            files = list(_walk(path, passed_over)) if path.is_dir() else [path]
+            if not files:
+                raise InputError("the folder holds no .yaml or .yml file", Place(given))
+            found.update({real_path(file): file for file in files})
     notes = [
-        f"{p} is not run, as {why}" for p, why in passed_over.items() if p.resolve() not in found
+        f"{p} is not run, as {why}" for p, why in passed_over.items() if real_path(p) not in found
     ]
     return list(found.values()), notes
 
@@ -40,9 +50,9 @@ def find_catalogues(paths: Iterable[str | Path]) -> tuple[list[Path], list[str]]
 def _existing(given: str) -> Path:
     path = Path(given)
     if given.startswith(BUNDLED_PREFIX):
-        name = given.removeprefix(BUNDLED_PREFIX).removesuffix(".yaml")
+        name = bundled_stem(given)
         path = bundled_cases() / (f"{name}.yaml" if name else "")
-    if path.exists():
+    if os.access(path, os.F_OK):
         return path
     message = "no such file or folder"
     if path.stem in (file.stem for file in bundled_cases().glob("*.yaml")):
@@ -91,7 +101,7 @@ def hidden_files(path: Path) -> Iterator[Path]:
 def looks_like_catalogue(file: Path) -> bool:
     """In UTF-16 too, and if it cannot be read: the catalogue reader then says what is wrong."""
     try:
-        text = file.read_bytes().replace(b"\0", b"")
-    except OSError:
+        text = read_bounded(file).replace(b"\0", b"")
+    except (OSError, InputError):
         return True
     return bool(_CATALOGUE_KEY.search(text)) or all(key.search(text) for key in _EXTENSION_KEYS)

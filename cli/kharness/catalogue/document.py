@@ -14,7 +14,9 @@ from typing import Any
 
 import yaml
 
+from kharness.core.budget import DEEPEST, bounded, spend
 from kharness.core.errors import InputError, Place, shown
+from kharness.core.files import read_bounded
 from kharness.core.limits import Limit
 
 KeyPath = tuple[str | int, ...]
@@ -78,10 +80,17 @@ class Document:
             yield from ((one, scope) for one in (holders[:1] if scope else holders))
 
 
+class _Loader(yaml.BaseLoader):
+    def get_event(self) -> Any:
+        spend(25 + self.flow_level)  # the scanner looks at every open bracket for each token
+        return super().get_event()  # type: ignore[no-untyped-call]
+
+
 def read_document(path: Path) -> Document:
     file = shown(path)
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        content = read_bounded(path, may_be_pipe=True)
+        text = re.sub(r"\r\n?", "\n", content.decode("utf-8-sig"))
     except OSError as error:
         raise InputError(f"cannot read: {error.strerror}", Place(file)) from None
     except UnicodeDecodeError as error:
@@ -93,10 +102,12 @@ def read_document(path: Path) -> Document:
 def parse_document(text: str, file: str) -> Document:
     document = Document(file)
     try:
-        if (root := yaml.compose(text, yaml.BaseLoader)) is not None:
-            size = _expanded_size(root, {}, file)
-            Limit.MAX_YAML_NODES.enforce(size, "aliases expand to {} values", Place(file, 1))
-            document.data = _convert(root, (), document)
+        with bounded(Place(file, 1)):
+            spend(len(text) // 2)
+            if (root := yaml.compose(text, _Loader)) is not None:
+                size = _expanded_size(root, {}, file)
+                Limit.MAX_YAML_NODES.enforce(size, "aliases expand to {} values")
+                document.data = _convert(root, (), document)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         cause = ", ".join(filter(None, (error.context, error.problem)))
@@ -121,7 +132,8 @@ def _expanded_size(node: yaml.Node, sizes: dict[int, int], file: str) -> int:
         return 1
     if id(node) not in sizes:
         sizes[id(node)] = 0
-        children = node.value if isinstance(node, yaml.SequenceNode) else dict(node.value).values()
+        is_list = isinstance(node, yaml.SequenceNode)
+        children = node.value if is_list else [value for _, value in node.value]
         sizes[id(node)] = 1 + sum(_expanded_size(child, sizes, file) for child in children)
     if not sizes[id(node)]:
         raise InputError("an alias refers to the value that holds it", Place(file, _line(node)))
@@ -132,8 +144,12 @@ def _convert(node: yaml.Node, path: KeyPath, document: Document) -> Any:
     if not node.tag.startswith("tag:yaml.org,2002:"):
         place = Place(document.file, _line(node))
         raise InputError(f"YAML reads '{node.tag}' as a tag; quote the value", place)
+    spend(3 + len(path) // 4)
     if isinstance(node, yaml.ScalarNode):
+        spend(len(node.value) // 16)
         return _scalar(node, path)
+    if len(path) >= DEEPEST:
+        raise InputError("values are nested too deeply", Place(document.file, _line(node)))
     if isinstance(node, yaml.SequenceNode):
         document.lines.update({(*path, i): _line(item) for i, item in enumerate(node.value)})
         return [_convert(item, (*path, i), document) for i, item in enumerate(node.value)]
@@ -150,6 +166,7 @@ def _entries(node: yaml.Node, file: str) -> dict[str, tuple[yaml.Node, yaml.Node
     own: dict[str, tuple[yaml.Node, yaml.Node]] = {}
     for key, value in node.value:
         place = Place(file, _line(key))
+        spend(1, place)
         if not isinstance(key, yaml.ScalarNode):
             raise InputError(f"a key must be plain text{_QUOTE_HINT}", place)
         if key.value in own:
@@ -158,6 +175,7 @@ def _entries(node: yaml.Node, file: str) -> dict[str, tuple[yaml.Node, yaml.Node
         if key.value == "<<":
             for source in value.value if isinstance(value, yaml.SequenceNode) else [value]:
                 merged = _entries(source, file) | merged
+                spend(2 + len(merged) // 16, place)
         else:
             own[key.value] = key, value
     return merged | own

@@ -2,99 +2,23 @@
 
 import ast
 import math
-import operator
 import re
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import simpleeval
 
-from kharness.catalogue.values import TensorSlice, sampler
+from kharness.catalogue.operations import FUNCTIONS, Evaluator, items_or_bits, within_limit
+from kharness.catalogue.operations import HELPERS as HELPERS
+from kharness.catalogue.values import TensorSlice
+from kharness.core.budget import spend, weight
 from kharness.core.errors import InputError, suggestion
 from kharness.core.limits import Limit
-from kharness.devices.protocol import LocalMemory
-from kharness.tensors.codec import codec_for, size_of
 
 CONSTANTS = {"true": True, "false": False, "null": None, "inf": math.inf, "nan": math.nan}
 _DOLLAR = re.compile(r"\$(?:(\$)|([^\W\d]\w*)|\{(\w+)\}|(\())")
-
-
-def _within_limit(size: int) -> None:
-    if size > 64:
-        Limit.MAX_EXPRESSION.enforce(size, "the result would have {} items or bits")
-
-
-def _size(value: Any) -> int:
-    """Items in a value at every depth, or bits in an integer."""
-    if isinstance(value, list | tuple):
-        return sum(_size(item) if isinstance(item, list | tuple | str) else 1 for item in value)
-    return value.bit_length() if isinstance(value, int) else len(value) if type(value) is str else 1
-
-
-def _multiply(a: Any, b: Any) -> Any:
-    count, other = (a, b) if isinstance(a, int) else (b, a)
-    if isinstance(other, list | tuple | str) and isinstance(count, int):
-        _within_limit(count * max(1, _size(other)))
-    else:
-        _within_limit(_size(a) + _size(b))
-    return a * b
-
-
-def _power(a: Any, b: Any) -> Any:
-    if isinstance(a, int) and isinstance(b, int):
-        _within_limit((a.bit_length() - 1) * b)
-    return a**b
-
-
-def _shift(a: int, b: int) -> int:
-    _within_limit(b)
-    return a << b
-
-
-def _modulo(a: Any, b: Any) -> Any:
-    if isinstance(a, str):
-        raise TypeError("% needs numbers; use $(...) to put a value in text")
-    return a % b
-
-
-def _range(*bounds: int) -> list[int]:
-    _within_limit(len(range(*bounds)))
-    return list(range(*bounds))
-
-
-def _local(count: int, dtype: str = "uint8") -> LocalMemory:
-    return LocalMemory(math.ceil(operator.index(count) * size_of(dtype)))
-
-
-HELPERS: dict[str, Callable[..., Any]] = {
-    "cdiv": lambda a, b: -(-a // b),
-    "round_up": lambda a, b: -(-a // b) * b,
-    "ctype": lambda dtype: codec_for(dtype).c_name,
-    "sizeof": size_of,
-    **{f.__name__: f for f in (math.prod, math.floor, math.ceil, math.sqrt, math.log2)},
-}
-"""The functions that are not Python built-ins."""
-FUNCTIONS: dict[str, Callable[..., Any]] = {
-    **HELPERS,
-    **{f.__name__: f for f in (min, max, abs, sum, len, all, any, round, int, float, str, bool)},
-    "range": _range,
-    "local": _local,
-    "sampler": sampler,
-}
-_OPERATORS = simpleeval.DEFAULT_OPERATORS | {
-    ast.Mult: _multiply,
-    ast.Pow: _power,
-    ast.LShift: _shift,
-    ast.Mod: _modulo,
-}
-_ATTRIBUTES = {
-    TensorSlice: {*TensorSlice.ATTRIBUTES, "step"},
-    str: {"upper", "lower", "startswith", "endswith"},
-    list: {"index"},
-    tuple: {"index"},
-}
 
 
 class Parsed(NamedTuple):
@@ -127,6 +51,7 @@ def parse(text: str) -> Parsed:
 
 def evaluate(text: str, names: Mapping[str, Any]) -> Any:
     """The value of an expression. `names` may compute its values on demand."""
+    spend(4 + len(text) // 4)
     tree, needed = parse(text)
     values = {}
     for name in sorted(needed):
@@ -138,6 +63,7 @@ def evaluate(text: str, names: Mapping[str, Any]) -> Any:
             hint = suggestion(name, [*names, *FUNCTIONS])
             raise InputError(f"unknown name '{name}' in '{text}'{hint}")
     if isinstance(tree, ast.Name):
+        spend(weight(values[tree.id]))
         return values[tree.id]
     evaluator = _evaluator()
     evaluator.names = values
@@ -154,7 +80,7 @@ def evaluate(text: str, names: Mapping[str, Any]) -> Any:
         raise InputError(f"cannot evaluate '{text}': {error}") from None
     except (ValueError, RecursionError, AttributeError) as error:
         raise InputError(f"cannot evaluate '{text:.80}': {error}") from None
-    _within_limit(_size(result))
+    within_limit(items_or_bits(result))
     return result
 
 
@@ -163,13 +89,13 @@ _THREAD = threading.local()
 
 def _evaluator() -> Any:
     if not hasattr(_THREAD, "evaluator"):
-        functions = dict(FUNCTIONS)
-        _THREAD.evaluator = simpleeval.EvalWithCompoundTypes(_OPERATORS, functions, {}, _ATTRIBUTES)
+        _THREAD.evaluator = Evaluator()
     return _THREAD.evaluator
 
 
 def substitute(template: str, names: Mapping[str, Any]) -> Any:
     """Fill in `$name` and `$(expression)`. A lone one gives its value, not its spelling."""
+    spend(len(template) // 32)
     parts = _split(template)
     if len(parts) == 3 and not parts[0] and not parts[2]:
         return evaluate(parts[1], names)
@@ -190,6 +116,7 @@ def _split(template: str) -> tuple[str, ...]:
     """Literal text and expressions in turn, starting and ending with text."""
     parts, at = [""], 0
     while match := _DOLLAR.search(template, at):
+        spend(1 + len(parts[-1]) // 4096)
         parts[-1] += template[at : match.start()] + (match[1] or "")
         at = match.end()
         if match[4]:

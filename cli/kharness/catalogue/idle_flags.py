@@ -44,10 +44,10 @@ def idle_flags(choices: list["Choice"]) -> list[str]:
 
 
 def _programs(choice: "Choice") -> list[Program]:
-    return [stage.program for stage in choice.case.as_stated(choice.params).stages]
+    return [stage.program for stage in choice.variant().stages]
 
 
 def _catalogues_macros(choice: "Choice") -> Iterator[str]:
     case = replace(choice.case, flags=replace(choice.case.flags, macros=()))
-    for program in _programs(replace(choice, case=case)):
+    for program in _programs(replace(choice, case=case, allowance=None)):
         yield from map(macro_name, program.macros)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from kharness.catalogue.schema import CaseModel, StageModel
 from kharness.catalogue.scope import Locate
-from kharness.languages.embedded import HOST_SUFFIXES
+from kharness.languages.embedded import is_host_file
 from kharness.languages.language import Language
 
 
@@ -19,7 +19,7 @@ def ignored_keys(
         for key in language.ignored_keys:
             if key in stage.model_fields_set and _has_a_say(stage, key, language):
                 yield f"{at((key,))}: '{key}' {on_backend}"
-        may_be_host = ("$" in name or Path(name).suffix in HOST_SUFFIXES for name in stage.source)
+        may_be_host = ("$" in name or is_host_file(Path(name)) for name in stage.source)
         if stage.symbol and not any(may_be_host):
             yield f"{at(('symbol',))}: 'symbol' has no effect, as the source is no C or C++ file"
     for name, tensor in case.tensors.items():

@@ -18,7 +18,8 @@ from kharness.catalogue.schema import (
 )
 from kharness.catalogue.scope import Locate
 from kharness.catalogue.validation import merge, validate
-from kharness.core.errors import InputError, Place, suggestion
+from kharness.core.budget import Budget, spend, weight
+from kharness.core.errors import InputError, Place, shown, suggestion
 from kharness.languages.files import SourceFiles
 from kharness.languages.registry import LANGUAGES
 
@@ -26,14 +27,19 @@ _STAGE_KEYS = {field.alias or name for name, field in LaunchModel.model_fields.i
 
 
 def read_catalogue(path: Path, files: SourceFiles | None = None) -> list[Case]:
+    budget = Budget()
+    with budget.at(Place(shown(path), 1)):
+        return _cases(path, files or SourceFiles(), budget)
+
+
+def _cases(path: Path, files: SourceFiles, budget: Budget) -> list[Case]:
     document = read_with_bases(path)
     refuse_placeholders(document)
     _require_cases(document)
     defaults = defaults_of(document)
-    files = files or SourceFiles()
     cases: dict[str, Case] = {}
     for index, own in enumerate(document.data["cases"]):
-        case = _case(document, index, defaults, own, files)
+        case = _case(document, index, defaults, own, files, budget)
         if twin := cases.get(case.name):
             message = f"duplicate case name '{case.name}', first used on line {twin.place.line}"
             raise InputError(message, case.place)
@@ -63,12 +69,14 @@ def _case(
     defaults: dict[str, Any],
     own: Any,
     files: SourceFiles,
+    budget: Budget,
 ) -> Case:
     here = ("cases", index)
     locate = Locate(document, here, ())
     if not isinstance(own, dict):
         raise InputError("a case must be a mapping with a 'name'", locate(()))
     data = merge(defaults, own)
+    spend(200 + 2 * weight(data), locate(()))
     raw_stages = data.get("stages") or []
     if isinstance(raw_stages, list) and all(isinstance(stage, dict) for stage in raw_stages):
         data["stages"] = [merge({}, stage) for stage in raw_stages]
@@ -76,18 +84,35 @@ def _case(
     require(model, ("name", "backend", "tensors"), "the case", locate(()))
     shared = {key: value for key, value in data.items() if key in _STAGE_KEYS}
     stages = []
+    spend(len(raw_stages) * (100 + 2 * weight(shared)), locate(()))
     for number, raw in enumerate(raw_stages or [{}]):
         stage_at = ("stages", number) if "stages" not in own else (*here, "stages", number)
         at = Locate(document, stage_at, here, ()) if raw_stages else locate
         named = {"name": f"stage {number + 1}"} if raw_stages else {}
         stages.append((validate(StageModel, merge(shared | named, raw), at), at))
         _check_stage(stages[-1][0], model, at)
+    parts = sum(1 + len(tensor.fields) for tensor in model.tensors.values())
+    # Each stage has the shared keys, and tensors are compared in pairs.
+    steps = weight(data) + len(stages) * (40 + weight(shared)) + 40 * parts + parts**2 // 8
+    # The line of each key is sought in each base.
+    spend(steps * len(document.chain) + len(model.sets) * len(model.params), locate(()))
     _check_parameters(model, locate)
     check_tensors(model, locate)
     check_python(model, locate)
     references, version = dict(reference_files(model, locate)), version_of(document)
     bases = tuple(base.path for base in document.chain[1:])
-    return Case(document.path, model, locate, stages, references, version, files=files, bases=bases)
+    return Case(
+        document.path,
+        model,
+        locate,
+        stages,
+        references,
+        version,
+        files=files,
+        bases=bases,
+        budget=budget,
+        steps=steps,
+    )
 
 
 def _check_stage(stage: StageModel, case: CaseModel, locate: Locate) -> None:

@@ -1,16 +1,26 @@
 """The names that one variant's expressions see, each worked out when it is first needed."""
 
+import sys
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 from kharness.catalogue.document import Document, KeyPath
 from kharness.catalogue.expressions import evaluate, spell, substitute
+from kharness.core.budget import spend
 from kharness.core.errors import InputError, Place
+from kharness.core.files import real_path
 from kharness.tensors.layout import Shape
 
 T = TypeVar("T")
+
+_MOST_NESTED = 4  # definitions that are worked out inside one another, on Python's stack
+
+
+class _PutOff(Exception):
+    """Unwinds the stack, so that a long chain of definitions is worked out from its far end."""
 
 
 class Locate:
@@ -35,16 +45,36 @@ class Scope(Mapping[str, Any]):
         self, known: dict[str, Any], pending: Mapping[str, Callable[[], Any]], locate: Locate
     ) -> None:
         self.known, self.pending, self.locate = known, pending, locate
-        self._resolving: list[str] = []
+        self._resolving: dict[str, None] = {}
+        """Each waits for the next."""
+        self._put_off = 0
 
     def __getitem__(self, name: str) -> Any:
         if name not in self.known:
             if name in self._resolving:
                 raise InputError(f"circular definition: {' -> '.join([*self._resolving, name])}")
-            self._resolving.append(name)
-            self.known[name] = self.pending[name]()
-            self._resolving.pop()
+            self._resolving[name] = None
+            if len(self._resolving) == 1:
+                self._resolve_all()
+            elif len(self._resolving) > self._put_off + _MOST_NESTED:
+                raise _PutOff
+            else:
+                self._resolve_last()
         return self.known[name]
+
+    def _resolve_all(self) -> None:
+        try:
+            while self._resolving:
+                self._put_off = len(self._resolving)
+                with suppress(_PutOff):
+                    self._resolve_last()
+        finally:
+            self._resolving.clear()
+
+    def _resolve_last(self) -> None:
+        name = next(reversed(self._resolving))
+        self.known[name] = self.pending[name]()
+        self._resolving.popitem()
 
     def __contains__(self, name: object) -> bool:
         return name in self.known or name in self.pending
@@ -68,8 +98,10 @@ class Scope(Mapping[str, Any]):
     def value(self, raw: Any, path: KeyPath) -> Any:
         """Strings are expressions, at any depth of lists and mappings."""
         if isinstance(raw, list):
+            spend(len(raw))
             return [self.value(item, (*path, index)) for index, item in enumerate(raw)]
         if isinstance(raw, dict):
+            spend(len(raw))
             return {name: self.value(item, (*path, name)) for name, item in raw.items()}
         return self.at(path, evaluate, raw, self) if isinstance(raw, str) else raw
 
@@ -83,6 +115,8 @@ class Scope(Mapping[str, Any]):
         value = self.value(raw, path)
         if value is not None and not isinstance(value, int | float):
             raise self.error(f"'{path[-1]}' must be a number, not {value!r}", path)
+        if isinstance(value, int) and abs(value) > sys.float_info.max:
+            raise self.error(f"'{path[-1]}' is too large for any type of number", path)
         return value
 
     def sizes(self, raw: Any, path: KeyPath, least: int = 1) -> Shape:
@@ -107,9 +141,10 @@ class Scope(Mapping[str, Any]):
 
     def file(self, raw: str, path: KeyPath) -> Path:
         """The absolute path that a text names, from the catalogue that holds the key."""
-        return resolved(self.locate.folder(path), self.text(raw, path))
+        return self.at(path, resolved, self.locate.folder(path), self.text(raw, path))
 
 
 @lru_cache(256)
 def resolved(folder: Path, name: str) -> Path:
-    return (folder / name).resolve()
+    spend(20 + len(name) * 4)
+    return real_path(folder / name)

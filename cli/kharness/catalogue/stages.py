@@ -17,6 +17,7 @@ from kharness.catalogue.expressions import spell
 from kharness.catalogue.schema import LaunchModel, StageModel
 from kharness.catalogue.scope import Scope, resolved
 from kharness.catalogue.variant import Launch, Stage
+from kharness.core.budget import spend
 from kharness.core.errors import InputError
 from kharness.core.limits import Limit
 from kharness.languages.files import SourceFiles
@@ -117,8 +118,10 @@ class StageResolver:
 
     def _launches(self) -> tuple[Launch, ...]:
         scope, repeat = self.scope, self.model.repeat
-        counts = [prod(scope.sizes(raw, ("repeat", name))) for name, raw in repeat.items()]
-        Limit.MAX_VARIANTS.enforce(prod(counts), "{} launches", scope.locate(("repeat",)))
+        counts = repeat_counts(self.model, scope)
+        spend(
+            prod(counts) * (10 + (len(scope.known) + len(repeat)) // 8), scope.locate(("repeat",))
+        )
         indices = (
             dict(zip(repeat, values, strict=True)) for values in product(*map(range, counts))
         )
@@ -138,6 +141,12 @@ class StageResolver:
         return Launch(args, size)
 
 
+def repeat_counts(model: StageModel, scope: Scope) -> list[int]:
+    counts = [prod(scope.sizes(raw, ("repeat", name))) for name, raw in model.repeat.items()]
+    Limit.MAX_VARIANTS.enforce(prod(counts), "{} launches", scope.locate(("repeat",)))
+    return counts
+
+
 def folders_and_options(
     model: LaunchModel, scope: Scope, flags: BuildFlags
 ) -> tuple[list[Path], tuple[str, ...]]:
@@ -145,9 +154,11 @@ def folders_and_options(
     path = ("options",)
     folders, options = [*flags.folders, *_files(scope, model.includes, "includes")], []
     texts = (scope.text(text, (*path, index)) for index, text in enumerate(model.options))
-    for word in scope.at(path, option_words, " ".join(texts)):
+    joined = " ".join(texts)
+    spend(len(joined))
+    for word in scope.at(path, option_words, joined):
         if word.startswith("-I"):
-            folders.append(resolved(scope.locate.folder(path), word[2:]))
+            folders.append(scope.at(path, resolved, scope.locate.folder(path), word[2:]))
         else:
             scope.at(path, require_portable, word)
             options.append(word)

@@ -1,6 +1,7 @@
 """Resolves a case's tensor entries for one variant."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from math import prod
@@ -9,16 +10,17 @@ from kharness.catalogue.contents import ContentResolver
 from kharness.catalogue.document import KeyPath
 from kharness.catalogue.schema import DataModel, FieldModel, TensorModel
 from kharness.catalogue.scope import Scope
+from kharness.core.budget import spend
 from kharness.core.errors import InputError, suggestion
 from kharness.core.limits import Limit
 from kharness.core.words import counted
 from kharness.tensors.dtypes import is_float
 from kharness.tensors.layout import Layout, Padding, Shape, make_layout
 from kharness.tensors.sharing import require_outputs_apart
-from kharness.tensors.spec import IMAGE_RANKS, STRUCT, Field, Tensor
+from kharness.tensors.spec import IMAGE_RANKS, MOST_AXES, STRUCT, Field, Tensor
 
 _STORAGES = ("buffer", *IMAGE_RANKS)
-_ARRAY_TYPE = re.compile(r"([^\[]+?)\s*((?:\[.+\])?)")
+_ARRAY_TYPE = re.compile(r"([^\[]+)((?:\[.+\])?)")
 
 
 def flattened(declared: Mapping[str, Tensor]) -> dict[str, Tensor]:
@@ -27,8 +29,20 @@ def flattened(declared: Mapping[str, Tensor]) -> dict[str, Tensor]:
         if tensor.within is not None:
             _check_host(tensor, declared)
     if any(tensor.is_view for tensor in declared.values()):
+        spend(_overlap_steps(declared))
         require_outputs_apart(declared)
     return {part.name: part for whole in declared.values() for part in whole.fields or [whole]}
+
+
+def _overlap_steps(declared: Mapping[str, Tensor]) -> int:
+    """Outputs that may overlap are compared by marking their places, a thousand in a step."""
+    outputs = [tensor for tensor in declared.values() if tensor.is_output]
+    sharers = Counter(tensor.buffer for tensor in outputs)
+    marked = sum((sharers[one.buffer] - 1) * (20_000 + one.nbytes) for one in outputs)
+    marked += sum(
+        max(one.layout.size, prod(one.shape)) for one in outputs if one.layout.may_overlap_itself
+    )
+    return marked // 1000
 
 
 def _check_host(tensor: Tensor, declared: Mapping[str, Tensor]) -> None:
@@ -52,7 +66,7 @@ def field_model(raw: FieldModel | str) -> FieldModel:
     if not (match := _ARRAY_TYPE.fullmatch(raw.strip())):
         raise InputError(f"cannot read the field's type '{raw}'; write it like int8[32]")
     shape = re.sub(r"\]\s*\[", ",", match[2])
-    return FieldModel(dtype=match[1], shape=shape or None)
+    return FieldModel(dtype=match[1].rstrip(), shape=shape or None)
 
 
 class TensorResolver:
@@ -98,6 +112,7 @@ class TensorResolver:
         source = contents if contents.has_data else self.contents
         limits = contents if contents.model.tolerance is not None else self.contents
         inner = shape + codec.inner
+        self._check_rank(frame.layout.shape + inner, contents.path)
         names = [*(f"i{number}" for number in range(len(shape))), *("part" for _ in codec.inner)]
         return replace(
             frame,
@@ -111,6 +126,11 @@ class TensorResolver:
             data=source.data(codec, frame.is_read),
             tolerance=limits.tolerance(),
         )
+
+    def _check_rank(self, shape: Shape, path: KeyPath) -> None:
+        if len(shape) > MOST_AXES:
+            message = f"tensor '{self.name}' has {len(shape)} axes; it can have {MOST_AXES}"
+            raise self.scope.error(message, (*path, "shape"))
 
     def _struct(self, frame: Tensor) -> Tensor:
         model, scope = self.model, self.scope
@@ -155,6 +175,7 @@ class TensorResolver:
     def _layout(self, dense: bool) -> Layout:
         model, scope = self.model, self.scope
         shape = scope.sizes(model.shape, self._path("shape"))
+        self._check_rank(shape, self._path())
         if model.axes and not len(shape) == len(model.axes) == len(set(model.axes)):
             message = f"'axes' needs {len(shape)} different names, one per axis of the shape"
             raise scope.error(message, self._path("axes"))

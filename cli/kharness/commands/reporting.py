@@ -125,7 +125,7 @@ class ReportingCommand(click.Command):
         inputs = set(map(os.path.realpath, self.inputs(ctx)))
         for format, path in _targets(ctx.params):
             is_data = beginning(path).lstrip().startswith((b"{", b"[", b"<"))
-            is_stale = given_up and path.suffix == _SUFFIXES[format] and not is_data
+            is_stale = given_up and path.suffix.lower() == _SUFFIXES[format] and not is_data
             if (is_stale or is_report(path)) and os.path.realpath(path) not in inputs:
                 with suppress(InputError):
                     _remove(path)

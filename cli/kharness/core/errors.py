@@ -1,6 +1,7 @@
 """Bad input, and where it is. A wrong kernel is a result, never an exception."""
 
 import errno
+import os
 import signal
 import subprocess
 from collections.abc import Iterable
@@ -45,7 +46,7 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 
 def shown(path: Path) -> str:
     """A path as reports print it: relative when it is below the working directory."""
-    path, here = path.resolve(), Path.cwd()
+    path, here = Path(os.path.realpath(path)), Path.cwd()  # also for a loop of links
     return str(path.relative_to(here) if path.is_relative_to(here) else path)
 
 

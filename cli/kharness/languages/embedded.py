@@ -3,13 +3,15 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 
+from kharness.core.budget import spend
 from kharness.core.errors import InputError, Place, suggestion
 from kharness.languages.lexer import Token, blank_comments, inner_tokens, tokens
 
-HOST_SUFFIXES = {".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".inc", ".clembed", ".csembed"}
-
-_KERNEL = re.compile(r"\b(?:__)?kernel\b[^;{}\"]*\bvoid\b|\bvoid\s+main\s*\(")
+_HOST_SUFFIXES = {".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".inc", ".clembed", ".csembed"}
+_KEYWORD = r"\b(?:__)?kernel\b"
+_KERNEL = re.compile(rf'{_KEYWORD}(?:(?!{_KEYWORD})[^;{{}}"])*?\bvoid\b|\bvoid\s+main\s*\(')
 _CPP_SUFFIXES = (".cc", ".cpp", ".cxx")
 _CODE_LINE = re.compile(r"^\s*#\s*\w|[;{}]\s*$")
 _ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{1,2}|[0-7]{1,3}|.)", re.DOTALL)
@@ -33,7 +35,12 @@ class _Literal:
                 self.numbers.append(0)
             if not self.lines[-1]:
                 self.numbers[-1] = line + index if raw else line
+            spend(1 + len(self.lines[-1]) // 4096)
             self.lines[-1] += part
+
+
+def is_host_file(path: Path) -> bool:
+    return path.suffix.lower() in _HOST_SUFFIXES
 
 
 def unwrap(text: str) -> list[tuple[str, int]] | None:
@@ -44,8 +51,9 @@ def unwrap(text: str) -> list[tuple[str, int]] | None:
     if 'R"' not in text:
         return None
     content, has_string = _Literal(""), False
+    line, counted = 1, 0
     for token in tokens(text):
-        line = text.count("\n", 0, token.start) + 1
+        line, counted = line + text.count("\n", counted, token.start), token.start
         if raw := _RAW.fullmatch(token.text):
             content.append(raw[1], line, raw=True)
             has_string = True
@@ -80,7 +88,7 @@ def extract(text: str, file: str, symbol: str | None) -> list[tuple[str, int]] |
 def _is_code(literal: _Literal, file: str) -> bool:
     """Whether a string with no kernel is a piece of one, and no string of the device's own."""
     is_lines_of_code = len(literal.lines) > 1 and any(map(_CODE_LINE.search, literal.lines))
-    return literal.is_raw or (file.endswith(_CPP_SUFFIXES) and is_lines_of_code)
+    return literal.is_raw or (file.lower().endswith(_CPP_SUFFIXES) and is_lines_of_code)
 
 
 def _split(text: str) -> tuple[list[_Literal], str]:

@@ -3,7 +3,9 @@
 from collections.abc import Hashable, Mapping
 from pathlib import Path
 
+from kharness.core.budget import bounded
 from kharness.core.errors import InputError, Place, shown
+from kharness.core.files import read_bounded
 from kharness.languages.includes import Request, splice
 from kharness.languages.program import Unit
 
@@ -19,7 +21,7 @@ class SourceFiles:
     def read(self, path: Path) -> bytes | None:
         """The content of an absolute path, or None if there is no such file."""
         try:
-            return path.read_bytes()
+            return read_bounded(path)
         except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
             return None
         except OSError as error:
@@ -43,7 +45,8 @@ class SourceFiles:
             return request, frozenset(relevant)
 
         if key() not in self._units:
-            unit, consulted = splice(request, macros, self.read)
+            with bounded(None):
+                unit, consulted = splice(request, macros, self.read)
             deciding |= consulted
             self._units[key()] = unit
         return self._units[key()]

@@ -5,8 +5,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from kharness.core.budget import spend
+from kharness.core.files import real_path
+
 NAMED_FILE = re.compile(r'\s*(?:"([^"]+)"|<([^>]+)>).*')
-_HAS_INCLUDE = re.compile(r'\b__has_include(_next)?\s*\(\s*("[^"]+"|<[^>]+>)\s*\)')
+_HAS_INCLUDE = re.compile(r'\b__has_include(_next)?\s*\(\s*("[^"]+"|<[^<>]+>)\s*\)')
 _TESTS_HAS_INCLUDE = re.compile(
     r"\bdefined\s*\(\s*__has_include(_next)?\s*\)|\bdefined\s+__has_include(_next)?\b"
 )
@@ -39,8 +42,9 @@ class HeaderSearch:
         elif named[1]:
             beside = [(parent.folder, None)]
         for folder, later in [*beside, *((f, folders[i + 1 :]) for i, f in enumerate(folders))]:
+            spend(100 + 4 * len(operand))
             spelled = folder / (named[1] or named[2])
-            if self.exists(path := spelled.resolve()):
+            if self.exists(path := real_path(spelled)):
                 return Found(path, spelled.parent.resolve(), later)
         return None
 

@@ -9,9 +9,11 @@ import hashlib
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from kharness.core.budget import spend
 from kharness.core.errors import InputError, Place, shown
 from kharness.languages.header_search import NAMED_FILE, Found, HeaderSearch
 from kharness.languages.lexer import Token, call_end, tokens, without_comments, words_of
@@ -35,7 +37,6 @@ _ONCE = re.compile(r'_Pragma\s*\(\s*"\s*once\s*"\s*\)')
 _ALLOW_ONCE = '#pragma clang diagnostic ignored "-Wpragma-once-outside-header"'
 _MOST_COPIES = 16  # of one header, before it pays to work out which conditions hold
 _DEEPEST = 128  # Clang allows 200, which Python's own stack does not
-_MOST_LINES = 2_000_000
 
 Read = Callable[[Path], bytes | None]
 
@@ -69,9 +70,11 @@ class _TooManyCopies(Exception):
 def splice(request: Request, macros: Mapping[str, str], read: Read) -> tuple[Unit, set[str]]:
     """The unit, and the names of the macros whose values from the host may have shaped it."""
     try:
-        return _Splicer(request, read, MacroHistory(macros)).unit()
-    except _TooManyCopies:
+        with suppress(_TooManyCopies):
+            return _Splicer(request, read, MacroHistory(macros)).unit()
         return _Splicer(request, read, MacroHistory(macros, evaluate=True)).unit()
+    except RecursionError:
+        raise InputError("its macros are nested too deeply", Place(shown(request.path))) from None
 
 
 class _Splicer:
@@ -139,6 +142,7 @@ class _Splicer:
         if not file.is_whole:
             self._add(f"#error {Path(last.file).name} ends inside a comment", last)
             return
+        spend(20 + file.copying_steps, file.lines[0][1])
         outer, copied = self.history.depth, 0
         self.names_once |= file.names_once
         for token, first, end in file.directives:
@@ -192,6 +196,7 @@ class _Splicer:
                 self._mark(marker, place)
 
     def _add(self, directive: str, place: Place) -> None:
+        spend(10 + len(directive) // 32, place)
         self.lines.append((directive, place, None))
         self.history.follow(next(tokens(directive)))
 
@@ -200,6 +205,7 @@ class _Splicer:
         self.history.follow(Token("#define", 0, 0, marker))
 
     def _marker(self, kind: str, path: Path) -> str:
+        spend(len(self.hashes) // 4)
         return f"KHARNESS_{kind}_{list(self.hashes).index(path)}"
 
     def _close(self, path: Path, place: Place) -> None:
@@ -212,7 +218,7 @@ class _Splicer:
         condition = self.search.answered(token.operands, found)
         words, at = words_of(condition), 0
         while at < len(words):
-            is_tested = words[:at][-1:] == ["defined"] or words[:at][-2:] == ["defined", "("]
+            is_tested = words[at - 1 : at] == ["defined"] or words[at - 2 : at] == ["defined", "("]
             if not is_tested and self.history.may_expand_to(words[at], "__has_include"):
                 end = call_end(words, at)
                 cases = self.history.expansions("".join(words[at:end]))
@@ -222,6 +228,7 @@ class _Splicer:
                 terms = (f"(({when}) && ({answer}))" for when, answer in answers)
                 words[at:end] = [f"({' || '.join(terms) or UNFOLLOWED})"]
                 condition = " ".join(words)
+                spend(len(words) // 16)
             at += 1
         return None if condition == token.operands else condition
 
@@ -241,7 +248,11 @@ class _Splicer:
         self._add("#endif", place)
 
     def _include_file(self, how: str, operand: str, parent: Found, place: Place) -> None:
-        if not (found := self.search.find(operand, parent, how == "#include_next")):
+        try:
+            found = self.search.find(operand, parent, how == "#include_next")
+        except InputError as error:
+            raise InputError(str(error), place) from None
+        if not found:
             self._add(f"#error {operand.strip()} not found; add its folder to includes", place)
             return
         path, file, history = found.path, self._header(found.path), self.history
@@ -271,7 +282,7 @@ class _Splicer:
 
     def _enter(self, file: ScannedFile, found: Found, wrapper: str | None, place: Place) -> None:
         """Copy a header in, to be skipped if `wrapper` is defined."""
-        self._count(found.path, place)
+        self._count(found.path)
         if wrapper:
             self._add(f"#ifndef {wrapper}", place)
         self._mark(self._marker("SEEN", found.path), place)
@@ -284,12 +295,7 @@ class _Splicer:
         for guard in filter(None, guards):  # defined whether this copy is read or skipped
             self.history.note_defined(guard)
 
-    def _count(self, path: Path, place: Place) -> None:
+    def _count(self, path: Path) -> None:
         self.copies[path] += 1
         if self.copies[path] > _MOST_COPIES and not self.history.evaluates:
             raise _TooManyCopies
-        if len(self.lines) > _MOST_LINES:
-            message = (
-                f"the includes come to over {_MOST_LINES:,} lines; does a header lack a guard?"
-            )
-            raise InputError(message, place)

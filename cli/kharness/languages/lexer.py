@@ -1,9 +1,11 @@
 """The one lexer, for OpenCL C, GLSL and the C++ files that hold them. It does not preprocess."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import accumulate
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import accumulate, islice
 from typing import NamedTuple
+
+from kharness.core.budget import spend
 
 Words = Sequence[str]
 
@@ -26,7 +28,9 @@ _LITERAL = (
 )
 _OPERATOR = r"<<=?|>>=?|\+\+|--|&&|\|\||->|##|[-+*/%&|^<>=!]=|[^\s\\]"
 _WORD = re.compile(rf"{_LITERAL}|{NUMBER.pattern}|\w+|{_OPERATOR}", re.DOTALL)
-_COMMENT_OR_LITERAL = re.compile(f"(?P<comment>{_COMMENT})|{_LITERAL}", re.DOTALL)
+_COMMENT_OR_LITERAL = re.compile(
+    rf'(?P<comment>{_COMMENT})|{_LITERAL}|(?P<unclosed>\b(?:u8)?R(?=")|")', re.DOTALL
+)
 _TOKEN = re.compile(
     rf"^[ \t\f\v]*(?:#|%:)(?P<directive>{_REST_OF_LINE})|{_WORD.pattern}", re.DOTALL | re.MULTILINE
 )
@@ -59,7 +63,7 @@ class Token(NamedTuple):
 
 def blank_comments(text: str) -> str:
     """The text with spaces for comments. Every offset and line number stays the same."""
-    return _COMMENT_OR_LITERAL.sub(lambda m: blanked(m[0]) if m["comment"] else m[0], text)
+    return _with_comments_as(blanked, text)
 
 
 def blanked(text: str) -> str:
@@ -68,11 +72,27 @@ def blanked(text: str) -> str:
 
 def without_comments(text: str) -> str:
     """The text with spaces for comments, line ends and all, as the preprocessor takes them."""
-    return _COMMENT_OR_LITERAL.sub(lambda m: " " * len(m[0]) if m["comment"] else m[0], text)
+    return _with_comments_as(lambda comment: " " * len(comment), text)
+
+
+def _with_comments_as(new: Callable[[str], str], text: str) -> str:
+    def replacement(match: re.Match[str]) -> str:
+        # The search for an end that is not there may have gone through all the rest.
+        spend((len(text) - match.start()) // 16 if match["unclosed"] else 1)
+        return new(match[0]) if match["comment"] else match[0]
+
+    spend(len(text) // 16)
+    return _COMMENT_OR_LITERAL.sub(replacement, text)
+
+
+def _paid(matches: Iterator[re.Match[str]]) -> Iterator[re.Match[str]]:
+    while some := list(islice(matches, 256)):
+        spend(2 * len(some))
+        yield from some
 
 
 def tokens(text: str) -> Iterator[Token]:
-    for match in _TOKEN.finditer(without_comments(text)):
+    for match in _paid(_TOKEN.finditer(without_comments(text))):
         if match["directive"] is None:
             yield Token(match[0], *match.span())
         else:
@@ -83,7 +103,7 @@ def tokens(text: str) -> Iterator[Token]:
 
 def inner_tokens(text: str, directive: Token) -> list[Token]:
     """A directive of `text`, word by word from its `#`."""
-    found = _WORD.finditer(without_comments(text[directive.start : directive.end]))
+    found = _paid(_WORD.finditer(without_comments(text[directive.start : directive.end])))
     return [Token(m[0], directive.start + m.start(), directive.start + m.end()) for m in found]
 
 
@@ -118,6 +138,7 @@ def reachable(names: Iterable[str], bodies: Mapping[str, str]) -> set[str]:
     waiting = set(names)
     while waiting := (waiting & bodies.keys()) - seen:
         seen |= waiting
+        spend(sum(2 + len(bodies[name]) // 8 for name in waiting))
         waiting = names_in(bodies[name] for name in waiting)
     return seen
 

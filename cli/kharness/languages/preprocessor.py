@@ -9,6 +9,7 @@ from typing import Any
 
 import pcpp
 
+from kharness.core.budget import spend
 from kharness.languages.lexer import (
     CONDITIONALS,
     FROM_DRIVER,
@@ -81,10 +82,18 @@ class Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
             yield _with_whole_numbers(line)
 
     def tokenize(self, text: str) -> list[Any]:
+        spend(10 + 2 * len(text))
         return _with_whole_numbers(super().tokenize(text))
 
+    def expand_macros(self, tokens: list[Any], *context: Any, **named: Any) -> Any:
+        expanded = super().expand_macros(tokens, *context, **named)
+        spend(10 + sum(3 + len(getattr(token, "expanded_from", ())) // 8 for token in expanded))
+        return expanded
+
     def macro_expand_args(self, macro: Any, args: Any) -> list[Any]:
-        return _with_whole_numbers(super().macro_expand_args(macro, args))
+        replaced = super().macro_expand_args(macro, args)
+        spend(sum(5 + len(str(token.value)) // 32 for token in replaced))
+        return _with_whole_numbers(replaced)
 
 
 def _with_whole_numbers(found: list[Any]) -> list[Any]:

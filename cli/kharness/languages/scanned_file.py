@@ -4,15 +4,16 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from kharness.core.budget import spend
 from kharness.core.errors import InputError, Place, shown
-from kharness.languages.embedded import HOST_SUFFIXES, extract, unwrap
+from kharness.languages.embedded import extract, is_host_file, unwrap
 from kharness.languages.entries import entries
 from kharness.languages.lexer import OPENERS, Token, tokens
 from kharness.languages.vulkan.ready_made import as_text
 
 _ONCE_OUTSIDE_DIRECTIVE = re.compile(r"(?<!#pragma )\bonce\b")
 _LOOSE_BACKSLASH = re.compile(r"\\[ \t\f\v]+$")
-_GUARD = re.compile(r"#ifndef (\w+)|#if !\s*defined\s*\(?\s*(\w+)\s*\)?")
+_GUARD = re.compile(r"#ifndef (\w+)|#if !\s*defined\s*(?:\(\s*)?(\w+)\s*\)?")
 
 Lines = list[tuple[str, Place]]
 
@@ -36,6 +37,7 @@ class ScannedFile:
             if token.is_directive:
                 line, at = line + text.count("\n", at, token.start), token.start
                 self.directives.append((token, line, line + text.count("\n", at, token.end) + 1))
+        self.copying_steps = len(lines) + len(text) // 48 + 5 * len(self.directives)
 
 
 def _guard(found: list[Token]) -> str | None:
@@ -62,7 +64,7 @@ def header_lines(path: Path, content: bytes) -> Lines:
 
 def source_lines(contents: Mapping[Path, bytes], symbol: str | None) -> dict[Path, Lines]:
     """For each source file. `symbol` is sought in the last host's file that mentions it."""
-    hosts = [path for path in contents if path.suffix in HOST_SUFFIXES]
+    hosts = [path for path in contents if is_host_file(path)]
     mention = re.compile(rb"\b%b\b" % re.escape((symbol or "").encode()))
     holders = [path for path in hosts if mention.search(contents[path])] or hosts
     return {
@@ -76,7 +78,7 @@ def _kernel_lines(path: Path, content: bytes, symbol: str | None) -> Lines:
     if module := as_text(content):
         return [(module, Place(shown(path)))]
     name, text = shown(path), _decoded(path, content)
-    is_host = path.suffix in HOST_SUFFIXES and (symbol or not unwrap(text))
+    is_host = is_host_file(path) and (symbol or not unwrap(text))
     if is_host and (lines := extract(text, name, symbol)):
         return [(line, Place(name, number)) for line, number in lines]
     return header_lines(path, content)
@@ -85,11 +87,12 @@ def _kernel_lines(path: Path, content: bytes, symbol: str | None) -> Lines:
 def _decoded(path: Path, content: bytes) -> str:
     if b"\0" in content:
         raise InputError("holds NUL bytes; save it as UTF-8 text", Place(shown(path)))
+    spend(len(content) // 32 + content.count(b"\n") + content.count(b"\r"), Place(shown(path)))
     return re.sub(r"\r\n?", "\n", content.decode("utf-8-sig", "replace"))
 
 
 def is_shader(path: Path, lines: Lines) -> bool:
-    if path.suffix in (".comp", ".glsl"):
+    if path.suffix.lower() in (".comp", ".glsl"):
         return True
     text = "\n".join(line for line, _ in lines)
     return "main" in text and any(entry.name == "main" for entry in entries(text))

@@ -56,7 +56,7 @@ def replacements(namespaces: Iterable[dict[str, Any]]) -> dict[FunctionType, Cod
     found = {}
     for namespace in namespaces:
         file = Path(namespace.get("__file__") or "")
-        if file.suffix != ".py" or not file.is_file():
+        if file.suffix.lower() != ".py" or not file.is_file():
             continue
         module = compiled_with_calls(file.read_bytes(), str(file), "exec")
         keys = Counter(map(_key, _within(module)))  # two lambdas on one line look alike

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from kharness.core.errors import InputError, suggestion
+from kharness.core.limits import Limit
 from kharness.tensors.dtypes import Array, Mask
 
 Shape = tuple[int, ...]
@@ -55,9 +56,19 @@ class Layout:
         last = sum(step * (self._length(piece) - 1) for piece, step in self._steps.items())
         return self.lead + max([*spans, last + 1]) + self.tail
 
+    @property
+    def may_overlap_itself(self) -> bool:
+        """False if each stated stride steps over all that lies inward of it."""
+        last = 0
+        for step, length in sorted(zip(self.stated_strides or (), self.shape, strict=False)):
+            if length > 1 and step <= last:
+                return True
+            last += step * (length - 1)
+        return False
+
     @cached_property
     def overlaps_itself(self) -> bool:
-        if self.stated_strides is None:
+        if not self.may_overlap_itself:
             return False
         return int(np.count_nonzero(self._occupied())) < prod(self.shape)
 
@@ -192,7 +203,7 @@ class Layout:
         return np.asarray(self.lead + sum(np.ix_(*per_axis)))
 
 
-_PIECE = re.compile(r"([^\W\d]\w*)(?:([/%])([1-9]\d*))?")
+_PIECE = re.compile(r"([^\W\d]\w*)(?:([/%])([1-9]\d{0,17}))?")
 
 
 def make_layout(shape: Shape, padding: Padding, axes: tuple[str, ...], text: str | None) -> Layout:
@@ -207,6 +218,7 @@ def make_layout(shape: Shape, padding: Padding, axes: tuple[str, ...], text: str
 
 @lru_cache(256)
 def _parse(text: str, axes: tuple[str, ...]) -> tuple[Shape, tuple[tuple[Piece, ...], ...]]:
+    Limit.MAX_EXPRESSION.enforce(len(text), "the layout has {} characters")
     uses: dict[str, list[tuple[str, int]]] = {axis: [] for axis in axes}
     dims = []
     for group, single in re.findall(r"\(([^()]*)\)|(\S+)", re.sub(r"\s*([/%])\s*", r"\1", text)):

@@ -20,6 +20,7 @@ IMAGE_RANKS = {
     "image3d": 3,
 }
 STRUCT = "struct"
+MOST_AXES = 32  # NumPy broadcasts no more
 
 
 class Python(NamedTuple):

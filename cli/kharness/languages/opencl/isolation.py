@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import lru_cache
 from itertools import pairwise
 
+from kharness.core.budget import spend
 from kharness.languages.entries import EntryPoint, entries, structure
 from kharness.languages.lexer import (
     Token,
@@ -31,6 +32,7 @@ def isolated(unit: Unit, kernel: str, from_host: frozenset[str]) -> Unit:
     words = [token.text for token, _ in all_tokens(text)]
     if "__COUNTER__" in words:  # the other kernels' uses of it count
         return unit
+    spend(len(found) * len(words) // 32)  # each kernel is sought among all the words
     known = {*words, *from_host}
     heads = [entry.name for entry in found]
     extents = _Extents(text, known, from_host)
