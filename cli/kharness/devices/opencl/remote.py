@@ -60,6 +60,8 @@ def _survey(link: Link, request: DeviceRequest) -> _Machine:
     asked += [*counted(facts.DRIVER_VARIABLES), *counted(list(queries.values()))]
     answer = link.wait(link.post(Verb.LIST, encoded(asked)))
     _, word = answer.number(), answer.number()
+    if word not in (4, 8):
+        raise protocol.LinkLost(f"the agent's messages are garbled: its size_t has {word} bytes")
     variables = filter(None, answer.blob().decode(errors="replace").split("\0"))
     settings = [(name, value) for name, _, value in (one.partition("=") for one in variables)]
     problems = "; ".join(answer.text().splitlines())

@@ -101,6 +101,7 @@ class VulkanGlsl(Glsl):
             rounds_stores=False,  # a conversion to half may round either way
         )
 
+    @reading()
     def takes_whole_parts(
         self, device: Device, kernel: Kernel, program: Program, entry: str
     ) -> bool:

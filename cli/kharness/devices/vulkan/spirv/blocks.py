@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kharness.core.budget import spend
 from kharness.devices.protocol import Member, Unsupported
 from kharness.devices.vulkan.spirv.constants import Constants
 from kharness.devices.vulkan.spirv.module import Module
@@ -64,6 +65,7 @@ def member_fields(module: Module, struct: int, index: int, start: int = 0) -> It
 
 def _fields(module: Module, type_id: int, offset: int, layout: dict[int, int]) -> Iterator[Field]:
     op, words = module.types[type_id]
+    spend(10)
     if op == Op.TypeStruct:
         for index in range(len(words) - 1):
             name = module.names.get((type_id, index)) or index
@@ -74,6 +76,7 @@ def _fields(module: Module, type_id: int, offset: int, layout: dict[int, int]) -
         stride = module.decorations[type_id][Decoration.ArrayStride]
         for field in _fields(module, words[1], offset, layout):
             if field.path:
+                spend(20 * max(length, 0))
                 for at in range(length):
                     yield field._replace(
                         path=f"[{at}]{field.path}",
@@ -103,6 +106,7 @@ def _fields(module: Module, type_id: int, offset: int, layout: dict[int, int]) -
 
 def storage_members(module: Module, struct: int) -> Iterator[Member]:
     for index, member in enumerate(module.types[struct].words[1:]):
+        spend(2)
         is_unsized = module.types[member].op == Op.TypeRuntimeArray
         yield Member(
             module.names.get((struct, index), ""),

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from typing import Any
 
+from kharness.core.budget import spend
 from kharness.devices.protocol import Unsupported
 from kharness.devices.vulkan.spirv.module import Module
 from kharness.devices.vulkan.spirv.numbers import Decoration, Op
@@ -74,6 +75,7 @@ class Constants:
 
     def _bits(self, value: int) -> int:
         op, words = self.module.values[value]
+        spend(10)
         if (number := self.number(value)) is not None and number in self.given:
             return int.from_bytes(self.given[number], "little")
         if op in (Op.Constant, Op.SpecConstant):
@@ -94,6 +96,7 @@ class Constants:
 
     def nbytes(self, type_id: int) -> int:
         """The least that a type takes, with no padding."""
+        spend(2)
         op, words = self.module.types[type_id]
         if op in (Op.TypeInt, Op.TypeFloat):
             return words[1] // 8
@@ -107,5 +110,6 @@ class Constants:
 
 
 def _wrapped(number: int, width: int, is_signed: bool) -> int:
+    spend(width // 64)
     lowest = -(1 << width - 1) if is_signed else 0
     return (number - lowest) % (1 << width) + lowest

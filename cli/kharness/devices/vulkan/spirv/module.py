@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kharness.devices.protocol import BuildError
+from kharness.core.budget import Budget
+from kharness.core.errors import InputError
+from kharness.devices.protocol import BuildError, Unsupported
 from kharness.devices.vulkan.spirv.numbers import (
     ACCESS_CHAINS,
     ATOMICS,
@@ -20,6 +22,12 @@ from kharness.devices.vulkan.spirv.numbers import (
 
 _HEADER_WORDS = 5
 _TYPES = frozenset({*range(Op.TypeVoid, Op.TypeFunction + 1), Op.TypeCooperativeMatrixKHR})
+_WIDEST = 64  # bits of a number
+# Which operands of a type are the types that it is made of.
+_PARTS: dict[int, slice] = {
+    **dict.fromkeys((Op.TypeVector, Op.TypeMatrix, Op.TypeArray, Op.TypeRuntimeArray), slice(1, 2)),
+    Op.TypeStruct: slice(1, None),
+}
 
 
 class Instruction(NamedTuple):
@@ -37,11 +45,17 @@ class Variable(NamedTuple):
 
 @contextmanager
 def reading() -> Iterator[None]:
-    """Brackets code that trusts a module to be valid, as a ready-made one may not be."""
+    """Brackets code that trusts a module to be valid and modest, as a ready-made one may not be."""
+    budget = Budget()
     try:
-        yield
-    except (LookupError, ValueError):
+        with budget.at(None):
+            yield
+    except (LookupError, ValueError, TypeError, OverflowError, RecursionError):
         raise BuildError("error: the SPIR-V module is damaged, or not valid for Vulkan") from None
+    except InputError as error:
+        if budget.left >= 0:
+            raise
+        raise Unsupported(f"the SPIR-V module's types and constants: {error.message}") from None
 
 
 class Module:
@@ -68,6 +82,7 @@ class Module:
 
     def _index(self) -> None:
         body: list[Instruction] | None = None
+        parts: set[int] = set()
         for instruction in self.instructions:
             op, words = instruction
             if op == Op.Name:
@@ -81,7 +96,7 @@ class Module:
             elif op == Op.EntryPoint and words[0] == GL_COMPUTE:
                 self.entries[text_of(words[2:])] = words[1]
             elif op in _TYPES:
-                self.types[words[0]] = instruction
+                self._add_type(instruction, parts)
             elif len(words) > 1 and words[0] in self.types:
                 self.values[words[1]] = instruction
             if op == Op.Function:
@@ -92,6 +107,16 @@ class Module:
                 self.variables.append(Variable(words[1], words[2], self.pointee(words[0])))
         if body is None or body[-1].op != Op.FunctionEnd:
             raise BuildError("error: the SPIR-V module is cut short")
+
+    def _add_type(self, instruction: Instruction, parts: set[int]) -> None:
+        """`parts` are those of the earlier types. Only a pointer may follow what holds it."""
+        op, words = instruction
+        parts.update(words[_PARTS.get(op, slice(0))])
+        if words[0] in self.types or (words[0] in parts and op != Op.TypePointer):
+            raise ValueError("a type may hold itself")
+        if op in (Op.TypeInt, Op.TypeFloat) and words[1] > _WIDEST:
+            raise ValueError("no number is as wide")
+        self.types[words[0]] = instruction
 
     def all(self, op: Op) -> Iterator[tuple[int, ...]]:
         return (words for found, words in self.instructions if found == op)

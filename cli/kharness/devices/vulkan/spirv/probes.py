@@ -63,7 +63,7 @@ class _Probes:
         return [index, *path], leaf
 
     def _constant(self, number: int) -> int:
-        int32 = next(words[0] for words in self.module.all(Op.TypeInt) if words[1] == 32)
+        int32 = {words[1]: words[0] for words in self.module.all(Op.TypeInt)}[32]
         self.declarations.append(Instruction(Op.Constant, (int32, made := self._new_id(), number)))
         return made
 

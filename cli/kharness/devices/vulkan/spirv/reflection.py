@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
+from kharness.core.budget import spend
 from kharness.devices.protocol import BuildError, Interface, Parameter, Unsupported
 from kharness.devices.vulkan.spirv import numbers
 from kharness.devices.vulkan.spirv.blocks import Field, member_fields, scalar, storage_members
@@ -169,6 +170,7 @@ class Reflection:
             unused = [v for v in variables if v not in used and self._descriptor_type(v) == kind]
             lengths = [self._length(variable) for variable in used]
             self.layout[binding] = kind, max(length or 1 for length in lengths)
+            spend(50 * max(self.layout[binding][1], 0))
             for index in range(self.layout[binding][1]):
                 suffix = f"[{index}]" if any(lengths) else ""
                 yield from self._resource(used + unused, Descriptor(binding, index), suffix)
