@@ -107,7 +107,7 @@ def capped():
 
 @pytest.fixture(scope="module")
 def refusals(tmp_path_factory):
-    """All are read by one process, under a cap on memory and time. A small budget keeps it short."""
+    """One process reads all, under a cap on memory and time. A small budget keeps it short."""
     folder = tmp_path_factory.mktemp("limits")
     (folder / "k.cl").write_text("kernel void k() {}\n")
     (folder / "loop").symlink_to("loop")

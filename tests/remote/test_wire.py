@@ -12,6 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from kharness.devices.opencl import remote
 from kharness.devices.protocol import Buffer, DeviceLost, DeviceRequest, Dispatch, LinkLost, Range
 from kharness.devices.registry import open_device
 from kharness.devices.remote import patches
@@ -64,6 +65,16 @@ def test_the_host_refuses_a_wrong_agent(said, words):
     with pytest.raises(LinkLost, match=words), closing(Link(saying(said), id)) as link:
         answer = link.wait(link.post(Verb.LIST))
         answer.number(), answer.blob()
+
+
+@pytest.mark.parametrize("word", [0, -8, 2**40])
+def test_the_host_refuses_an_agent_with_no_real_word_size(word):
+    said = GREETING + HEADER.pack(16, Notice.ANSWER) + encoded([0, word])
+    with (
+        patch.object(remote, "start_agent", lambda *_: Link(saying(said), id)),
+        pytest.raises(LinkLost, match=f"its size_t has {word} bytes"),
+    ):
+        remote.devices(DeviceRequest("opencl", remote="local"))
 
 
 def test_the_agent_refuses_another_version(agent):

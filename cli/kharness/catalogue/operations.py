@@ -126,6 +126,9 @@ class Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
 
     def _eval(self, node: ast.AST) -> Any:
         value = super()._eval(node)
+        if type(value) is int and value.bit_length() <= 64:  # nearly all are
+            spend(2)
+            return value
         if type(value) is int:
             within_limit(value.bit_length())
         spend(1 + weight(value))

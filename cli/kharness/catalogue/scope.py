@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -66,8 +65,10 @@ class Scope(Mapping[str, Any]):
         try:
             while self._resolving:
                 self._put_off = len(self._resolving)
-                with suppress(_PutOff):
+                try:
                     self._resolve_last()
+                except _PutOff:
+                    continue
         finally:
             self._resolving.clear()
 

@@ -14,6 +14,7 @@ from kharness.core.limits import Limit
 DEEPEST = 64
 """Levels of lists and mappings in one value; code that recurses over them fits Python's stack."""
 
+_TEXTS, _CONTAINERS = (str, bytes), (list, tuple, set, dict)
 _CURRENT: ContextVar["Budget | None"] = ContextVar("budget", default=None)
 
 
@@ -70,9 +71,9 @@ def weight(value: Any, depth: int = 0) -> int:
     """The steps to copy, compare or print a value. A part that it holds twice counts twice."""
     if isinstance(value, int):
         return 1 + value.bit_length() // 64
-    if isinstance(value, str | bytes):
+    if isinstance(value, _TEXTS):
         return 1 + len(value) // 32
-    if not isinstance(value, list | tuple | set | dict):
+    if not isinstance(value, _CONTAINERS):
         return 1
     if depth > DEEPEST:
         raise InputError("values are nested too deeply")

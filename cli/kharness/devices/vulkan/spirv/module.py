@@ -50,7 +50,7 @@ def reading() -> Iterator[None]:
     try:
         with budget.at(None):
             yield
-    except (LookupError, ValueError, TypeError, OverflowError, RecursionError):
+    except (LookupError, ValueError, TypeError, OverflowError, RecursionError, StopIteration):
         raise BuildError("error: the SPIR-V module is damaged, or not valid for Vulkan") from None
     except InputError as error:
         if budget.left >= 0:
