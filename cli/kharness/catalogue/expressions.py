@@ -51,7 +51,6 @@ def parse(text: str) -> Parsed:
 
 def evaluate(text: str, names: Mapping[str, Any]) -> Any:
     """The value of an expression. `names` may compute its values on demand."""
-    spend(4 + len(text) // 4)
     tree, needed = parse(text)
     values = {}
     for name in sorted(needed):
@@ -63,10 +62,11 @@ def evaluate(text: str, names: Mapping[str, Any]) -> Any:
             hint = suggestion(name, [*names, *FUNCTIONS])
             raise InputError(f"unknown name '{name}' in '{text}'{hint}")
     if isinstance(tree, ast.Name):
-        spend(weight(values[tree.id]))
+        spend(4 + weight(values[tree.id]))
         return values[tree.id]
+    spend(4 + len(text))
     evaluator = _evaluator()
-    evaluator.names = values
+    evaluator.names, evaluator.loops = values, "for" in text
     try:
         result = evaluator.eval(text, tree)
     except simpleeval.FeatureNotAvailable as error:
@@ -95,10 +95,10 @@ def _evaluator() -> Any:
 
 def substitute(template: str, names: Mapping[str, Any]) -> Any:
     """Fill in `$name` and `$(expression)`. A lone one gives its value, not its spelling."""
-    spend(len(template) // 32)
     parts = _split(template)
     if len(parts) == 3 and not parts[0] and not parts[2]:
         return evaluate(parts[1], names)
+    spend(len(template) // 32)
     return "".join(spell(evaluate(p, names)) if i % 2 else p for i, p in enumerate(parts))
 
 

@@ -16,6 +16,7 @@ from kharness.core.limits import Limit
 from kharness.devices.protocol import LocalMemory
 from kharness.tensors.codec import codec_for, size_of
 
+_SMALL = 2**64
 _SEQUENCES = (list, tuple, str, bytes)
 
 
@@ -118,7 +119,10 @@ _ATTRIBUTES = {
 
 
 class Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
-    """It pays for every value on the way to the result."""
+    """It pays for the values on the way to the result."""
+
+    loops = True
+    """Whether the text may have a comprehension. If not, its length pays for the small values."""
 
     def __init__(self) -> None:
         super().__init__(_OPERATORS, dict(FUNCTIONS), {}, _ATTRIBUTES)
@@ -126,8 +130,8 @@ class Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
 
     def _eval(self, node: ast.AST) -> Any:
         value = super()._eval(node)
-        if type(value) is int and value.bit_length() <= 64:  # nearly all are
-            spend(2)
+        is_small = type(value) is TensorSlice or (type(value) is int and -_SMALL < value < _SMALL)
+        if is_small and not self.loops:
             return value
         if type(value) is int:
             within_limit(value.bit_length())

@@ -99,10 +99,8 @@ class Scope(Mapping[str, Any]):
     def value(self, raw: Any, path: KeyPath) -> Any:
         """Strings are expressions, at any depth of lists and mappings."""
         if isinstance(raw, list):
-            spend(len(raw))
             return [self.value(item, (*path, index)) for index, item in enumerate(raw)]
         if isinstance(raw, dict):
-            spend(len(raw))
             return {name: self.value(item, (*path, name)) for name, item in raw.items()}
         return self.at(path, evaluate, raw, self) if isinstance(raw, str) else raw
 

@@ -17,7 +17,7 @@ from kharness.catalogue.expressions import spell
 from kharness.catalogue.schema import LaunchModel, StageModel
 from kharness.catalogue.scope import Scope, resolved
 from kharness.catalogue.variant import Launch, Stage
-from kharness.core.budget import spend
+from kharness.core.budget import spend, weight
 from kharness.core.errors import InputError
 from kharness.core.limits import Limit
 from kharness.languages.files import SourceFiles
@@ -119,9 +119,9 @@ class StageResolver:
     def _launches(self) -> tuple[Launch, ...]:
         scope, repeat = self.scope, self.model.repeat
         counts = repeat_counts(self.model, scope)
-        spend(
-            prod(counts) * (10 + (len(scope.known) + len(repeat)) // 8), scope.locate(("repeat",))
-        )
+        if repeat:
+            each = 10 + weight(self.model.args) + (len(scope.known) + len(repeat)) // 8
+            spend(prod(counts) * each, scope.locate(("repeat",)))
         indices = (
             dict(zip(repeat, values, strict=True)) for values in product(*map(range, counts))
         )

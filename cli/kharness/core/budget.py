@@ -69,13 +69,14 @@ def spend(steps: int, place: Place | None = None) -> None:
 
 def weight(value: Any, depth: int = 0) -> int:
     """The steps to copy, compare or print a value. A part that it holds twice counts twice."""
-    if isinstance(value, int):
-        return 1 + value.bit_length() // 64
-    if isinstance(value, _TEXTS):
+    kind = type(value)
+    if kind is int:
+        return 1 + int.bit_length(value) // 64
+    if kind in _TEXTS:
         return 1 + len(value) // 32
-    if not isinstance(value, _CONTAINERS):
+    if kind not in _CONTAINERS:
         return 1
     if depth > DEEPEST:
         raise InputError("values are nested too deeply")
-    parts = [*value, *value.values()] if isinstance(value, dict) else value
+    parts = [*value, *value.values()] if kind is dict else value
     return 1 + sum([weight(part, depth + 1) for part in parts])
