@@ -10,8 +10,11 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, TypeAdapter, ValidationError
 
 from kharness.core.errors import InputError, Place
+from kharness.core.files import read_bounded
 from kharness.core.results import Finding, Kind, Result, Run, Status, Suspect
 from kharness.report.json_file import FORMAT_VERSION
+
+_TIMES_A_SOURCE = 32  # a GiB, which is about a million results
 
 
 class _Finding(BaseModel):
@@ -107,7 +110,7 @@ def read_results(path: str | PathLike[str]) -> Run:
 
 def _document(path: Path, place: Place) -> dict[str, Any]:
     try:
-        document = json.loads(path.read_bytes())
+        document = json.loads(read_bounded(path, may_be_pipe=True, times=_TIMES_A_SOURCE))
     except OSError as error:
         raise InputError(f"cannot read: {error.strerror}", place) from None
     except json.JSONDecodeError as error:
