@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from math import prod
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,6 +16,8 @@ from kharness.tensors.layout import Layout
 from kharness.tensors.spec import DataFile, Generated, Python, Tensor
 
 Params = Mapping[str, Any]
+
+_SMALL_BYTES = 1 << 17
 
 
 @dataclass(frozen=True)
@@ -156,6 +159,11 @@ class Variant:
             (s.program.unit.text, s.program.header, s.program.options, s.kernel)
             for s in self.stages
         )
+
+    @cached_property
+    def is_small(self) -> bool:
+        """Whether the data of many patterns can be held at no cost worth noting."""
+        return sum(tensor.nbytes for tensor in self.tensors.values()) <= _SMALL_BYTES
 
     @property
     def has_halves(self) -> bool:

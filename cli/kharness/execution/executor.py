@@ -1,5 +1,6 @@
 """Inside a worker: builds, binds, runs and judges one variant after another."""
 
+import gc
 import time
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing
@@ -73,6 +74,9 @@ class Executor:
             result = replace(attempt.result, seconds=time.perf_counter() - start)
             self.watch.has_diagnosed = False
             yield Reply(result, attempt.spent)
+            if not variant.is_small:
+                del attempt, result
+                gc.collect()
 
     @cached_property
     def _trace_lines(self) -> Callable[[Job], Iterator[Reply]]:

@@ -28,6 +28,7 @@ from kharness.languages.registry import Backend, language_of
 
 _PR_SET_PDEATHSIG = 1
 _SECONDS_TO_EXIT = 5
+_COLLECT_AFTER = 10_000  # allocations; the executor also collects after all but small variants
 
 _libc = ctypes.CDLL(None)
 
@@ -97,6 +98,7 @@ def _serve(service: Service, connection: int, shared: int, output: int) -> NoRet
         os.dup2(output, stream)
     for descriptor in (connection, shared, output):
         os.set_inheritable(descriptor, False)  # a program that a reference starts may outlive us
+    gc.set_threshold(_COLLECT_AFTER)
     gc.enable()
     watch = Watch(shared)
     try:

@@ -4,8 +4,6 @@ import mmap
 import os
 import struct
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from enum import IntEnum
 
 _RECORD = struct.Struct("dqd")
@@ -70,14 +68,25 @@ class Watch:
     def has_diagnosed(self, value: bool) -> None:
         self._memory[_DIAGNOSED] = value
 
-    @contextmanager
-    def during(self, phase: Phase) -> Iterator[None]:
+    def during(self, phase: Phase) -> "_During":
         """An exception leaves the phase as it is, for whoever handles it to see."""
-        self.enter(phase)
-        yield
-        self.enter(Phase.HOST)
+        return _During(self, phase)
 
     def read(self) -> tuple[Phase, float]:
         """The phase, and the seconds spent in it."""
         since, phase, _ = _RECORD.unpack_from(self._memory)
         return Phase(phase), time.monotonic() - since
+
+
+class _During:
+    """Entered for every launch, where a generator's cost would show."""
+
+    def __init__(self, watch: Watch, phase: Phase) -> None:
+        self._watch, self._phase = watch, phase
+
+    def __enter__(self) -> None:
+        self._watch.enter(self._phase)
+
+    def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
+        if kind is None:
+            self._watch.enter(Phase.HOST)

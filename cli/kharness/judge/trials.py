@@ -29,7 +29,6 @@ from kharness.tensors.dtypes import bits
 from kharness.tensors.poison import Fill
 
 _LATER_FILLS = {"positive": Fill.LOW, "wide": Fill.LOW, "ties": Fill.SMALL}  # else HIGH
-_SMALL_BYTES = 1 << 17
 _DRAWN_TOGETHER = 8
 _OVER_LIMIT = f"within the limit of 'version: 1' but not of the reference's rounding; {UPGRADE}"
 
@@ -59,7 +58,6 @@ class Trials:
         self.vacuity = Vacuity(self.variant)
         self.coverage = Coverage(self.variant)
         self._announced = ("", False)
-        self._is_small = sum(one.nbytes for one in self.variant.tensors.values()) <= _SMALL_BYTES
 
     def verdict(self) -> Verdict:
         evidence = None
@@ -130,7 +128,7 @@ class Trials:
                 room = self.memory.room_ahead // len(self._fills(probe)) if may_send else 0
                 if room:
                     self._send(probe, self.memory)
-                elif may_send and self._is_small and len(waiting) < _DRAWN_TOGETHER:
+                elif may_send and self.variant.is_small and len(waiting) < _DRAWN_TOGETHER:
                     continue
                 while len(waiting) > room:
                     yield waiting.popleft()
@@ -140,11 +138,11 @@ class Trials:
         yield from waiting
 
     def _send(self, probe: Probe, memory: DeviceMemory) -> None:
-        for fill in self._fills(probe):
+        for fill in self._fills(probe) if memory.room_ahead else ():
             memory.send_ahead(probe.data, fill, partial(self._turned_to, probe))
 
     def _fills(self, probe: Probe) -> list[Fill]:
-        is_checked = Checks(self.survey.oracle, probe.draw).names
+        is_checked = self.variant.check and Checks(self.survey.oracle, probe.draw).names
         if (probe.variants or is_checked or not self.passed) and not self.options.sanitize:
             return list(Fill)
         return [_LATER_FILLS.get(probe.name, Fill.HIGH)]

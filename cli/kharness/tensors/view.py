@@ -23,6 +23,7 @@ def stored_words(tensor: Tensor, body: Array) -> Words:
 class View:
     def __init__(self, tensor: Tensor, body: Array) -> None:
         self.tensor, self.codec, self._stored = tensor, tensor.codec, stored_words(tensor, body)
+        self._in_place = self._stored.in_place(tensor.layout)
         self.zones: dict[str, Zone] = {}
         self.unchanging: Mask | None = None
         """Of an input that an output overlaps: the logical elements that must stay as they are."""
@@ -57,8 +58,13 @@ class View:
         return np.asarray((values == stored) | (np.isnan(values) & np.isnan(stored)))
 
     def write(self, words: Array) -> None:
-        self._stored.write(self.tensor.layout, words)
+        if self._in_place is None:
+            self._stored.write(self.tensor.layout, words)
+        else:
+            self._in_place[...] = words
 
     def read(self) -> Array:
         """The logical elements' words: live memory, where the layout allows."""
-        return self.tensor.layout.read(self._stored.load())
+        if self._in_place is None:
+            return self.tensor.layout.read(self._stored.load())
+        return self._in_place

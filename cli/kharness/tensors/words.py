@@ -31,6 +31,10 @@ class Words:
         layout.write(words, elements)
         self.store(words)
 
+    def in_place(self, layout: Layout) -> Array | None:
+        """The logical elements as live memory, if an array can be that."""
+        return None if None in layout.stride else layout.read(self._live)
+
 
 class Nibbles(Words):
     """Words of 4 bits. The first of a byte is in its low half."""
@@ -46,6 +50,9 @@ class Nibbles(Words):
     def store(self, words: Array) -> None:
         flat = np.ravel(words) & 15
         self._live[...] = (flat[::2] | flat[1::2] << 4).reshape(self._live.shape)
+
+    def in_place(self, layout: Layout) -> None:
+        return None
 
 
 def words_in(memory: Array, bits: int) -> Words:
