@@ -13,8 +13,9 @@ from kharness.catalogue.document import parse_document
 from kharness.catalogue.editor_schema import editor_schema
 from kharness.commands.main import cli
 from manual import PAGES, blocks, inline, tokens
+from support import ROOT
 
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 COMMAND = re.compile(
     r"^\s*(?:\$ |(?:- )?(?:re)?run: )?(?:\w+=\S+ )*(?:\S*bin/)?kharness ([a-z-].*)"
 )

@@ -18,7 +18,7 @@ WRONG, RIGHT = CASES["wrong"], "tags: []"
 
 
 def test_the_manual_lists_every_flag():
-    manual = (ROOT / "docs" / "ci.md").read_text()
+    manual = (ROOT / "docs" / "reference" / "commands.md").read_text()
     flags = [p.secondary_opts or p.opts for p in run_command.command.params if p.name != "paths"]
     assert [flag for names in flags for flag in names if f"`{flag}" not in manual] == []
 

@@ -1,4 +1,6 @@
-"""The default limit: what rounding does to the reference itself. docs/limits.md derives it.
+"""The default limit: what rounding does to the reference itself.
+
+docs/reference/error-limits.md derives it:
 
     noise + k * eps * (|expected| + usual size + size of terms) + the rounding of the store
 

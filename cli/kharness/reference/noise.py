@@ -1,7 +1,7 @@
 """Runs a reference with each rounding of a kernel's precision imitated, and exaggerated.
 
-How far the results then stray is how far an honest kernel's may. docs/limits.md derives the
-constants. Errors are counted in u, the largest relative error of one rounding.
+How far the results then stray is how far an honest kernel's may. docs/reference/error-limits.md
+derives the constants. Errors are counted in u, the largest relative error of one rounding.
 """
 
 import math
