@@ -89,8 +89,12 @@ def beside(catalogue, name, baseline):
     with empty_caches() as own_caches, empty_caches() as their_caches:
         commands = [(ours, own_caches), (theirs, their_caches)]
         cold = [measure(*one) for one in commands]
-        sizes = [measure(*one, 0.01).megabytes for one in commands]
-        warm = list(map(Cost, in_turns(commands), sizes))
+        warm = [measure(*one, 0.01) for one in commands]
+        if warm[1].seconds <= LONG_SECONDS:
+            sizes = [cost.megabytes for cost in warm]
+            warm = list(map(Cost, in_turns(commands), sizes))
+        else:
+            warm[0] = median(*commands[0])
     for state, (own, other) in (("cold", cold), ("warm", warm)):
         ratio = other.seconds / own.seconds
         print(f"{catalogue.name} {state}: kharness {own}, {name} {other}, {ratio:.1f}x")
@@ -118,11 +122,11 @@ def workers():
 def rows():
     """What a passing variant adds to the peak of the main process, and of a worker."""
     counts, peaks = (2000, 12000), []
-    for count in counts:
+    for count in (1, *counts):  # the first fills the cache
         command = [sys.executable, HERE / "rows.py", str(count)]
         peaks.append(map(int, subprocess.check_output(command).split()))
     main, worker, row = (
-        (many - few) / (counts[1] - counts[0]) for few, many in zip(*peaks, strict=True)
+        (many - few) / (counts[1] - counts[0]) for few, many in zip(*peaks[1:], strict=True)
     )
     print(f"bytes a variant: {main:.0f} in the main process, {worker:.0f} in a worker")
     print(f"bytes in a result, with all that it refers to: {row:.0f}")
