@@ -1,5 +1,7 @@
 """On PoCL, a batch's members run behind one kernel. Each must still get its own verdict."""
 
+import resource
+
 import pytest
 
 from kharness.launch.cache import BinaryCache
@@ -77,13 +79,19 @@ def test_members_with_other_argument_types_get_another_switch(launched):
 
 
 def test_members_whose_private_arrays_would_add_up_stay_apart(launched):
-    # With a group of 4,096, one takes 2 to 4 MiB of a stack that has 8.
+    # With a group of 4,096, one takes at most a quarter of this stack, and all together overflow.
     body = """
-        volatile float own[128 + 16 * F];
-        own[i % 128] = src[i];
-        dst[i] = own[i % 128];
+        volatile float own[8 + F];
+        own[i % 8] = src[i];
+        dst[i] = own[i % 8];
     }"""
-    results, kernels = launched(HEAD + body, SWEEP.replace("N: 8", "N: 4096") + "local: [4096]")
+    keys = SWEEP.replace("N: 8", "N: 4096") + "local: [4096]"
+    usual = resource.getrlimit(resource.RLIMIT_STACK)
+    resource.setrlimit(resource.RLIMIT_STACK, (1 << 20, usual[1]))
+    try:
+        results, kernels = launched(HEAD + body, keys)
+    finally:
+        resource.setrlimit(resource.RLIMIT_STACK, usual)
     assert (statuses(results), kernels) == (["pass"] * 8, 8)
     assert not any(result["warnings"] for result in results)
 

@@ -30,9 +30,10 @@ _MOST_WORDS = 5000
 _GLOBAL = "__global void *"
 _MEASURE = -1
 # PoCL keeps the private arrays of every member, for every work-item of a group, on one stack.
-# A group has at most 4,096, so this holds a switch to a quarter of the usual 8 MiB.
+# Its size depends on `ulimit -s` wherever the binary is loaded, and with musl is only 128 KiB.
+# A group has at most 4,096 work-items, so this holds a switch to three quarters of that.
 _MEASURED_ITEMS = 64
-_MOST_STACK = (2 << 20) * _MEASURED_ITEMS // 4096
+_MOST_STACK = (96 << 10) * _MEASURED_ITEMS // 4096
 
 Member = tuple[Program, str]
 
