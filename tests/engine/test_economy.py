@@ -105,3 +105,27 @@ def test_a_cpu_device_gets_every_worker_at_once():
     assert pacing.allowed("cpu") == 2
     pacing.opened("cpu", is_gpu=False)
     assert (pacing.allowed("cpu"), Pacing(1).allowed("gpu")) == (12, 1)
+
+
+REMEMBERS = """
+import numpy as np
+
+last = {}
+
+def kept(values):
+    last["values"] = np.array(values)
+    return values
+"""
+
+
+def test_a_check_sees_what_its_own_pattern_left_in_a_module(project, run_kernel):
+    project.write("ref.py", REMEMBERS)
+    source = "kernel void k(global const float *src, global float *dst) { dst[0] = src[0]; }"
+    keys = """
+    params: {N: 1}
+    references: {ref: ref.py}
+    expect: {dst: ref.kept(src)}
+    check: {dst: "np.array_equal(dst, ref.last['values'], equal_nan=True)"}
+    """
+    [result] = run_kernel(source, keys)
+    assert (result.status, result.findings) == ("pass", ())

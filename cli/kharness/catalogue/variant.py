@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
-from math import prod
 from functools import cached_property
+from math import prod
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -164,6 +164,13 @@ class Variant:
     def is_small(self) -> bool:
         """Whether the data of many patterns can be held at no cost worth noting."""
         return sum(tensor.nbytes for tensor in self.tensors.values()) <= _SMALL_BYTES
+
+    @property
+    def may_share_state(self) -> bool:
+        """Whether a module may keep something from `data` or `expect` for a later expression."""
+        tensors = self.tensors.values()
+        has_more = any(isinstance(t.data, Python) or t.tolerance.bound for t in tensors)
+        return bool((self.references or self.modules) and (self.check or has_more))
 
     @property
     def has_halves(self) -> bool:

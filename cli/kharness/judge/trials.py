@@ -121,10 +121,11 @@ class Trials:
         there.
         """
         waiting: deque[Probe] = deque()
+        may_draw_ahead = self.options.send_ahead and not self.variant.may_share_state
         try:
             for probe in probes:
                 waiting.append(probe)
-                may_send = self.passed and self.options.send_ahead
+                may_send = self.passed and may_draw_ahead
                 room = self.memory.room_ahead // len(self._fills(probe)) if may_send else 0
                 if room:
                     self._send(probe, self.memory)
