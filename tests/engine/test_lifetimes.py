@@ -2,6 +2,8 @@
 
 import os
 import signal
+import subprocess
+import sys
 
 import psutil
 import pytest
@@ -86,3 +88,28 @@ def test_a_broken_installation_is_named(folder):
     path = os.pathsep.join([str(folder.folder / "broken"), os.environ["PYTHONPATH"]])
     done = folder.cli("run", "t.yaml", env={"PYTHONPATH": path})
     assert (done.returncode, "half installed" in done.stdout + done.stderr) == (2, True)
+
+
+def test_a_launcher_that_ignores_its_children_hides_no_exit_status(folder):
+    folder.write("ref.py", "import os\nanswer = lambda mode: os._exit(7) if mode == 1 else mode")
+    usual = signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    try:
+        done = folder.cli("run", "t.yaml", "-j", "1", "--json", "r.json")
+    finally:
+        signal.signal(signal.SIGCHLD, usual)
+    statuses = [result["status"] for result in folder.json("r.json")["results"]]
+    assert (statuses, "exit status 7" in done.stdout) == (["pass", "error", "pass"], True)
+
+
+def test_a_run_may_start_in_a_folder_that_is_closed_to_its_user(folder, monkeypatch):
+    folder.write("ref.py", "answer = int")
+    closed = folder.write("closed/file", "").parent
+    as_user = ["setpriv", "--bounding-set", "-dac_override,-dac_read_search"] * (os.getuid() == 0)
+    command = [*as_user, sys.executable, "-m", "kharness", "run", folder.folder / "t.yaml"]
+    monkeypatch.chdir(closed)
+    closed.chmod(0)
+    try:
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+    finally:
+        closed.chmod(0o700)
+    assert (done.returncode, done.stderr) == (0, "")

@@ -35,6 +35,7 @@ _libc = ctypes.CDLL(None)
 
 def main() -> NoReturn:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if a launcher ignores it, no wait succeeds
     preload()
     for backend in get_args(Backend):
         language_of(backend)

@@ -11,6 +11,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from enum import Enum, auto
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any
 
 from kharness.core.errors import InputError, exit_in_words
@@ -88,7 +89,8 @@ class _Server:
 
 
 def _surroundings() -> object:
-    return dict(os.environ), os.stat(os.curdir).st_ino  # noqa: PTH116 (the folder may be gone)
+    folder = Path("/proc/self/cwd").stat()  # it may be gone, or closed to this user
+    return dict(os.environ), folder.st_dev, folder.st_ino
 
 
 class Worker:
