@@ -11,6 +11,7 @@ from itertools import product
 from math import prod
 from typing import TYPE_CHECKING, NamedTuple
 
+from kharness.core.budget import spend
 from kharness.languages.lexer import FROM_DRIVER, OPENERS, Token, names_in, reachable
 
 if TYPE_CHECKING:
@@ -172,6 +173,7 @@ class MacroHistory:
     def _choices(self, name: str) -> list[tuple[str | None, list[str]]]:
         """Each definition that may be in force, and its tests: it was reached, and no later one."""
         definitions = self._definitions.get(name, [])
+        spend(len(definitions) ** 2 // 16)  # each is tested against all the later ones
         self.tested.update(one.marker for one in definitions)
         later = [f"!defined({one.marker})" for one in definitions]
         choices = [

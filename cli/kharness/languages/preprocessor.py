@@ -8,6 +8,7 @@ from functools import cache
 from typing import Any
 
 import pcpp
+from pcpp.evaluator import Value, p_expression_binop
 
 from kharness.core.budget import spend
 from kharness.languages.lexer import (
@@ -24,6 +25,7 @@ _VERSIONS = (0, *range(100, 470, 10))  # the values worth telling apart; any oth
 # pcpp would raise an IndexError. The real compiler reports these.
 _NO_OPERAND = re.compile(r"^ ?# ?(ifdef|ifndef|define|undef) ?$", re.MULTILINE)
 _ANSWER = re.compile(r"kharness_macro (\w+) is (\d+)")
+_WIDTH = 64  # bits of a number in `#if`
 
 
 class Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
@@ -32,6 +34,9 @@ class Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
         super().__init__()
         self.errors: list[tuple[int, str]] = []
         """The line and the text of each `#error` that was reached."""
+        for rule in self.evaluator.parser.productions:
+            if "CPP_LSHIFT" in str(rule):
+                rule.callable = _shift_left
         for head, value in defines.items():
             self.define(f"{head} {value}")
 
@@ -94,6 +99,13 @@ class Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
         replaced = super().macro_expand_args(macro, args)
         spend(sum(5 + len(str(token.value)) // 32 for token in replaced))
         return _with_whole_numbers(replaced)
+
+
+def _shift_left(parts: Any) -> None:
+    """pcpp makes the whole number before it cuts it down: gigabytes, for `1 << 99999999999`."""
+    if isinstance(parts[3], Value) and int(parts[3]) > _WIDTH:
+        parts[3] = Value(_WIDTH)
+    p_expression_binop(parts)
 
 
 def _with_whole_numbers(found: list[Any]) -> list[Any]:
