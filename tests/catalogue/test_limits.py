@@ -13,6 +13,7 @@ from kharness.catalogue.expressions import evaluate
 from kharness.catalogue.selection import Query, select
 from kharness.core.budget import spend
 from kharness.core.errors import InputError
+from kharness.languages.preprocessor import Preprocessor
 
 HEAD = """\
 version: 2
@@ -96,6 +97,7 @@ SOURCES = {
     "looped.cl": ('#include "loop"\n', "symbolic links"),
     "itself.cl": ('#include "itself.cl"\n' * 2, WORK),
     "macros.cl": (chain("#define A{new} A{old} A{old}\n", 40) + "#include A40\n", WORK),
+    "redefined.cl": ('#define A "k.cl"\n' * 5000 + "#include A\n", WORK),
     "unclosed.cpp": ('R"(' * 100_000, WORK),
 }
 
@@ -177,6 +179,32 @@ def test_a_sweep_does_not_use_up_the_budget_nor_does_resolving_it_again(project,
     path = project.write("t.yaml", catalogue("params: {N: {min: 1, max: 200}}"))
     choices = select(Query([path])).choices
     assert [choice.variant().params["N"] for choice in choices * 2] == [*range(1, 201)] * 2
+
+
+@pytest.mark.parametrize(
+    ("count", "keys"),
+    [
+        (100, f"where: [{'N * 4 + 1 <= 65536 and N % 128 != 127, ' * 12}]"),
+        (6, "prelude: '#define WIDTH $N', source: long.cl"),
+        (6, "repeat: {i: 600}, args: {first: i * N, count: 'min(N, 600 - i)', step: 2 * i + 1}"),
+    ],
+    ids=["constraints", "preludes", "launches"],
+)
+def test_work_that_each_variant_needs_is_allowed(project, resolve, monkeypatch, count, keys):
+    monkeypatch.setenv(WORK, "20000")
+    project.write("long.cl", "float f(float x) { return x + 1; }\n" * 1000)
+    assert len(resolve(catalogue(f"params: {{N: {{min: 1, max: {count}}}}}, {keys}"))) == count
+
+
+def test_looking_into_a_table_does_not_cost_the_whole_table(resolve):
+    lets = "T: range(4096), S: 'sum([T[i] for i in range(4096)])'"
+    assert resolve(catalogue(f"let: {{{lets}}}"))[0].values["S"] == 4095 * 2048
+
+
+@pytest.mark.parametrize("one", ["1", "1u"])
+def test_a_condition_may_shift_by_any_count(one):
+    condition = f"({one} << 9999999999999999) == 0 && ({one} << 63) && ({one} << 2 + 1) == 8"
+    assert Preprocessor({}).words_in(f"#if {condition}\nheld\n#endif\n") == ["held"]
 
 
 def test_running_out_of_budget_cannot_silently_drop_the_layouts_with_gaps(resolve, monkeypatch):

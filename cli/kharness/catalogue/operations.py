@@ -127,6 +127,7 @@ class Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__(_OPERATORS, dict(FUNCTIONS), {}, _ATTRIBUTES)
         self.nodes[ast.FormattedValue] = self._formatted
+        self.nodes[ast.Subscript] = self._item
 
     def _eval(self, node: ast.AST) -> Any:
         value = super()._eval(node)
@@ -137,6 +138,11 @@ class Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
             within_limit(value.bit_length())
         spend(1 + weight(value))
         return value
+
+    def _item(self, node: ast.Subscript) -> Any:
+        """Looking into a named table costs what is taken out, whatever the table's size."""
+        evaluate = self.nodes[ast.Name] if isinstance(node.value, ast.Name) else self._eval
+        return evaluate(node.value)[self._eval(node.slice)]
 
     def _formatted(self, node: ast.FormattedValue) -> Any:
         if node.format_spec is None:

@@ -18,10 +18,12 @@ if TYPE_CHECKING:
 # times the launches of one `repeat`.
 _FULL_CASES = 3
 # Work in proportion to a sweep is not drawn from its catalogue's budget. These are the steps
-# allowed for a combination, for a variant (less than it takes to run), and for the variant that is
-# the first to read a case's sources.
-_PER_COMBINATION, _PER_VARIANT, _PER_CASE = 100, 20_000, 500_000
-_BUDGETS = 20  # the allowances of a catalogue's variants shrink so as to come to no more
+# allowed for listing a combination, and for its `where`: a tuner's constraints take a few hundred.
+_TO_LIST, _TO_ADMIT = 100, 1_000
+# A catalogue's variants share this many budgets. Each gets at least what most variants need, and
+# at most what a large source takes to read, as each may have a prelude or includes of its own.
+_BUDGETS = 20
+_LEAST_PER_VARIANT, _MOST_PER_VARIANT = 5_000, 500_000
 
 
 def combinations(cases: Iterable[Case], faults: Faults) -> Iterator[tuple[Case, Params]]:
@@ -35,7 +37,7 @@ def combinations(cases: Iterable[Case], faults: Faults) -> Iterator[tuple[Case, 
         Limit.MAX_VARIANTS.enforce(total, what, case.place, _FULL_CASES)
     for case, count in counts.items():
         listed = []
-        with faults.of(case.path), case.budget.at(case.place, count * _PER_COMBINATION):
+        with faults.of(case.path), case.budget.at(case.place, count * _TO_LIST):
             listed = list(case.sweep())
         yield from ((case, params) for params in listed)
 
@@ -46,14 +48,13 @@ def admitted(swept: Iterable["Choice"], faults: Faults) -> list["Choice"]:
     for case, group in groupby(swept, lambda choice: choice.case):
         with faults.of(case.path):
             for choice in group:
-                with case.budget.at(case.place, _PER_COMBINATION):
+                with case.budget.at(case.place, _TO_ADMIT):
                     if case.admits(choice.params):
                         choices.append(choice)
-    sharers, last = Counter(choice.case.budget for choice in choices), None
+    sharers = Counter(choice.case.budget for choice in choices)
     for choice in choices:
         share = _BUDGETS * choice.case.budget.limit // sharers[choice.case.budget]
-        choice.allowance = min(share, _PER_VARIANT if choice.case is last else _PER_CASE)
-        last = choice.case
+        choice.allowance = min(max(share, _LEAST_PER_VARIANT), _MOST_PER_VARIANT)
     _limit_repeats(choices, faults)
     return choices
 
