@@ -177,6 +177,38 @@ def test_each_conditional_main_gets_a_case(project, draft):
     assert verdicts(project, *filled) == PASS
 
 
+def test_an_enum_is_a_number(project, draft):
+    source = """
+        enum Mode { KEEP, NEGATE };
+        kernel void k(global const float *src, global float *dst, const enum Mode mode) {
+            dst[get_global_id(0)] = mode == NEGATE ? -src[get_global_id(0)] : src[get_global_id(0)];
+        }
+    """
+    assert "defines" not in draft("k.cl", source)["cases"][0]
+    assert verdicts(project, "1", "[W]", "[W]", "[W]", "-src") == PASS
+
+
+@pytest.mark.needs("vulkan")
+def test_a_type_with_its_width_in_its_name_is_a_number(project, draft):
+    source = """
+        #version 450
+        #extension GL_EXT_shader_explicit_arithmetic_types : require
+        layout(local_size_x = 8) in;
+        struct Pair { int32_t whole; float32_t part; };
+        layout(push_constant) uniform Push { uint32_t count; };
+        layout(binding = 0) readonly buffer Src { Pair src[]; };
+        layout(binding = 1) writeonly buffer Dst { int32_t dst[]; };
+        void main() {
+            uint i = gl_GlobalInvocationID.x;
+            if (i < count) dst[i] = src[i].whole;
+        }
+    """
+    [case] = draft("k.comp", source)["cases"]
+    assert list(case["domain"]) == ["count"]
+    assert case["tensors"]["src"]["fields"] == {"whole": "int32", "part": "float32"}
+    assert verdicts(project, "[count]", "[count]", "[count]", "src.whole") == PASS
+
+
 def test_a_kernel_named_by_macros_follows_them(project, draft):
     source = """
         #define NAME_(op) apply_##op

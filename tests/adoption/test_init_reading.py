@@ -321,3 +321,17 @@ def test_a_stride_or_offset_is_bound_only_as_the_code_bears_out(case, name, body
         }}
     """)
     assert (drafted["let"] | drafted.get("args", {}))[name] == value
+
+
+def test_the_plainest_definition_of_a_macro_is_chosen(case):
+    source = """
+        #ifdef SINGLE
+        #ifdef WIDE
+        #define ELEMENT float4
+        #else
+        #define ELEMENT float
+        #endif
+        #endif
+        kernel void k(global ELEMENT *dst) { dst[0] = 1; }
+    """
+    assert case(source)["defines"] == {"SINGLE": True, "WIDE": False}

@@ -99,6 +99,7 @@ def _read(settled: Settled, changes: Mapping[str, str]) -> Reading | None:
     own = language.own_code(built, text)
     code, types, functions = text[own.start : own.stop].split(), Types(words), functions_in(words)
     slots = [through_typedefs(slot, types) for slot in language.slots(code, kernel, types)]
+    types.aliases |= {slot.type: "int" for slot in slots if "enum" in slot.qualifiers}
     if settled.build.parameters is not None and not changes:
         has_blanks = not all(macro.is_known for macro in settled.macros.values())
         slots = confirmed(slots, settled.build.parameters, keep_unused=has_blanks)

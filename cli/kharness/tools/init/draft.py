@@ -192,7 +192,8 @@ class Draft:
         is_plain &= not any(types.resolved(one.type) in types.structs for one in members)
         is_known = not self.reading.elements[slot.name].note.startswith("depends")
         listed = ", ".join(self._c_type(types.resolved(one.type)) for one in members)
-        self.types[slot.type] = listed if is_plain and is_known else PLACEHOLDER
+        written = f"enum {slot.type}" if "enum" in slot.qualifiers else slot.type
+        self.types[written] = listed if is_plain and is_known else PLACEHOLDER
 
     def _c_type(self, name: str) -> str:
         if name in self.defines.dtypes:

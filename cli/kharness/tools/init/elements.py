@@ -12,6 +12,7 @@ from kharness.tools.init.flow import Use
 
 _DIGITS = "0123456789"
 _VECTOR = re.compile(r"(?:[iud]?vec|u?(?:char|short|int|long)|half|float|double)(\d+)")
+_SIZED = re.compile(r"(u?int(?:8|16|32|64)|float(?:16|32|64))_t")  # GLSL's explicit types
 _TEXELS = {"imagef": "float32", "imagei": "int32", "imageui": "uint32", "imageh": "float16"}
 
 
@@ -83,6 +84,8 @@ class Elements:
             return Element(macro=scalar, lanes=lanes, name=scalar)
         if scalar in NUMPY_NAMES:
             return Element(NUMPY_NAMES[scalar], lanes=lanes, name=scalar)
+        if sized := _SIZED.fullmatch(name):
+            return Element(sized[1], name=name)
         if fields := self._fields(name):
             return Element(fields=fields, name=name)
         return Element(note=f"declared as {written}" if written else "")
@@ -93,7 +96,9 @@ class Elements:
             return None
         fields = {}
         for member in self.types.structs.get(name, ()):
-            dtype = NUMPY_NAMES.get(self.types.resolved(member.type))
+            type_name = self.types.resolved(member.type)
+            sized = _SIZED.fullmatch(type_name)
+            dtype = sized[1] if sized else NUMPY_NAMES.get(type_name)
             length = _length(member)
             if not dtype or length is None or "*" in member.qualifiers:
                 return None

@@ -64,9 +64,13 @@ class Solver:
                 return
 
     def provide(self, name: str) -> bool:
-        """Switch on one of the source's own definitions of a macro."""
-        found = self.conditions.definitions.get(name, ())
-        is_done = any(self._adopt(self._needs_of(one), f"defines {name}") for one in found)
+        """Switch on one of the source's own definitions of a macro.
+
+        The one with the fewest unmet conditions is the plainest, as a scalar is beside its vectors.
+        """
+        found = [self._needs_of(one) for one in self.conditions.definitions.get(name, ())]
+        found.sort(key=lambda needs: sum(not self._holds(need, {}) for need in needs))
+        is_done = any(self._adopt(needs, f"defines {name}") for needs in found)
         if is_done:
             self.solve()
         return is_done
