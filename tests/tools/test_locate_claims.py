@@ -3,6 +3,7 @@
 import io
 import math
 import subprocess
+import time
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -21,7 +22,7 @@ from kharness.execution.runner import Runner
 from kharness.report.text import explanation
 from kharness.tools.locate.effects import Effect
 from kharness.tools.locate.files import diff_of, runs_on
-from kharness.tools.locate.locator import Locating, Location
+from kharness.tools.locate.locator import Locating, Location, Locator
 from kharness.tools.locate.report import doubts, print_locating
 from kharness.tools.locate.search import Halted, Search, Tried
 from kharness.tools.locate.subject import subject_of
@@ -132,6 +133,21 @@ def test_a_halt_is_told_beside_a_suspect():
     location = Location(FAILED, FAILED, frozenset(), (SUSPECT,), halted="link lost")
     found = Locating(Run((FAILED,), 1), (location,), (), False)
     assert list(doubts(found)) == ["--locate: c: the search stopped: link lost"]
+
+
+@pytest.mark.parametrize(("seconds", "is_told"), [(0, True), (1e6, False)])
+def test_a_search_that_runs_out_of_time_says_so(selection, project, monkeypatch, seconds, is_told):
+    project.write("k.cl", "__kernel void k(__global float *dst) {\ndst[0] = 1;\n}\n")
+    selection = select(Query([project.folder / "c.yaml"]))
+    runner, run, subject = shrunk(selection, lambda w, edited: FAIL)
+    rounds = Search.rounds
+    monkeypatch.setattr(Search, "_control", lambda *given: (subject.result, True))
+    monkeypatch.setattr(
+        Search, "rounds", lambda *given: rounds(*given[:-1], time.monotonic() + seconds)
+    )
+    found = Locator(selection, runner, Options()).locate(run)
+    assert ("the time ran out after 0 of the usual" in printed(found)) is is_told
+    assert bool(found.locations[0].halted) is is_told
 
 
 def test_explain_stops_at_ctrl_c(selection, monkeypatch):

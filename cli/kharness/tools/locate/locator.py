@@ -198,6 +198,8 @@ class Locator:
                     break
             else:
                 search.cross_check(search.best(), after(_CHECKING))
+                available = min(sum(map(len, edits.values())), self.most_edits)
+                halted = _cut_short(search.attempts.total(), int(available))
         except (Halted, InputError) as reason:
             halted = str(reason)
         except KeyboardInterrupt:
@@ -216,6 +218,14 @@ class Locator:
             untried=sum(map(len, edits.values())) - search.attempts.total(),
             halted=halted,
         )
+
+
+def _cut_short(tried: int, available: int) -> str | None:
+    """A ranking from a few edits may lead with an innocent line, so the reader must be told."""
+    usual = min(available, USUAL_EDITS)
+    if tried >= usual:
+        return None
+    return f"the time ran out after {tried} of the usual {usual} edits; give a longer --time"
 
 
 def _failures(run: Run) -> Iterator[Sequence[Result]]:
