@@ -24,7 +24,7 @@ from kharness.tools.locate.effects import Effect
 from kharness.tools.locate.files import diff_of, runs_on
 from kharness.tools.locate.locator import Locating, Location, Locator
 from kharness.tools.locate.report import doubts, print_locating
-from kharness.tools.locate.search import Halted, Search, Tried
+from kharness.tools.locate.search import Field, Halted, Search, Tried
 from kharness.tools.locate.subject import subject_of
 from kharness.tools.locate.suggestion import Suggestion, Vetting
 from kharness.tools.mutate.mutants import Change, Mutant
@@ -148,6 +148,39 @@ def test_a_search_that_runs_out_of_time_says_so(selection, project, monkeypatch,
     found = Locator(selection, runner, Options()).locate(run)
     assert ("the time ran out after 0 of the usual" in printed(found)) is is_told
     assert bool(found.locations[0].halted) is is_told
+
+
+@pytest.mark.parametrize(("broken", "line"), [(5, 2), (0, 3)])
+def test_a_line_whose_removal_only_breaks_right_elements_is_tried_again(broken, line):
+    def edits(number):
+        change = Change(Place("k.cl", number), "x = min(x, H);", ";")
+        return [Mutant("statement", (change,)), Mutant("value", (change,))]
+
+    found = {Place("k.cl", number): edits(number) for number in (2, 3)}
+    search = Search(None, None, Options(), lambda: None)
+    search.attempts.update(found.keys())
+    search.tried = [
+        Tried(edits(2)[0], Effect(10, 10, broken=broken)),
+        Tried(edits(3)[0], Effect(10, 10, changed=10, broken=10)),
+    ]
+    [chosen] = search._next(Field(found, dict.fromkeys(found, 1)), 1)
+    assert chosen.place.line == line
+
+
+def test_a_cure_that_adds_one_yields_to_a_later_repair(selection, monkeypatch):
+    offset, repair = mending(), replace(mending("wrong ;"), kind="comparison")
+
+    def rounds(search, *given):
+        for cure in (offset, repair):
+            search.tried.append(Tried(cure, Effect(1, 0, passes=True), agreement=1))
+            yield
+
+    good = vetted(selection, lambda w, edited: PASS if edited else FAIL)
+    monkeypatch.setattr(Search, "rounds", rounds)
+    runner, run, _ = shrunk(selection, lambda w, edited: PASS if edited else FAIL)
+    monkeypatch.setattr(Vetting, "suggestion", lambda _, cure, subject: replace(good, mutant=cure))
+    [location] = Locator(selection, runner, Options()).locate(run).locations
+    assert location.suggestion.mutant == repair
 
 
 def test_explain_stops_at_ctrl_c(selection, monkeypatch):

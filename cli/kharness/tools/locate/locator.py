@@ -31,6 +31,8 @@ _VETTED = 3  # edits
 # The shares of a failure's time after which shrinking, tracing, editing and cross-checking end.
 _SHRINKING, _TRACING, _EDITING, _CHECKING = 0.1, 0.25, 0.7, 0.85
 _SHOWN_IN_REPORTS = 3
+# A line that is put right reads better than one that is offset or fenced in.
+_MAKESHIFTS = ("value", "guard", "condition")
 
 
 @dataclass(frozen=True)
@@ -193,13 +195,14 @@ class Locator:
             vetted: set[Mutant] = set()
             for _ in search.rounds(_field(edits, clues), self.most_edits, after(_EDITING)):
                 search.cross_check([t for t in search.best() if t.effect.passes], after(_CHECKING))
-                clues.suggestion = _suggestion(search, vetting, vetted)
-                if clues.suggestion:
+                clues.suggestion = _suggestion(search, vetting, vetted, clues.suggestion)
+                if clues.suggestion and _is_final(clues.suggestion, search):
                     break
             else:
                 search.cross_check(search.best(), after(_CHECKING))
                 available = min(sum(map(len, edits.values())), self.most_edits)
-                halted = _cut_short(search.attempts.total(), int(available))
+                if not clues.suggestion:
+                    halted = _cut_short(search.attempts.total(), int(available))
         except (Halted, InputError) as reason:
             halted = str(reason)
         except KeyboardInterrupt:
@@ -248,13 +251,22 @@ def _field(edits: Mapping[Place, Sequence[Mutant]], clues: Clues) -> Field:
     return Field(edits, weights)
 
 
-def _suggestion(search: Search, vetting: Vetting, vetted: set[Mutant]) -> Suggestion | None:
+def _is_final(suggestion: Suggestion, search: Search) -> bool:
+    """Adding 1 to a value may only make up for a slip on another line, which is worth seeking."""
+    return suggestion.mutant.kind != "value" or search.attempts.total() >= USUAL_EDITS
+
+
+def _suggestion(
+    search: Search, vetting: Vetting, vetted: set[Mutant], held: Suggestion | None
+) -> Suggestion | None:
+    """`held` is from an earlier round, and yields only to a line that is put right."""
     cures = [tried.mutant for tried in search.tried if tried.effect.passes and tried.agreement == 1]
-    # A line that is put right reads better than one that is offset or fenced in.
-    cures.sort(key=lambda m: (m.kind in ("value", "guard", "condition"), KINDS.index(m.kind)))
+    if held:
+        cures = [cure for cure in cures if cure.kind not in _MAKESHIFTS]
+    cures.sort(key=lambda m: (m.kind in _MAKESHIFTS, KINDS.index(m.kind)))
     for cure in cures:
         if cure not in vetted and len(vetted) < _VETTED:
             vetted.add(cure)
             if suggestion := vetting.suggestion(cure, search.subject):
                 return suggestion
-    return None
+    return held

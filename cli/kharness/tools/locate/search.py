@@ -58,6 +58,15 @@ class Tried:
         return own * (1 + (self.agreement or 0)) / 2
 
 
+def _tells_of_its_line(tried: Tried) -> bool:
+    """Without a clamp or a branch that does too little, right elements break and wrong ones stay.
+
+    So a removal with that effect does not clear its line.
+    """
+    is_removal = tried.mutant.kind in ("statement", "condition")
+    return not (is_removal and tried.effect.broken and not tried.effect.changed)
+
+
 class Search:
     def __init__(
         self, subject: Subject, runner: Runner, options: Options, seen: Callable[[], None]
@@ -146,7 +155,7 @@ class Search:
     def _next(self, field: Field, count: float) -> list[Mutant]:
         """Each line's share of the edits follows its promise."""
         edits, best = field.edits, dict[Place, float]()
-        for tried in self.tried:
+        for tried in filter(_tells_of_its_line, self.tried):
             own = tried.effect.overlap + min(tried.effect.repair, 0.5)
             best[tried.mutant.place] = max(best.get(tried.mutant.place, _IDLE), own)
         taken, chosen = self.attempts.copy(), list[Mutant]()
