@@ -3,6 +3,7 @@
 import io
 import math
 import subprocess
+import time
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -21,9 +22,9 @@ from kharness.execution.runner import Runner
 from kharness.report.text import explanation
 from kharness.tools.locate.effects import Effect
 from kharness.tools.locate.files import diff_of, runs_on
-from kharness.tools.locate.locator import Locating, Location
+from kharness.tools.locate.locator import Locating, Location, Locator
 from kharness.tools.locate.report import doubts, print_locating
-from kharness.tools.locate.search import Halted, Search, Tried
+from kharness.tools.locate.search import Field, Halted, Search, Tried
 from kharness.tools.locate.subject import subject_of
 from kharness.tools.locate.suggestion import Suggestion, Vetting
 from kharness.tools.mutate.mutants import Change, Mutant
@@ -132,6 +133,54 @@ def test_a_halt_is_told_beside_a_suspect():
     location = Location(FAILED, FAILED, frozenset(), (SUSPECT,), halted="link lost")
     found = Locating(Run((FAILED,), 1), (location,), (), False)
     assert list(doubts(found)) == ["--locate: c: the search stopped: link lost"]
+
+
+@pytest.mark.parametrize(("seconds", "is_told"), [(0, True), (1e6, False)])
+def test_a_search_that_runs_out_of_time_says_so(selection, project, monkeypatch, seconds, is_told):
+    project.write("k.cl", "__kernel void k(__global float *dst) {\ndst[0] = 1;\n}\n")
+    selection = select(Query([project.folder / "c.yaml"]))
+    runner, run, subject = shrunk(selection, lambda w, edited: FAIL)
+    rounds = Search.rounds
+    monkeypatch.setattr(Search, "_control", lambda *given: (subject.result, True))
+    monkeypatch.setattr(
+        Search, "rounds", lambda *given: rounds(*given[:-1], time.monotonic() + seconds)
+    )
+    found = Locator(selection, runner, Options()).locate(run)
+    assert ("the time ran out after 0 of the usual" in printed(found)) is is_told
+    assert bool(found.locations[0].halted) is is_told
+
+
+@pytest.mark.parametrize(("broken", "line"), [(5, 2), (0, 3)])
+def test_a_line_whose_removal_only_breaks_right_elements_is_tried_again(broken, line):
+    def edits(number):
+        change = Change(Place("k.cl", number), "x = min(x, H);", ";")
+        return [Mutant("statement", (change,)), Mutant("value", (change,))]
+
+    found = {Place("k.cl", number): edits(number) for number in (2, 3)}
+    search = Search(None, None, Options(), lambda: None)
+    search.attempts.update(found.keys())
+    search.tried = [
+        Tried(edits(2)[0], Effect(10, 10, broken=broken)),
+        Tried(edits(3)[0], Effect(10, 10, changed=10, broken=10)),
+    ]
+    [chosen] = search._next(Field(found, dict.fromkeys(found, 1)), 1)
+    assert chosen.place.line == line
+
+
+def test_a_cure_that_adds_one_yields_to_a_later_repair(selection, monkeypatch):
+    offset, repair = mending(), replace(mending("wrong ;"), kind="comparison")
+
+    def rounds(search, *given):
+        for cure in (offset, repair):
+            search.tried.append(Tried(cure, Effect(1, 0, passes=True), agreement=1))
+            yield
+
+    good = vetted(selection, lambda w, edited: PASS if edited else FAIL)
+    monkeypatch.setattr(Search, "rounds", rounds)
+    runner, run, _ = shrunk(selection, lambda w, edited: PASS if edited else FAIL)
+    monkeypatch.setattr(Vetting, "suggestion", lambda _, cure, subject: replace(good, mutant=cure))
+    [location] = Locator(selection, runner, Options()).locate(run).locations
+    assert location.suggestion.mutant == repair
 
 
 def test_explain_stops_at_ctrl_c(selection, monkeypatch):
