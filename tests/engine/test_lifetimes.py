@@ -113,3 +113,9 @@ def test_a_run_may_start_in_a_folder_that_is_closed_to_its_user(folder, monkeypa
     finally:
         closed.chmod(0o700)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_a_removed_working_folder_is_named(tmp_path):
+    script = 'mkdir gone; cd gone; rmdir ../gone; exec "$0" -m kharness run bundled:'
+    done = subprocess.run(["sh", "-c", script, sys.executable], cwd=tmp_path, capture_output=True)
+    assert (done.returncode, b"folder has been removed" in done.stderr) == (2, True)

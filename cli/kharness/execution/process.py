@@ -90,7 +90,9 @@ class _Server:
 
 def _surroundings() -> object:
     folder = Path("/proc/self/cwd").stat()  # it may be gone, or closed to this user
-    return dict(os.environ), folder.st_dev, folder.st_ino
+    # pytest names each test in the environment, which would cost a server for each.
+    variables = {**os.environ, "PYTEST_CURRENT_TEST": ""}
+    return variables, folder.st_dev, folder.st_ino
 
 
 class Worker:

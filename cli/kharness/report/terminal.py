@@ -83,7 +83,9 @@ def print_run(console: Console, run: Run, verbose: bool = False) -> None:
     if not verbose and any(len(group.results) > 1 for group in groups):
         closing.append(("quiet", "like failures are shown once; -v shows each"))
     if any(finding.tensor for group in groups for finding in group.example.findings):
-        closing.append(("quiet", "for more, rerun with 'explain' or 'shrink' in place of 'run'"))
+        closing.append(
+            ("quiet", "for more, rerun with 'explain', 'locate' or 'shrink' in place of 'run'")
+        )
     closing += [("quiet", device) for device in devices(run)]
     _print(console, ([(role, _wrapped(text, width))] for role, text in closing))
     totals = f"{summary(run)} in {run.seconds:.1f} s (seed {run.seed})"

@@ -46,10 +46,13 @@ def isolated(unit: Unit, kernel: str, from_host: frozenset[str]) -> Unit:
     # Kernels with one end share a body, so all stay if one does.
     kept = {entry.end for entry, start in starts.items() if start is None}
     spans = [(starts[entry] or 0, entry.end) for entry in found if entry.end not in kept]
+    is_spare = bytearray(len(text))
+    for start, end in spans:
+        is_spare[start:end] = b"\1" * (end - start)
     edits = [
         (token.start, token.end, blanked(text[token.start : token.end]))
         for token, depth, _ in structure(text).tokens
-        if any(start <= token.start < end for start, end in spans) and _goes(token, depth)
+        if is_spare[token.start] and _goes(token, depth)
     ]
     return replace(unit, text=replaced(text, edits))
 
