@@ -22,7 +22,9 @@ def command(project, runner, monkeypatch):
     """The command line in this process and on the shared workers, in the project's folder."""
     monkeypatch.chdir(project.folder)
     monkeypatch.setattr(runner.scheduler, "size", 1)
-    monkeypatch.setattr("kharness.commands.arguments.Pool", lambda size: _Kept(runner.scheduler))
+    monkeypatch.setattr(
+        "kharness.commands.arguments.pool_of", lambda *sizes: _Kept(runner.scheduler)
+    )
     return lambda *words, env=None: CliRunner().invoke(
         cli, list(map(str, words)), env=env, catch_exceptions=False
     )

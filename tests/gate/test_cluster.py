@@ -45,8 +45,9 @@ def hanging(cluster, process):
     """The process that runs the reference, and the Dask worker that started it."""
     until(cluster.marker.exists, process)
     child = psutil.Process(int(cluster.marker.read_text()))
-    assert child.ppid() in {nanny.pid for nanny in cluster.workers.values()}
-    return child, child.parent()
+    _, dask_worker, *_ = child.parents()  # the fork server is between them
+    assert dask_worker.pid in {nanny.pid for nanny in cluster.workers.values()}
+    return child, dask_worker
 
 
 def test_workers_without_the_files_and_one_killed_midway_give_the_plain_verdicts(
