@@ -31,9 +31,9 @@ _GLOBAL = "__global void *"
 _MEASURE = -1
 # PoCL keeps the private arrays of every member, for every work-item of a group, on one stack.
 # Its size depends on `ulimit -s` wherever the binary is loaded, and with musl is only 128 KiB.
-# A group has at most 4,096 work-items, so this holds a switch to three quarters of that.
+_MOST_STACK = 96 << 10
+_LARGEST_GROUP = 4096
 _MEASURED_ITEMS = 64
-_MOST_STACK = (96 << 10) * _MEASURED_ITEMS // 4096
 
 Member = tuple[Program, str]
 
@@ -93,8 +93,12 @@ def _lines(group: Group, kernels: Mapping[Member, Kernel]) -> Iterator[str]:
 
 def fits_the_stack(device: Device, program: int, group: Group) -> bool:
     """No driver tells how much private memory a kernel has, so the switch measures its own."""
-    sizes = (1, _MEASURED_ITEMS)  # the first shows that the second will not overflow
-    return all(0 < _stack_bytes(device, program, group, items) <= _MOST_STACK for items in sizes)
+    for_one = _stack_bytes(device, program, group, 1)
+    if not 0 < for_one <= _MOST_STACK // 8:  # so that the next launch takes under 1 MiB
+        return False
+    for_many = _stack_bytes(device, program, group, _MEASURED_ITEMS)
+    for_each = (for_many - for_one) / (_MEASURED_ITEMS - 1)
+    return for_each >= 0 and for_one + for_each * _LARGEST_GROUP <= _MOST_STACK
 
 
 def _stack_bytes(device: Device, program: int, group: Group, items: int) -> int:
