@@ -160,10 +160,14 @@ class Variant:
             for s in self.stages
         )
 
+    @property
+    def nbytes(self) -> int:
+        return sum(tensor.nbytes for tensor in self.tensors.values())
+
     @cached_property
     def is_small(self) -> bool:
         """Whether the data of many patterns can be held at no cost worth noting."""
-        return sum(tensor.nbytes for tensor in self.tensors.values()) <= _SMALL_BYTES
+        return self.nbytes <= _SMALL_BYTES
 
     @property
     def may_share_state(self) -> bool:

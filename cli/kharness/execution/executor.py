@@ -276,7 +276,7 @@ class _Attempt:
         self.warnings += verdict.warnings
         if not verdict.findings:
             self.warnings += [doubt.text for doubt in self.doubts if doubt.is_grave]
-        small = sum(tensor.nbytes for tensor in variant.tensors.values()) <= _MAX_FAILURE_EVIDENCE
+        small = variant.nbytes <= _MAX_FAILURE_EVIDENCE
         wanted = options.evidence == "all" or (options.evidence == "failures" and small)
         return self._result(
             Status.FAIL if verdict.findings else Status.PASS,

@@ -42,7 +42,7 @@ def with_races(
     So they are where that is quick, since a barrier may diverge at one ragged size alone.
     """
     programs: dict[Hashable, list[int]] = defaultdict(list)
-    for index in sorted(passes, key=lambda index: (_size(variants[index]), index)):
+    for index in sorted(passes, key=lambda index: (variants[index].nbytes, index)):
         programs[variants[index].program_identity].append(index)
     kept = Options(options.seed, options.devices, cache=options.cache)
     whole = replace(kept, timeout=_SECONDS, sanitize=True, only_races=True)
@@ -106,10 +106,6 @@ def _as_asked(result: Result, variant: Variant) -> Result:
     return replace(result, findings=kept)
 
 
-def _size(variant: Variant) -> int:
-    return sum(tensor.nbytes for tensor in variant.tensors.values())
-
-
 def _has_one_launch(variant: Variant) -> bool:
     return sum(len(stage.launches) for stage in variant.stages) == 1
 
@@ -120,7 +116,7 @@ def _is_simulated(variant: Variant) -> bool:
 
 def is_runnable(variant: Variant) -> bool:
     """Whether it is small enough for the sanitizer."""
-    return not _is_simulated(variant) or _size(variant) <= _MOST_BYTES
+    return not _is_simulated(variant) or variant.nbytes <= _MOST_BYTES
 
 
 def _are_quick(same: list[int], variants: Sequence[Variant], found: Mapping[int, Result]) -> bool:

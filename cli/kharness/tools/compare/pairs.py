@@ -93,7 +93,7 @@ def compare(
 def _chunks(variants: Sequence[Variant]) -> Iterator[range]:
     start = size = 0
     for end, variant in enumerate(variants, 1):
-        size += sum(tensor.nbytes for tensor in variant.tensors.values())
+        size += variant.nbytes
         if end in (start + _VARIANTS_AT_ONCE, len(variants)) or size >= _BYTES_AT_ONCE:
             yield range(start, end)
             start, size = end, 0
